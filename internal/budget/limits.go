@@ -1,0 +1,59 @@
+// Package budget holds the limits of a node and accounts for its memory.
+package budget
+
+import (
+	"fmt"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+)
+
+// Limits are the settings that bound one request. The tags define their flags.
+type Limits struct {
+	MaxRequestSize   Size          `default:"64MiB" help:"Largest request, after decompression."`
+	MaxRequestEvents int           `default:"4000000" help:"Most events in a request."`
+	MaxEventSize     Size          `default:"16MiB" help:"Largest event."`
+	MaxNameSize      Size          `default:"4KiB" help:"Longest field name, with its prefixes."`
+	MaxNesting       int           `default:"128" help:"Deepest nesting in an event or a query."`
+	MaxSQLSize       Size          `default:"1MiB" name:"max-sql-size" help:"Longest SQL text."`
+	MaxQueryTime     time.Duration `default:"5m" help:"Longest that a query may run."`
+	MaxQueryMemory   Size          `help:"Most memory for one query (default: 40% of --memory)."`
+	MaxQueries       int           `default:"64" help:"Most queries that run at once; more wait their turn."`
+	MaxBacklog       int           `default:"10000" help:"Most fragments of a table that may await compaction before writes get 503."`
+}
+
+// DefaultLimits returns the limits that apply when no flag changes them.
+func DefaultLimits() Limits {
+	return Limits{
+		MaxRequestSize: 64 << 20, MaxRequestEvents: 4_000_000, MaxEventSize: 16 << 20, MaxNameSize: 4 << 10,
+		MaxNesting: 128, MaxSQLSize: 1 << 20, MaxQueryTime: 5 * time.Minute, MaxQueries: 64, MaxBacklog: 10_000,
+	}
+}
+
+// Shares divides a node's memory. What is left over is room for the garbage collector.
+type Shares struct{ Ingest, Queries, Jobs, Cache, Results Size }
+
+// Divide returns the shares of a node that has this much memory.
+func Divide(memory Size) Shares {
+	percent := memory / 100
+	return Shares{Ingest: 20 * percent, Queries: 40 * percent, Jobs: 20 * percent, Cache: 8 * percent, Results: 2 * percent}
+}
+
+// Size is a number of bytes, written like 64MiB.
+type Size int64
+
+func (s Size) String() string {
+	return strings.Replace(humanize.IBytes(uint64(max(s, 0))), ".0 ", " ", 1)
+}
+
+// UnmarshalText reads a size such as 512MiB or 4GB.
+func (s *Size) UnmarshalText(text []byte) error {
+	n, err := humanize.ParseBytes(string(text))
+	if err != nil || n > math.MaxInt64 {
+		return fmt.Errorf("%q is not a size such as 512MiB", text)
+	}
+	*s = Size(n)
+	return nil
+}

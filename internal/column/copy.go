@@ -1,0 +1,115 @@
+package column
+
+// Gather sets dst[i] to src[rows[i]].
+func Gather[T any](dst, src []T, rows []uint32) {
+	dst = dst[:len(rows)]
+	for i, row := range rows {
+		dst[i] = src[row]
+	}
+}
+
+// Fill sets every element of dst to value.
+func Fill[T any](dst []T, value T) {
+	n := min(len(dst), 16)
+	for i := range dst[:n] {
+		dst[i] = value
+	}
+	for ; n < len(dst); n *= 2 {
+		copy(dst[n:], dst[:n])
+	}
+}
+
+// Sequence fills dst with from, from+1, ... and returns it.
+func Sequence(dst []uint32, from int) []uint32 {
+	for i := range dst {
+		dst[i] = uint32(from + i)
+	}
+	return dst
+}
+
+// AppendVector adds every row of src, which has v's type.
+func (v *Vector) AppendVector(src *Vector) {
+	switch {
+	case src.IsConstant():
+		v.appendRepeated(src.Dict, src.N)
+	case src.Dict != nil:
+		v.AppendRows(src.Dict, src.Codes)
+	default:
+		start := v.N
+		v.N += src.N
+		if v.Type.IsWord() {
+			v.Words = append(v.Words, src.Words...)
+		} else {
+			base := len(v.Data)
+			v.Data = append(v.Data, src.Data...)
+			for _, end := range src.Offsets[1:] {
+				v.Offsets = append(v.Offsets, base+end)
+			}
+		}
+		if len(v.Nulls)+len(src.Nulls) > 0 {
+			v.Nulls = Extend(v.Nulls, v.N)
+			copy(v.Nulls[start:], src.Nulls)
+		}
+	}
+}
+
+func (v *Vector) appendRepeated(one *Vector, n int) {
+	start := v.N
+	v.N += n
+	if v.Type.IsWord() {
+		v.Words = Extend(v.Words, v.N)
+		Fill(v.Words[start:], one.Words[0])
+	} else {
+		value := one.Bytes(0)
+		for range n {
+			v.Data = append(v.Data, value...)
+			v.Offsets = append(v.Offsets, len(v.Data))
+		}
+	}
+	if len(v.Nulls) > 0 || one.IsNull(0) {
+		v.Nulls = Extend(v.Nulls, v.N)
+		Fill(v.Nulls[start:], one.IsNull(0))
+	}
+}
+
+// AppendRows adds the given rows of src, which has v's type.
+func (v *Vector) AppendRows(src *Vector, rows []uint32) {
+	if src.IsConstant() {
+		v.appendRepeated(src.Dict, len(rows))
+		return
+	}
+	start := v.N
+	v.N += len(rows)
+	switch {
+	case !v.Type.IsWord():
+		for _, row := range rows {
+			v.Data = append(v.Data, src.Bytes(int(row))...)
+			v.Offsets = append(v.Offsets, len(v.Data))
+		}
+	case src.Dict == nil:
+		v.Reserve(len(rows), 0)
+		v.Words = v.Words[:v.N]
+		Gather(v.Words[start:], src.Words, rows)
+	default:
+		for _, row := range rows {
+			v.Words = append(v.Words, src.Dict.Words[src.Codes[row]])
+		}
+	}
+	if len(v.Nulls) > 0 {
+		v.Nulls = Extend(v.Nulls, v.N)
+	}
+	if src.MayHaveNulls() {
+		for i, row := range rows {
+			if src.IsNull(int(row)) {
+				v.SetNull(start + i)
+			}
+		}
+	}
+}
+
+// Clone returns a flat copy that shares no memory with v.
+func (v *Vector) Clone() *Vector {
+	clone := New(v.Type)
+	clone.AppendVector(v)
+	return clone
+}

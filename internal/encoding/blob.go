@@ -1,0 +1,84 @@
+package encoding
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/klauspost/compress/s2"
+	"github.com/klauspost/compress/zstd"
+)
+
+// maxBlob bounds what a damaged length can make a reader allocate.
+const maxBlob = 1 << 30
+
+// The codecs are safe for concurrent use. Their options are constant, so they cannot fail to start.
+// Frames carry no checksum because the piece that holds them does.
+var (
+	zstdEncoder = sync.OnceValue(func() *zstd.Encoder {
+		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderCRC(false), zstd.WithWindowSize(1<<20),
+			zstd.WithEncoderLevel(zstd.SpeedDefault), zstd.WithAllLitEntropyCompression(true))
+		return encoder
+	})
+	zstdDecoder = sync.OnceValue(func() *zstd.Decoder {
+		decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecoderMaxMemory(maxBlob))
+		return decoder
+	})
+)
+
+// Blob appends src, compressed if that saves enough to pay for reading it.
+func (e *Encoder) Blob(dst, src []byte) []byte {
+	const smallest = 48
+	if len(src) >= smallest {
+		id := Zstd
+		if e.Effort == Fast {
+			id = S2
+			e.packedBytes = s2.Encode(e.packedBytes[:cap(e.packedBytes)], src)
+		} else {
+			e.packedBytes = zstdEncoder().EncodeAll(src, e.packedBytes[:0])
+		}
+		if len(e.packedBytes) < len(src)-len(src)/16 {
+			return AppendSized(AppendCount(append(dst, byte(id)), len(src)), e.packedBytes)
+		}
+	}
+	return AppendSized(append(dst, byte(Raw)), src)
+}
+
+// Blob appends the next blob's bytes to dst.
+func (d *Decoder) Blob(dst []byte) []byte {
+	id := d.id()
+	if id == Raw {
+		return append(dst, d.Sized()...)
+	}
+	size, src := d.Count(maxBlob), d.Sized()
+	if d.err != nil {
+		return dst
+	}
+	const slack = 32 // lets the decompressors copy in wide words
+	start := len(dst)
+	dst = slices.Grow(dst, size+slack)
+	var out []byte
+	var err error
+	switch id {
+	case S2:
+		if n, _ := s2.DecodedLen(src); n == size {
+			out, err = s2.Decode(dst[start:start+size], src)
+		}
+	case Zstd:
+		out, err = zstdDecoder().DecodeAll(src, dst[start:start])
+	default:
+		d.unknown(id)
+	}
+	if err != nil || len(out) != size || size > 0 && &out[0] != &dst[:start+1][start] {
+		d.Fail("a %v blob does not decompress", id)
+		return dst
+	}
+	return dst[:start+size]
+}
+
+// SkipBlob passes over the next blob.
+func (d *Decoder) SkipBlob() {
+	if ID(d.Byte()) != Raw {
+		d.Uvarint()
+	}
+	d.Sized()
+}

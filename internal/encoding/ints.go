@@ -1,0 +1,265 @@
+package encoding
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"slices"
+
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/simd"
+)
+
+// maxDepth bounds how deeply runs nest. The encoder turns to plain packing well before it.
+const maxDepth = 16
+
+type integer interface{ uint32 | int64 }
+
+// Ints appends a run of integers in the encoding that suits them.
+func (e *Encoder) Ints(dst []byte, values []int64) []byte {
+	n := len(values)
+	if n == 0 {
+		return dst
+	}
+	low, high, runs := values[0], values[0], 1
+	ascending := true
+	for i, value := range values[1:] {
+		low, high = min(low, value), max(high, value)
+		runs += int(column.Bit(value != values[i]))
+		ascending = ascending && value >= values[i]
+	}
+	if low == high {
+		return binary.AppendVarint(append(dst, byte(Constant)), low)
+	}
+	widest := bits.Len64(uint64(high - low))
+	if n < 8 || e.words.used >= 8 {
+		return e.packed(dst, values, low, widest)
+	}
+
+	step := commonStep(values, low)
+	saved := n * (bits.Len64(step) - 1)
+	var plain, deltas widths
+	for i, value := range values[1:] {
+		plain[bits.Len64(uint64(value-low))]++
+		deltas[bits.Len64(uint64(zigzag(value-values[i])))]++
+	}
+	plain[bits.Len64(uint64(values[0]-low))]++
+	width, size := plain.best(n)
+	size -= saved
+
+	// Packing is the fastest to read, so the others must win by a margin.
+	_, deltaSize := deltas.best(n)
+	deltaSize += 64 + n - saved - n*int(column.Bit(ascending))
+	runsSize := 64 + runs*(widest+bits.Len(uint(n/runs))+3)
+	switch {
+	case runsSize < min(size, deltaSize) && runs <= n/4:
+		return e.runs(dst, values, runs)
+	case deltaSize < size:
+		return e.delta(dst, values, step, ascending)
+	}
+	if widest > 2 && e.Effort == Best {
+		if out, ok := e.table(dst, values, widest, size-n); ok {
+			return out
+		}
+	}
+	if step > 1 {
+		return e.scaled(dst, values, low, step)
+	}
+	return e.packed(dst, values, low, width)
+}
+
+// commonStep returns the greatest common divisor of the values' distances from low.
+func commonStep(values []int64, low int64) uint64 {
+	var step uint64
+	for _, value := range values {
+		if value-low < 0 {
+			return 1
+		}
+		for rest := uint64(value - low); rest != 0 && (step == 0 || rest%step != 0); {
+			step, rest = rest, step%rest
+		}
+		if step == 1 {
+			break
+		}
+	}
+	return step
+}
+
+func (e *Encoder) scaled(dst []byte, values []int64, low int64, step uint64) []byte {
+	scaled := e.words.push(len(values))
+	defer e.words.pop()
+	for i, value := range values {
+		scaled[i] = (value - low) / int64(step)
+	}
+	dst = binary.AppendUvarint(binary.AppendVarint(append(dst, byte(Scaled)), low), step)
+	return e.Ints(dst, scaled)
+}
+
+func (e *Encoder) delta(dst []byte, values []int64, step uint64, ascending bool) []byte {
+	deltas := e.words.push(len(values) - 1)
+	defer e.words.pop()
+	for i := range deltas {
+		delta := values[i+1] - values[i]
+		if step > 1 {
+			delta /= int64(step)
+		}
+		if !ascending {
+			delta = zigzag(delta)
+		}
+		deltas[i] = delta
+	}
+	dst = binary.AppendUvarint(binary.AppendVarint(append(dst, byte(Delta)), values[0]), step)
+	return e.Ints(append(dst, byte(column.Bit(!ascending))), deltas)
+}
+
+func (e *Encoder) runs(dst []byte, values []int64, runs int) []byte {
+	heads, lengths := e.words.push(runs)[:0], e.words.push(runs)[:0]
+	defer e.words.pop()
+	defer e.words.pop()
+	for i, value := range values {
+		if i == 0 || value != values[i-1] {
+			heads, lengths = append(heads, value), append(lengths, 0)
+		}
+		lengths[len(lengths)-1]++
+	}
+	return e.Ints(e.Ints(AppendCount(append(dst, byte(Runs)), runs), heads), lengths)
+}
+
+// table lists the distinct values, commonest first, and packs their places in that list.
+// It declines if there are many, or if that would take more than limit bits.
+func (e *Encoder) table(dst []byte, values []int64, widest, limit int) ([]byte, bool) {
+	const most, slots = 256, 1024
+	type entry struct {
+		value int64
+		count int
+		seen  int
+	}
+	var index [slots]uint16
+	entries := make([]entry, 0, most)
+	codes := e.words.push(len(values))
+	defer e.words.pop()
+	for i, value := range values {
+		slot := uint64(value) * 0x9e3779b97f4a7c15 >> 54
+		for index[slot] != 0 && entries[index[slot]-1].value != value {
+			slot = (slot + 1) % slots
+		}
+		if index[slot] == 0 {
+			if len(entries) == most {
+				return dst, false
+			}
+			entries = append(entries, entry{value: value, seen: len(entries)})
+			index[slot] = uint16(len(entries))
+		}
+		entries[index[slot]-1].count++
+		codes[i] = int64(index[slot] - 1)
+	}
+	slices.SortStableFunc(entries, func(a, b entry) int { return b.count - a.count })
+	var rank, distinct [most]int64
+	var counts widths
+	for i, entry := range entries {
+		rank[entry.seen], distinct[i] = int64(i), entry.value
+		counts[bits.Len(uint(i))] += entry.count
+	}
+	width, size := counts.best(len(values))
+	if size+len(entries)*widest+64 > limit {
+		return dst, false
+	}
+	for i, code := range codes {
+		codes[i] = rank[code]
+	}
+	dst = e.Ints(AppendCount(append(dst, byte(Table)), len(entries)), distinct[:len(entries)])
+	return e.packed(dst, codes, 0, width), true
+}
+
+// Ints fills dst from a run of as many integers.
+func (d *Decoder) Ints(dst []int64) { readInts(d, dst) }
+
+// Codes fills dst from a run of as many integers, all of which must be below limit.
+func (d *Decoder) Codes(dst []uint32, limit int) {
+	if readInts(d, dst); len(dst) > 0 && int(simd.Max(dst)) >= limit {
+		d.Fail("a code is out of range")
+	}
+}
+
+func readInts[T integer](d *Decoder, dst []T) {
+	if len(dst) == 0 || d.err != nil {
+		return
+	}
+	if d.depth++; d.depth > maxDepth {
+		d.Fail("runs nest too deeply")
+	}
+	switch id := d.id(); id {
+	case Constant:
+		column.Fill(dst, T(d.Varint()))
+	case Packed:
+		readPacked(d, dst)
+	case Delta:
+		readDelta(d, dst)
+	case Runs:
+		readRuns(d, dst)
+	case Table:
+		readTable(d, dst)
+	case Scaled:
+		base, step := T(d.Varint()), T(d.Uvarint())
+		readInts(d, dst)
+		for i, value := range dst {
+			dst[i] = base + value*step
+		}
+	default:
+		d.unknown(id)
+	}
+	d.depth--
+}
+
+func readDelta[T integer](d *Decoder, dst []T) {
+	value, step, signed := T(d.Varint()), T(d.Uvarint()), d.Byte() != 0
+	dst[0], dst = value, dst[1:]
+	readInts(d, dst)
+	if signed {
+		for i, delta := range dst {
+			value += T(unzigzag(int64(delta))) * step
+			dst[i] = value
+		}
+		return
+	}
+	for i, delta := range dst {
+		value += delta * step
+		dst[i] = value
+	}
+}
+
+func readRuns[T integer](d *Decoder, dst []T) {
+	runs := d.Count(len(dst))
+	heads, lengths := d.words.push(runs), d.codes.push(runs)
+	defer d.words.pop()
+	defer d.codes.pop()
+	d.Ints(heads)
+	readInts(d, lengths)
+	for i, length := range lengths {
+		if int(length) > len(dst) {
+			d.Fail("runs are too long")
+			return
+		}
+		column.Fill(dst[:length], T(heads[i]))
+		dst = dst[length:]
+	}
+	if len(dst) > 0 {
+		d.Fail("runs are too short")
+	}
+}
+
+func readTable[T integer](d *Decoder, dst []T) {
+	var table [256]T
+	n := d.Count(len(table))
+	distinct, codes := d.words.push(n), d.codes.push(len(dst))
+	defer d.words.pop()
+	defer d.codes.pop()
+	d.Ints(distinct)
+	d.Codes(codes, n)
+	for i, value := range distinct {
+		table[i] = T(value)
+	}
+	dst = dst[:len(codes)]
+	for i, code := range codes {
+		dst[i] = table[uint8(code)]
+	}
+}

@@ -1,0 +1,133 @@
+// Package match tests text against LIKE patterns, regular expressions and searches.
+//
+// Besides testing one text, a Pattern says what it can at less cost: which index keys a
+// match must have, which texts of a vector are worth testing, and what a template decides.
+package match
+
+import (
+	"bytes"
+	"sort"
+	"unicode/utf8"
+
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/simd"
+	"github.com/varve-db/varve/internal/token"
+)
+
+// A Verdict says whether the members of a set, such as the texts of one template, match.
+type Verdict = int64
+
+// No and Yes are also false and true.
+const (
+	No    Verdict = 0
+	Yes   Verdict = 1
+	Maybe Verdict = 2
+)
+
+// A Pattern is a test of text. It is safe for concurrent use.
+type Pattern struct {
+	// Keys are index keys that every matching text has.
+	Keys []uint64
+
+	test  func(text []byte) bool
+	exact []byte // the only text that matches, if there is just one
+	// decider returns a function, for one goroutine, that judges a template. It may be nil.
+	decider func() func(template []byte) Verdict
+	// Every matching text holds inText, and its template inTemplate, but for the case of ASCII letters.
+	inText, inTemplate []byte
+}
+
+// Equal returns the pattern that matches just this text.
+func Equal(text []byte) *Pattern {
+	p := &Pattern{Keys: token.AppendKeys(nil, text), exact: text, test: func(other []byte) bool { return bytes.Equal(other, text) }}
+	p.require(text)
+	return p
+}
+
+// require records that every match holds literal, but for the case of ASCII letters.
+func (p *Pattern) require(literal []byte) {
+	literal = bytes.Map(func(r rune) rune {
+		if r < utf8.RuneSelf {
+			return token.Fold(r)
+		}
+		return r
+	}, literal)
+	keepLonger(&p.inText, literal)
+	// A variable has a digit, so it can reach into a part without one only from that part's ends.
+	inVariable := func(r rune) bool { return r < utf8.RuneSelf && token.Allows(token.Hex, byte(r)) }
+	for _, part := range token.AppendLiterals(nil, literal) {
+		keepLonger(&p.inTemplate, bytes.TrimFunc(part, inVariable))
+	}
+}
+
+func keepLonger(kept *[]byte, other []byte) {
+	if len(other) > len(*kept) {
+		*kept = other
+	}
+}
+
+// Match tests one text.
+func (p *Pattern) Match(text []byte) bool {
+	return (len(p.inText) == 0 || simd.IndexFold(text, p.inText) >= 0) && p.test(text)
+}
+
+// MayBeSpelled reports whether a text made only of these characters could match.
+func (p *Pattern) MayBeSpelled(alphabet string) bool { return len(bytes.Trim(p.inText, alphabet)) == 0 }
+
+// MatchAll sets out[i] to whether text i of a flat vector matches.
+func (p *Pattern) MatchAll(out []Verdict, texts *column.Vector) {
+	clear(out)
+	eachHolding(texts, p.inText, func(i int) { out[i] = column.Bit(p.test(texts.Bytes(i))) })
+}
+
+// MatchSorted is MatchAll for texts that are distinct and in order.
+func (p *Pattern) MatchSorted(out []Verdict, texts *column.Vector) {
+	if p.exact == nil {
+		p.MatchAll(out, texts)
+		return
+	}
+	clear(out)
+	if i, found := sort.Find(texts.N, func(i int) int { return bytes.Compare(p.exact, texts.Bytes(i)) }); found {
+		out[i] = Yes
+	}
+}
+
+// DecideAll sets out[i] to the verdict on template i of a flat vector.
+func (p *Pattern) DecideAll(out []Verdict, templates *column.Vector) {
+	clear(out)
+	decide := func([]byte) Verdict { return Maybe }
+	if p.decider != nil {
+		decide = p.decider()
+	}
+	eachHolding(templates, p.inTemplate, func(i int) {
+		if template := templates.Bytes(i); token.HasDigit(template) {
+			out[i] = decide(template)
+		} else {
+			out[i] = column.Bit(p.Match(template))
+		}
+	})
+}
+
+// eachHolding visits the texts that hold literal. It searches them all as one string.
+func eachHolding(texts *column.Vector, literal []byte, visit func(i int)) {
+	ends := texts.Offsets[1:]
+	for i := 0; i < texts.N; i++ {
+		if len(literal) > 0 {
+			start := texts.Offsets[i]
+			found := simd.IndexFold(texts.Data[start:], literal)
+			if found < 0 {
+				return
+			}
+			found += start
+			step := 1
+			for i+step < texts.N && ends[i+step] <= found {
+				step *= 2
+			}
+			i += sort.SearchInts(ends[i:min(i+step, texts.N)], found+1)
+			if found+len(literal) > ends[i] {
+				continue
+			}
+		}
+		visit(i)
+	}
+}

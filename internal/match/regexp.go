@@ -1,0 +1,144 @@
+package match
+
+import (
+	"bytes"
+	"errors"
+	"regexp"
+	"regexp/syntax"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/token"
+)
+
+// maxPatternSize bounds the work of a pattern on each byte of text.
+const maxPatternSize = 64 << 10
+
+// Case says whether a pattern tells upper from lower case.
+type Case bool
+
+// The two kinds of pattern.
+const (
+	ExactCase Case = false
+	AnyCase   Case = true
+)
+
+// Like returns the pattern of SQL's LIKE or ILIKE, with \ as its escape.
+func Like(pattern []byte, c Case) (*Pattern, error) {
+	parts := []string{`\A`}
+	for rest := string(pattern); rest != ""; {
+		r, size := utf8.DecodeRuneInString(rest)
+		switch rest = rest[size:]; {
+		case r == '%' && parts[len(parts)-1] == ".*":
+		case r == '%':
+			parts = append(parts, ".*")
+		case r == '_':
+			parts = append(parts, ".")
+		case r == '\\' && rest == "":
+			return nil, fault.Invalid.New("invalid_pattern", "a LIKE pattern must not end with its escape character")
+		case r == '\\':
+			r, size = utf8.DecodeRuneInString(rest)
+			rest = rest[size:]
+			fallthrough
+		default:
+			parts = append(parts, regexp.QuoteMeta(string(r)))
+		}
+	}
+	if last := len(parts) - 1; parts[last] == ".*" {
+		parts = parts[:last]
+	} else {
+		parts = append(parts, `\z`)
+	}
+	if len(parts) > 1 && parts[1] == ".*" {
+		parts = parts[2:]
+	}
+	return Regexp([]byte(strings.Join(parts, "")), c)
+}
+
+// Compile compiles a regular expression in PostgreSQL's spelling.
+func Compile(pattern []byte, c Case) (*regexp.Regexp, error) {
+	source, _, err := parse(pattern, c)
+	if err != nil {
+		return nil, err
+	}
+	return regexp.Compile(source)
+}
+
+// spelling rewrites the escapes that RE2 has under other names.
+var spelling = strings.NewReplacer(`\\`, `\\`, `\y`, `\b`, `\Y`, `\B`, `\Z`, `\z`)
+
+func parse(pattern []byte, c Case) (source string, tree *syntax.Regexp, err error) {
+	if len(pattern) > maxPatternSize {
+		return "", nil, fault.Invalid.New("invalid_pattern", "a pattern may have at most %d bytes", maxPatternSize)
+	}
+	flags := "(?s)"
+	if c == AnyCase {
+		flags = "(?si)"
+	}
+	source = flags + spelling.Replace(string(pattern))
+	tree, err = syntax.Parse(source, syntax.Perl)
+	if bad, ok := errors.AsType[*syntax.Error](err); ok {
+		err = fault.Invalid.New("invalid_pattern", "invalid regular expression: %s in %s (back-references and look-around are not supported)",
+			bad.Code, fault.Quote(strings.TrimPrefix(bad.Expr, flags)))
+	}
+	return source, tree, err
+}
+
+// Regexp returns the pattern of SQL's ~ or ~*.
+func Regexp(pattern []byte, c Case) (*Pattern, error) {
+	source, tree, err := parse(pattern, c)
+	if err != nil {
+		return nil, err
+	}
+	p := new(Pattern)
+	p.requireLiterals(tree)
+	if machine := newDFA(tree); machine != nil {
+		p.test, p.decider = machine.match, machine.decider
+		return p, nil
+	}
+	compiled, err := regexp.Compile(source)
+	if err != nil {
+		return nil, err
+	}
+	p.test = compiled.Match
+	return p, nil
+}
+
+// requireLiterals records the literals that every match of the expression holds.
+func (p *Pattern) requireLiterals(tree *syntax.Regexp) {
+	switch tree.Op {
+	case syntax.OpLiteral:
+		parts := [][]byte{[]byte(string(tree.Rune))}
+		if tree.Flags&syntax.FoldCase != 0 {
+			parts = caseless(parts[0])
+		}
+		for _, part := range parts {
+			p.require(part)
+			p.requireInnerTokens(part)
+		}
+	case syntax.OpRepeat:
+		if tree.Min > 0 {
+			p.requireLiterals(tree.Sub[0])
+		}
+	case syntax.OpConcat, syntax.OpCapture, syntax.OpPlus:
+		for _, sub := range tree.Sub {
+			p.requireLiterals(sub)
+		}
+	}
+}
+
+// requireInnerTokens records the tokens that touch neither end of a literal, and so are whole.
+func (p *Pattern) requireInnerTokens(literal []byte) {
+	for start, end := token.Next(literal, 0); end < len(literal); start, end = token.Next(literal, end) {
+		if key, ok := token.Key(literal[start:end]); ok && start > 0 {
+			p.Keys = append(p.Keys, key)
+		}
+	}
+}
+
+// caseless splits text at the characters beyond ASCII that have other cases, which a search by bytes would miss.
+func caseless(text []byte) [][]byte {
+	return bytes.FieldsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf && (unicode.SimpleFold(r) != r || r == utf8.RuneError) })
+}

@@ -1,0 +1,145 @@
+//go:build !purego
+
+package simd
+
+import (
+	"math"
+	"math/bits"
+
+	"golang.org/x/sys/cpu"
+)
+
+// Each fast function does whole groups of elements, and returns how many elements that was.
+
+var hasAVX2 = cpu.X86.HasAVX2 && cpu.X86.HasPOPCNT
+
+// maxFastWidth is the widest number that fits in four bytes at any of the eight bit offsets.
+const maxFastWidth = 25
+
+// An unpackPlan spreads eight numbers over eight lanes: the first four from the 16 bytes
+// at the group's start, and the others from the 16 bytes that begin width/2 bytes later.
+type unpackPlan struct {
+	shuffle [32]byte
+	shift   [8]uint32
+}
+
+var unpackPlans = func() (plans [maxFastWidth + 1]unpackPlan) {
+	for width := range plans {
+		for lane := range 8 {
+			bit := lane*width - lane/4*(width/2)*8
+			plans[width].shift[lane] = uint32(bit % 8)
+			for b := range 4 {
+				plans[width].shuffle[4*lane+b] = byte(bit/8 + b)
+			}
+		}
+	}
+	return plans
+}()
+
+// setBits lists, for each byte, the places of its set bits.
+var setBits = func() (table [256][8]byte) {
+	for mask := range table {
+		for i, rest := 0, uint8(mask); rest != 0; i, rest = i+1, rest&(rest-1) {
+			table[mask][i] = byte(bits.TrailingZeros8(rest))
+		}
+	}
+	return table
+}()
+
+// unpackGroups returns how many groups of eight can be unpacked without reading past src.
+func unpackGroups(n int, src []byte, width int) int {
+	if !hasAVX2 || width > maxFastWidth || width == 0 || len(src) < 32 {
+		return 0
+	}
+	return min(n/8, (len(src)-32)/width+1)
+}
+
+func fastUnpack32(dst []uint32, src []byte, width int, base uint32) int {
+	groups := unpackGroups(len(dst), src, width)
+	if groups > 0 {
+		unpack32AVX2(&dst[0], &src[0], groups, width, &unpackPlans[width], 1<<width-1, uint64(base))
+	}
+	return 8 * groups
+}
+
+func fastUnpack64(dst []int64, src []byte, width int, base int64) int {
+	groups := unpackGroups(len(dst), src, width)
+	if groups > 0 {
+		unpack64AVX2(&dst[0], &src[0], groups, width, &unpackPlans[width], 1<<width-1, uint64(base))
+	}
+	return 8 * groups
+}
+
+func fastDivide(words []int64, divisor float64) int {
+	if !hasAVX2 || len(words) < 4 {
+		return 0
+	}
+	divideAVX2(&words[0], len(words)/4, divisor)
+	return len(words) &^ 3
+}
+
+func fastSelectRange(dst []uint32, words []int64, low, high int64) (done, n int) {
+	if !hasAVX2 || len(words) < 8 {
+		return 0, 0
+	}
+	// AVX2 compares only signed words, so both sides of word-low <= high-low have their sign flipped.
+	return len(words) &^ 7, selectRangeAVX2(&dst[0], &words[0], len(words)/8, low^math.MinInt64, (high-low)^math.MinInt64, &setBits)
+}
+
+func fastSelectMarked(dst, codes []uint32, marks []int64) (done, n int) {
+	if !hasAVX2 || len(codes) < 8 {
+		return 0, 0
+	}
+	if len(marks) > 32 {
+		return len(codes) &^ 7, selectMarkedAVX2(&dst[0], &codes[0], len(codes)/8, &marks[0], len(marks)-1, &setBits)
+	}
+	set := 0 // few marks fit in a register, which is several times faster than gathering them
+	for code, mark := range marks {
+		if int32(mark) != 0 {
+			set |= 1 << (31 - code)
+		}
+	}
+	return len(codes) &^ 7, selectInSetAVX2(&dst[0], &codes[0], len(codes)/8, set, len(marks)-1, &setBits)
+}
+
+func fastMax(codes []uint32) (done int, most uint32) {
+	if !hasAVX2 || len(codes) < 32 {
+		return 0, 0
+	}
+	var lanes [8]uint32
+	maxAVX2(&codes[0], len(codes)/32, &lanes)
+	return len(codes) &^ 31, largest(lanes[:], 0)
+}
+
+func fastSkipToPair(text, needle []byte) int {
+	last := len(needle) - 1
+	groups := (len(text) - last) / 32
+	if !hasAVX2 || groups <= 0 {
+		return 0
+	}
+	return skipToPairAVX2(&text[0], groups, last, uint64(needle[0]|0x20), uint64(needle[last]|0x20))
+}
+
+//go:noescape
+func unpack32AVX2(dst *uint32, src *byte, groups, width int, plan *unpackPlan, mask, base uint64)
+
+//go:noescape
+func unpack64AVX2(dst *int64, src *byte, groups, width int, plan *unpackPlan, mask, base uint64)
+
+//go:noescape
+func divideAVX2(words *int64, groups int, divisor float64)
+
+//go:noescape
+func selectRangeAVX2(dst *uint32, words *int64, groups int, low, span int64, places *[256][8]byte) int
+
+//go:noescape
+func selectMarkedAVX2(dst, codes *uint32, groups int, marks *int64, last int, places *[256][8]byte) int
+
+//go:noescape
+func selectInSetAVX2(dst, codes *uint32, groups, set, last int, places *[256][8]byte) int
+
+//go:noescape
+func maxAVX2(codes *uint32, groups int, lanes *[8]uint32)
+
+//go:noescape
+func skipToPairAVX2(text *byte, groups, last int, first, final uint64) int

@@ -1,0 +1,243 @@
+//go:build !purego
+
+#include "textflag.h"
+
+// UNPACK leaves the group's eight numbers in Y0. SI is the group, BX half its
+// width, Y4 the shuffle, Y5 the shifts and Y6 the mask.
+#define UNPACK \
+	VMOVDQU     (SI), X0;               \
+	VINSERTI128 $1, (SI)(BX*1), Y0, Y0; \
+	VPSHUFB     Y4, Y0, Y0;             \
+	VPSRLVD     Y5, Y0, Y0;             \
+	VPAND       Y6, Y0, Y0
+
+// PLAN sets up UNPACK from the plan at AX, the width in DX and the mask in R8.
+#define PLAN \
+	VMOVDQU      (AX), Y4;   \
+	VMOVDQU      32(AX), Y5; \
+	VMOVQ        R8, X6;     \
+	VPBROADCASTD X6, Y6;     \
+	MOVQ         DX, BX;     \
+	SHRQ         $1, BX
+
+// PLACES sets up EMIT: Y6 is the group's first place, Y7 the step, and DX the count so far.
+#define PLACES \
+	VPXOR        Y6, Y6, Y6; \
+	MOVQ         $8, AX;     \
+	VMOVQ        AX, X7;     \
+	VPBROADCASTD X7, Y7;     \
+	XORQ         DX, DX
+
+// EMIT appends to DI the places of the bits set in AX. R8 is the table setBits.
+#define EMIT \
+	VPMOVZXBD (R8)(AX*8), Y0; \
+	VPADDD    Y6, Y0, Y0;     \
+	VMOVDQU   Y0, (DI)(DX*4); \
+	POPCNTL   AX, AX;         \
+	ADDQ      AX, DX;         \
+	VPADDD    Y7, Y6, Y6
+
+TEXT ·unpack32AVX2(SB), NOSPLIT, $0-56
+	MOVQ dst+0(FP), DI
+	MOVQ src+8(FP), SI
+	MOVQ groups+16(FP), CX
+	MOVQ width+24(FP), DX
+	MOVQ plan+32(FP), AX
+	MOVQ mask+40(FP), R8
+	PLAN
+	VMOVQ        base+48(FP), X7
+	VPBROADCASTD X7, Y7
+
+loop:
+	UNPACK
+	VPADDD  Y7, Y0, Y0
+	VMOVDQU Y0, (DI)
+	ADDQ    DX, SI
+	ADDQ    $32, DI
+	DECQ    CX
+	JNZ     loop
+	VZEROUPPER
+	RET
+
+TEXT ·unpack64AVX2(SB), NOSPLIT, $0-56
+	MOVQ dst+0(FP), DI
+	MOVQ src+8(FP), SI
+	MOVQ groups+16(FP), CX
+	MOVQ width+24(FP), DX
+	MOVQ plan+32(FP), AX
+	MOVQ mask+40(FP), R8
+	PLAN
+	VPBROADCASTQ base+48(FP), Y7
+
+loop:
+	UNPACK
+	VEXTRACTI128 $1, Y0, X1
+	VPMOVZXDQ    X0, Y0
+	VPMOVZXDQ    X1, Y1
+	VPADDQ       Y7, Y0, Y0
+	VPADDQ       Y7, Y1, Y1
+	VMOVDQU      Y0, (DI)
+	VMOVDQU      Y1, 32(DI)
+	ADDQ         DX, SI
+	ADDQ         $64, DI
+	DECQ         CX
+	JNZ          loop
+	VZEROUPPER
+	RET
+
+// Adding a small integer to the bits of 1.5 * 2^52, and then subtracting that float, converts it.
+TEXT ·divideAVX2(SB), NOSPLIT, $0-24
+	MOVQ         words+0(FP), DI
+	MOVQ         groups+8(FP), CX
+	VBROADCASTSD divisor+16(FP), Y2
+	MOVQ         $0x4338000000000000, AX
+	VMOVQ        AX, X1
+	VPBROADCASTQ X1, Y1
+
+loop:
+	VPADDQ  (DI), Y1, Y0
+	VSUBPD  Y1, Y0, Y0
+	VDIVPD  Y2, Y0, Y0
+	VMOVDQU Y0, (DI)
+	ADDQ    $32, DI
+	DECQ    CX
+	JNZ     loop
+	VZEROUPPER
+	RET
+
+TEXT ·selectRangeAVX2(SB), NOSPLIT, $0-56
+	MOVQ         dst+0(FP), DI
+	MOVQ         words+8(FP), SI
+	MOVQ         groups+16(FP), CX
+	VPBROADCASTQ low+24(FP), Y4
+	VPBROADCASTQ span+32(FP), Y5
+	MOVQ         places+40(FP), R8
+	PLACES
+
+loop:
+	VMOVDQU   (SI), Y0
+	VMOVDQU   32(SI), Y1
+	VPSUBQ    Y4, Y0, Y0
+	VPSUBQ    Y4, Y1, Y1
+	VPCMPGTQ  Y5, Y0, Y0
+	VPCMPGTQ  Y5, Y1, Y1
+	VMOVMSKPD Y0, AX
+	VMOVMSKPD Y1, BX
+	SHLL      $4, BX
+	ORL       BX, AX
+	XORL      $255, AX
+	EMIT
+	ADDQ      $64, SI
+	DECQ      CX
+	JNZ       loop
+	MOVQ      DX, ret+48(FP)
+	VZEROUPPER
+	RET
+
+TEXT ·selectMarkedAVX2(SB), NOSPLIT, $0-56
+	MOVQ         dst+0(FP), DI
+	MOVQ         codes+8(FP), SI
+	MOVQ         groups+16(FP), CX
+	MOVQ         marks+24(FP), BX
+	VMOVQ        last+32(FP), X4
+	VPBROADCASTD X4, Y4
+	MOVQ         places+40(FP), R8
+	VPXOR        Y5, Y5, Y5
+	PLACES
+
+loop:
+	VPMINUD    (SI), Y4, Y1
+	VPCMPEQD   Y2, Y2, Y2
+	VPXOR      Y3, Y3, Y3
+	VPGATHERDD Y2, (BX)(Y1*8), Y3
+	VPCMPEQD   Y5, Y3, Y3
+	VMOVMSKPS  Y3, AX
+	XORL       $255, AX
+	EMIT
+	ADDQ       $32, SI
+	DECQ       CX
+	JNZ        loop
+	MOVQ       DX, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// Shifting the set left by a code brings that code's bit to the sign.
+TEXT ·selectInSetAVX2(SB), NOSPLIT, $0-56
+	MOVQ         dst+0(FP), DI
+	MOVQ         codes+8(FP), SI
+	MOVQ         groups+16(FP), CX
+	VMOVQ        set+24(FP), X5
+	VPBROADCASTD X5, Y5
+	VMOVQ        last+32(FP), X4
+	VPBROADCASTD X4, Y4
+	MOVQ         places+40(FP), R8
+	PLACES
+
+loop:
+	VPMINUD   (SI), Y4, Y1
+	VPSLLVD   Y1, Y5, Y1
+	VMOVMSKPS Y1, AX
+	EMIT
+	ADDQ      $32, SI
+	DECQ      CX
+	JNZ       loop
+	MOVQ      DX, ret+48(FP)
+	VZEROUPPER
+	RET
+
+TEXT ·maxAVX2(SB), NOSPLIT, $0-24
+	MOVQ  codes+0(FP), SI
+	MOVQ  groups+8(FP), CX
+	MOVQ  lanes+16(FP), DI
+	VPXOR Y0, Y0, Y0
+
+loop:
+	VMOVDQU (SI), Y1
+	VMOVDQU 64(SI), Y2
+	VPMAXUD 32(SI), Y1, Y1
+	VPMAXUD 96(SI), Y2, Y2
+	VPMAXUD Y1, Y2, Y1
+	VPMAXUD Y1, Y0, Y0
+	ADDQ    $128, SI
+	DECQ    CX
+	JNZ     loop
+	VMOVDQU Y0, (DI)
+	VZEROUPPER
+	RET
+
+TEXT ·skipToPairAVX2(SB), NOSPLIT, $0-48
+	MOVQ         text+0(FP), SI
+	MOVQ         groups+8(FP), CX
+	MOVQ         last+16(FP), BX
+	VMOVQ        first+24(FP), X4
+	VPBROADCASTB X4, Y4
+	VMOVQ        final+32(FP), X5
+	VPBROADCASTB X5, Y5
+	MOVQ         $0x20, AX
+	VMOVQ        AX, X6
+	VPBROADCASTB X6, Y6
+	ADDQ         SI, BX
+	XORQ         DX, DX
+
+loop:
+	VPOR      (SI)(DX*1), Y6, Y0
+	VPOR      (BX)(DX*1), Y6, Y1
+	VPCMPEQB  Y4, Y0, Y0
+	VPCMPEQB  Y5, Y1, Y1
+	VPAND     Y0, Y1, Y0
+	VPMOVMSKB Y0, AX
+	TESTL     AX, AX
+	JNZ       found
+	ADDQ      $32, DX
+	DECQ      CX
+	JNZ       loop
+	JMP       done
+
+found:
+	BSFL AX, AX
+	ADDQ AX, DX
+
+done:
+	MOVQ DX, ret+40(FP)
+	VZEROUPPER
+	RET

@@ -1,0 +1,11 @@
+//go:build !amd64 || purego
+
+package simd
+
+func fastUnpack32([]uint32, []byte, int, uint32) int                { return 0 }
+func fastUnpack64([]int64, []byte, int, int64) int                  { return 0 }
+func fastDivide([]int64, float64) int                               { return 0 }
+func fastSelectRange([]uint32, []int64, int64, int64) (done, n int) { return 0, 0 }
+func fastSelectMarked([]uint32, []uint32, []int64) (done, n int)    { return 0, 0 }
+func fastMax([]uint32) (done int, most uint32)                      { return 0, 0 }
+func fastSkipToPair(_, _ []byte) int                                { return 0 }
