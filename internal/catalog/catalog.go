@@ -1,0 +1,152 @@
+// Package catalog defines the ordered log of each tenant, and what is built from it:
+// tables, their fragments, receipts and leases. Each back end is a sub-package, and
+// all of them pass the suite in catalogtest.
+//
+// These hold for every back end:
+//
+//   - A commit is all or nothing, and durable before it is reported. Versions have no gaps.
+//   - Repeating a commit, by its ID, changes nothing and gives the first outcome.
+//   - What a version shows stays the same until Collect is told that no one reads it.
+//   - A fragment whose upload began before the tenant's fence is never committed. So a
+//     stored object from before the fence that the catalog does not know can be deleted.
+//   - Leases and expiry go by the catalog's clock alone.
+package catalog
+
+import (
+	"context"
+	"time"
+
+	"github.com/varve-db/varve/internal/fragment"
+	"github.com/varve-db/varve/internal/schema"
+)
+
+// A Catalog is safe for concurrent use. A tenant exists from its first commit.
+type Catalog interface {
+	// Commit applies commits in order, in one transaction. One whose precondition fails has
+	// an Outcome of the kind Conflict, and does not hinder the rest. After an error it is
+	// unknown whether they were applied, and it is safe to try again.
+	Commit(ctx context.Context, commits ...*Commit) ([]Outcome, error)
+
+	// Tenants lists the tenants.
+	Tenants(ctx context.Context) ([]string, error)
+	// Head returns where a tenant's log stands.
+	Head(ctx context.Context, tenant string) (Head, error)
+	// Tables lists, by name, the tables that exist at a version.
+	Tables(ctx context.Context, tenant string, version int64) ([]Table, error)
+	// Fields returns a table's fields as they are now, which covers every earlier version.
+	Fields(ctx context.Context, tenant string, table int64) (*schema.Fields, error)
+	// Fragments lists, oldest commit first, the fragments that a table has at a version and that overlap a time range.
+	Fragments(ctx context.Context, tenant string, table, version int64, times schema.Range) ([]*Fragment, error)
+	// Inline returns the bytes of a fragment that is kept in the catalog.
+	Inline(ctx context.Context, name string) ([]byte, error)
+	// Receipt returns the unexpired receipt under a key, or nil.
+	Receipt(ctx context.Context, tenant, table, key string) (*Receipt, error)
+	// LastKey returns the greatest unexpired receipt key that has a prefix, or "".
+	LastKey(ctx context.Context, tenant, table, prefix string) (string, error)
+
+	// Acquire takes a lease that is free or has expired, or extends the
+	// holder's own. It reports whether the lease is now held for the term.
+	Acquire(ctx context.Context, lease Lease, term time.Duration) (bool, error)
+	// Release gives up a lease, if it is held.
+	Release(ctx context.Context, lease Lease) error
+
+	// NextEpoch starts a new upload epoch.
+	NextEpoch(ctx context.Context, tenant string) error
+	// Fence refuses from now on the fragments whose upload began before an epoch.
+	Fence(ctx context.Context, tenant string, epoch int64) error
+	// Unknown returns those of the names that are not fragments of any version that can still be read.
+	Unknown(ctx context.Context, names []string) ([]string, error)
+	// Collect forgets what only versions before oldest can see, with expired receipts and old log
+	// entries. It returns the names of the forgotten fragments that are in the store.
+	Collect(ctx context.Context, tenant string, oldest int64) ([]string, error)
+	// Shrink gives the catalog's unused space back.
+	Shrink(ctx context.Context) error
+
+	// Close releases the catalog.
+	Close() error
+}
+
+// LogRetention is how long a log entry is kept, and so how long a commit can be repeated safely.
+const LogRetention = time.Hour
+
+// Head is where a tenant's log stands.
+type Head struct {
+	Version int64
+	Epoch   int64 // for uploads that begin now
+	// InlineSize is the bytes of the inline fragments of all tenants.
+	InlineSize int64
+	Now        time.Time
+}
+
+// A Table is a table's definition, and its latest totals.
+type Table struct {
+	schema.Table
+	Changed       int64 // the last version that changed it
+	FieldsChanged int64 // the last version that changed its fields
+	Rows, Size    int64
+	Fragments     int
+	Backlog       int // how many of the fragments are Fresh
+}
+
+// Stage says how far compaction has taken a fragment. The numbers are stored.
+type Stage uint8
+
+// The stages.
+const (
+	Fresh   Stage = 0 // as the writer made it
+	Merged  Stage = 1 // rewritten with cheap encodings, to be rewritten again
+	Compact Stage = 2 // rewritten with the best encodings
+)
+
+// A Fragment is the catalog's record of one. It is immutable once committed.
+type Fragment struct {
+	Name string // see NewName
+	fragment.Summary
+	Stage  Stage
+	Inline bool
+	Data   []byte    // the bytes of an inline fragment, only on its way into the catalog
+	Added  time.Time // set by the catalog
+}
+
+// A Commit is one entry of a tenant's log.
+type Commit struct {
+	ID      string // random
+	Tenant  string
+	Changes []Change
+	Lease   *Lease // if set, it must still be held
+}
+
+// A Change is what a commit does to one table.
+type Change struct {
+	// The table with this id must exist. If the id is 0, the table is found by name, and created if need be.
+	TableID   int64
+	TableName string
+
+	Add      []*Fragment // Fresh ones take the commit's version
+	Remove   []string    // all must be fragments of the table
+	Fields   *schema.Sighting
+	Receipts []Receipt // no key may have one already
+	SortBy   []string  // recorded, if the table has none
+	Drop     bool      // also forgets the table's receipts
+}
+
+// Outcome is the version that a commit made, or why it made none.
+type Outcome struct {
+	Version int64
+	Err     error
+}
+
+// A Receipt remembers the reply to a write that had an idempotency key.
+type Receipt struct {
+	Key     string
+	Digest  []byte // of the request
+	Reply   []byte
+	Keep    time.Duration // on its way in
+	Version int64         // set by the catalog
+}
+
+// A Lease is the right to do one job.
+type Lease struct {
+	Tenant, Job string
+	Holder      string // random, and new each time the job starts
+}

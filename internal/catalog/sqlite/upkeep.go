@@ -1,0 +1,77 @@
+package sqlite
+
+import (
+	"context"
+	"time"
+
+	"github.com/varve-db/varve/internal/catalog"
+)
+
+// Acquire implements catalog.Catalog.
+func (c *Catalog) Acquire(ctx context.Context, lease catalog.Lease, term time.Duration) (held bool, err error) {
+	err = c.transact(ctx, func(t *transaction) {
+		held = t.exec(`INSERT INTO leases VALUES ($1, $2, $3, $4) ON CONFLICT (tenant, job)
+			DO UPDATE SET holder = $3, expires = $4 WHERE leases.holder = $3 OR leases.expires <= $5`,
+			lease.Tenant, lease.Job, lease.Holder, t.now+int64(term), t.now) > 0
+	})
+	return held && err == nil, err
+}
+
+// Release implements catalog.Catalog.
+func (c *Catalog) Release(ctx context.Context, lease catalog.Lease) error {
+	return c.transact(ctx, func(t *transaction) {
+		t.exec(`DELETE FROM leases WHERE tenant = $1 AND job = $2 AND holder = $3`, lease.Tenant, lease.Job, lease.Holder)
+	})
+}
+
+// NextEpoch implements catalog.Catalog.
+func (c *Catalog) NextEpoch(ctx context.Context, tenant string) error {
+	return c.transact(ctx, func(t *transaction) {
+		t.exec(`INSERT INTO tenants (name, epoch) VALUES ($1, 1) ON CONFLICT (name) DO UPDATE SET epoch = tenants.epoch + 1`, tenant)
+	})
+}
+
+// Fence implements catalog.Catalog.
+func (c *Catalog) Fence(ctx context.Context, tenant string, epoch int64) error {
+	return c.transact(ctx, func(t *transaction) {
+		t.exec(`UPDATE tenants SET fence = $1 WHERE name = $2 AND fence < $1`, epoch, tenant)
+	})
+}
+
+// Collect implements catalog.Catalog.
+func (c *Catalog) Collect(ctx context.Context, tenant string, oldest int64) (stored []string, err error) {
+	const gone = `FROM fragments WHERE tenant = $1 AND removed <= $2`
+	err = c.transact(ctx, func(t *transaction) {
+		if t.err == nil {
+			stored, t.err = list(t.ctx, t.writer, readText, `SELECT name `+gone+` AND NOT inline`, tenant, oldest)
+		}
+		var inlineSize int64
+		if t.find(into(&inlineSize), `SELECT coalesce(sum(size), 0) `+gone+` AND inline`, tenant, oldest); inlineSize > 0 {
+			t.exec(`UPDATE totals SET inline_size = inline_size - $1`, inlineSize)
+			t.exec(`DELETE FROM inline_data WHERE name IN (SELECT name `+gone+`)`, tenant, oldest)
+		}
+		t.exec(`DELETE `+gone, tenant, oldest)
+		t.exec(`DELETE FROM fields WHERE tenant = $1 AND table_id IN (SELECT id FROM tables WHERE tenant = $1 AND dropped <= $2)`, tenant, oldest)
+		t.exec(`DELETE FROM tables WHERE tenant = $1 AND dropped <= $2`, tenant, oldest)
+		t.exec(`DELETE FROM receipts WHERE tenant = $1 AND expires <= $2`, tenant, t.now)
+		t.exec(`DELETE FROM commits WHERE tenant = $1 AND version <
+			coalesce((SELECT version FROM commits WHERE tenant = $1 AND at > $3 ORDER BY version LIMIT 1), $2)`,
+			tenant, oldest, t.now-int64(catalog.LogRetention))
+	})
+	if err != nil {
+		return nil, err
+	}
+	return stored, nil
+}
+
+// Shrink implements catalog.Catalog.
+func (c *Catalog) Shrink(ctx context.Context) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	// The pragma frees one page for each row that is read from it.
+	if _, err := list(ctx, c.writer, func(scanner) (none struct{}, _ error) { return none, nil }, `PRAGMA incremental_vacuum`); err != nil {
+		return err
+	}
+	_, err := c.writer.exec(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`)
+	return unavailable(err)
+}

@@ -1,0 +1,66 @@
+package catalog
+
+import (
+	"context"
+
+	"github.com/varve-db/varve/internal/fragment"
+	"github.com/varve-db/varve/internal/store"
+)
+
+// Storage is all the state that a node works on: the catalog, the store, and its own view of them.
+type Storage struct {
+	Catalog   Catalog
+	Store     store.Store
+	Snapshots *Snapshots
+}
+
+// NewStorage joins a catalog and a store.
+func NewStorage(c Catalog, s store.Store) *Storage {
+	return &Storage{Catalog: c, Store: s, Snapshots: NewSnapshots(c)}
+}
+
+// Open opens a fragment of a pinned snapshot. The cache may be nil.
+func (s *Storage) Open(ctx context.Context, scanner *fragment.Scanner, f *Fragment, cache *fragment.Cache) (*fragment.Reader, error) {
+	var file fragment.File = object{s.Store, f.Name}
+	if f.Inline {
+		file = cache.Whole(f.Name, func(ctx context.Context) ([]byte, error) { return s.Catalog.Inline(ctx, f.Name) })
+	}
+	return scanner.Open(ctx, f.Name, &f.Summary, file, cache)
+}
+
+type object struct {
+	store store.Store
+	name  string
+}
+
+func (o object) ReadAt(ctx context.Context, dst []byte, offset int64) error {
+	return o.store.ReadAt(ctx, o.name, dst, offset)
+}
+
+// Describe returns the record of a new fragment. The snapshot must stay pinned until it is committed.
+func (s *Snapshot) Describe(written *fragment.Written, stage Stage) *Fragment {
+	return &Fragment{Name: NewName(s.Tenant, s.Epoch), Summary: written.Summary, Stage: stage}
+}
+
+// Commit applies one commit.
+func (s *Storage) Commit(ctx context.Context, commit *Commit) (version int64, err error) {
+	outcomes, err := s.CommitAll(ctx, commit)
+	if err != nil {
+		return 0, err
+	}
+	return outcomes[0].Version, outcomes[0].Err
+}
+
+// CommitAll gives commits their ids and applies them. If the catalog's reply is lost it asks again.
+func (s *Storage) CommitAll(ctx context.Context, commits ...*Commit) (outcomes []Outcome, err error) {
+	const attempts = 3
+	for _, c := range commits {
+		c.ID = NewID()
+	}
+	for range attempts {
+		if outcomes, err = s.Catalog.Commit(ctx, commits...); err == nil || ctx.Err() != nil {
+			break
+		}
+	}
+	return outcomes, err
+}

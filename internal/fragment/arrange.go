@@ -1,0 +1,292 @@
+package fragment
+
+import (
+	"bytes"
+	"context"
+	"math"
+	"math/bits"
+	"slices"
+
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/token"
+)
+
+const (
+	// A run of rows with one sort key gets blocks of its own if it is this long.
+	minOwnBlock = 1024
+	// The catalog lists the values of a sort field up to these sizes.
+	maxListedValues, maxListedSize = 128, 4096
+)
+
+// A placement says where each input row goes.
+type placement struct {
+	position []uint32 // with the outputs laid end to end
+	outputOf []uint8
+	inOrder  bool // whether every row keeps its number
+
+	bitmap       []uint64
+	ranks        []uint32
+	run          run
+	order, spare []uint32
+}
+
+// arrange decides the outputs, their blocks and the place of every row. Without a plan rows keep their order.
+func (w *Writer) arrange(ctx context.Context, plan *Rewrite) error {
+	c, err := w.gather(ctx, columnKey{column.TimeName, column.Time})
+	if err != nil {
+		return err
+	}
+	times := c.Values.Words
+	w.order = column.Sequence(column.Resize(w.order, w.rows), 0)
+	sample := w.cut(times, plan)
+
+	keys := make([]uint32, w.rows) // equal for rows whose sort fields are
+	if plan != nil {
+		w.sortByTime(times)
+		for _, name := range slices.Backward(plan.SortBy) {
+			ranks, distinct, err := w.rankField(ctx, name)
+			if err != nil {
+				return err
+			}
+			w.sortByKey(distinct, func(row uint32) uint32 { return ranks[row] })
+			for row, rank := range ranks {
+				keys[row] = keys[row]*uint32(distinct) + rank
+			}
+		}
+	}
+	if len(w.outputs) > 1 {
+		w.sortByKey(len(w.outputs), func(row uint32) uint32 { return uint32(w.outputOf[row]) })
+	}
+	w.inOrder, w.position = plan == nil && len(w.outputs) == 1, column.Resize(w.position, w.rows)
+	for position, row := range w.order {
+		w.position[row] = uint32(position)
+	}
+
+	size, first := 0, 0
+	for _, parts := range w.parts {
+		for _, p := range parts {
+			size += p.rawSize
+		}
+	}
+	for i, out := range w.outputs {
+		out.first, first = first, first+out.Rows
+		out.footer = Footer{tokenizer: token.Version, Blocks: cutBlocks(w.order[out.first:first], keys)}
+		shrinks := 3 // about how many times smaller it will be than its values
+		if plan != nil {
+			out.footer.SortBy, out.Effort, shrinks = plan.SortBy, plan.Effort(out.Rows, sample[i]), 7
+		}
+		out.Data = append(make([]byte, 0, size/w.rows*out.Rows/shrinks), magic...)
+	}
+	return nil
+}
+
+// cut makes an output for each span between cuts that has rows, and returns a time from each.
+func (w *Writer) cut(times []int64, plan *Rewrite) (sample []int64) {
+	var cuts []int64
+	for era := math.MinInt64 / Era; era <= math.MaxInt64/Era; era++ {
+		cuts = append(cuts, era*Era)
+	}
+	if plan != nil {
+		cuts = append(cuts, plan.Cuts...)
+		slices.Sort(cuts)
+	}
+	w.outputOf = column.Resize(w.outputOf, w.rows)
+	var outputOfSpan [256]uint8 // plus one
+	span := 0
+	for row, time := range times {
+		for span > 0 && time < cuts[span-1] {
+			span--
+		}
+		for span < len(cuts) && time >= cuts[span] {
+			span++
+		}
+		if outputOfSpan[span] == 0 {
+			w.outputs, sample = append(w.outputs, new(output)), append(sample, time)
+			outputOfSpan[span] = uint8(len(w.outputs))
+		}
+		w.outputOf[row] = outputOfSpan[span] - 1
+		w.outputs[w.outputOf[row]].Rows++
+	}
+	return sample
+}
+
+// sortByKey reorders w.order, stably, by a key below limit.
+func (w *Writer) sortByKey(limit int, key func(row uint32) uint32) {
+	starts := make([]uint32, limit+1)
+	for _, row := range w.order {
+		starts[key(row)+1]++
+	}
+	for i := range limit {
+		starts[i+1] += starts[i]
+	}
+	w.spare = column.Resize(w.spare, len(w.order))
+	for _, row := range w.order {
+		start := &starts[key(row)]
+		w.spare[*start] = row
+		*start++
+	}
+	w.order, w.spare = w.spare, w.order
+}
+
+func (w *Writer) sortByTime(times []int64) {
+	const digit = 12
+	low := slices.Min(times)
+	var differs uint64
+	for _, time := range times {
+		differs |= uint64(time - low)
+	}
+	for shift := bits.TrailingZeros64(differs); shift < bits.Len64(differs); shift += digit {
+		w.sortByKey(1<<digit, func(row uint32) uint32 { return uint32(uint64(times[row]-low)>>(shift&63)) % (1 << digit) })
+	}
+}
+
+// rankField numbers each row by the order of its text in a field, from 1; a row without
+// one gets 0. It also notes in each output which texts it holds, if they are few.
+func (w *Writer) rankField(ctx context.Context, name string) (ranks []uint32, distinct int, err error) {
+	ranks = make([]uint32, w.rows)
+	key := columnKey{name, column.Text}
+	if w.parts[key] == nil {
+		return ranks, 1, nil
+	}
+	c, err := w.gather(ctx, key)
+	if err != nil {
+		return nil, 0, err
+	}
+	texts := column.NewInterner(column.Text)
+	for i, row := range c.Rows {
+		ranks[row] = texts.Intern(c.Values.Bytes(i))
+	}
+	sorted, rankOf := sortEntries(texts.Values)
+	for _, row := range c.Rows {
+		ranks[row] = rankOf[ranks[row]] + 1
+	}
+	if sorted.N <= maxListedValues && len(sorted.Data) <= maxListedSize {
+		w.listValues(name, sorted, ranks)
+	}
+	return ranks, sorted.N + 1, nil
+}
+
+func (w *Writer) listValues(name string, sorted *column.Vector, ranks []uint32) {
+	for t := column.Bool; t.Valid(); t++ {
+		if t != column.Text && w.parts[columnKey{name, t}] != nil {
+			return // the list would not be all that the field holds
+		}
+	}
+	held := make([][maxListedValues + 1]bool, len(w.outputs))
+	for row, rank := range ranks {
+		held[w.outputOf[row]][rank] = true
+	}
+	for i, out := range w.outputs {
+		if out.Values == nil {
+			out.Values = map[string][]string{}
+		}
+		for j := range sorted.N {
+			if held[i][j+1] {
+				out.Values[name] = append(out.Values[name], string(sorted.Bytes(j)))
+			}
+		}
+	}
+}
+
+// sortEntries returns distinct texts in order, and the new number of each.
+func sortEntries(entries *column.Vector) (sorted *column.Vector, rankOf []uint32) {
+	type entry struct {
+		prefix int64
+		id     uint32
+	}
+	list := make([]entry, entries.N)
+	for i := range list {
+		list[i] = entry{column.PrefixKey(entries.Bytes(i)), uint32(i)}
+	}
+	slices.SortFunc(list, func(a, b entry) int {
+		if a.prefix != b.prefix {
+			return int(2*column.Bit(a.prefix > b.prefix) - 1)
+		}
+		return bytes.Compare(entries.Bytes(int(a.id)), entries.Bytes(int(b.id)))
+	})
+	sorted, rankOf = column.New(entries.Type), make([]uint32, entries.N)
+	sorted.Reserve(entries.N, len(entries.Data))
+	for rank, e := range list {
+		sorted.AppendBytes(entries.Bytes(int(e.id)))
+		rankOf[e.id] = uint32(rank)
+	}
+	return sorted, rankOf
+}
+
+// cutBlocks returns the sizes of the blocks for some ordered rows. Blocks end where the sort key
+// changes, unless they would be small, so that most have one key and need not store or test it.
+func cutBlocks(order, keys []uint32) (blocks []int) {
+	flush := func(rows int) {
+		for n := (rows + BlockRows - 1) / BlockRows; n > 0; n-- {
+			blocks = append(blocks, rows/n)
+			rows -= rows / n
+		}
+	}
+	pending := 0
+	for len(order) > 0 {
+		length := 1
+		for length < len(order) && keys[order[length]] == keys[order[0]] {
+			length++
+		}
+		if order = order[length:]; length < minOwnBlock {
+			pending += length
+			continue
+		}
+		flush(pending)
+		flush(length)
+		pending = 0
+	}
+	flush(pending)
+	return blocks
+}
+
+// A run is the values that one column has in one output.
+type run struct {
+	values  *column.Vector
+	members []uint32 // which of the values, as they came
+	order   []uint32 // places in members, in the order of the output's rows
+	rows    []uint32 // those rows
+}
+
+// value returns member i.
+func (r *run) value(i uint32) []byte { return r.values.Bytes(int(r.members[i])) }
+
+// runOf returns the share of a column that goes to one output.
+func (w *Writer) runOf(c *column.Sparse, index int) *run {
+	r, out := &w.run, w.outputs[index]
+	r.values = c.Values
+	if len(w.outputs) == 1 {
+		r.members = column.Sequence(column.Resize(r.members, len(c.Rows)), 0)
+	} else {
+		r.members = r.members[:0]
+		for i, row := range c.Rows {
+			if int(w.outputOf[row]) == index {
+				r.members = append(r.members, uint32(i))
+			}
+		}
+	}
+	r.order, r.rows = column.Resize(r.order, len(r.members)), column.Resize(r.rows, len(r.members))
+	if w.inOrder && slices.IsSorted(c.Rows) {
+		copy(r.order, r.members)
+		copy(r.rows, c.Rows)
+		return r
+	}
+	// A member's place in the order is the number of the column's rows before its own: a sort in linear time.
+	w.bitmap, w.ranks = column.Resize(w.bitmap, out.Rows/64+1), column.Resize(w.ranks, out.Rows/64+1)
+	clear(w.bitmap)
+	for _, member := range r.members {
+		row := w.position[c.Rows[member]] - uint32(out.first)
+		w.bitmap[row/64] |= 1 << (row % 64)
+	}
+	before := 0
+	for i, word := range w.bitmap {
+		w.ranks[i] = uint32(before)
+		before += bits.OnesCount64(word)
+	}
+	for i, member := range r.members {
+		row := w.position[c.Rows[member]] - uint32(out.first)
+		rank := int(w.ranks[row/64]) + bits.OnesCount64(w.bitmap[row/64]&(1<<(row%64)-1))
+		r.order[rank], r.rows[rank] = uint32(i), row
+	}
+	return r
+}

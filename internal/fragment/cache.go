@@ -1,0 +1,78 @@
+package fragment
+
+import (
+	"context"
+	"math"
+	"sync/atomic"
+
+	"github.com/maypok86/otter/v2"
+)
+
+// A Cache keeps parsed footers and dictionaries. Fragments are immutable and their
+// names are never reused, so nothing in it goes stale. A nil Cache keeps nothing.
+type Cache struct {
+	entries *otter.Cache[cacheKey, cacheEntry]
+}
+
+type cacheKey struct {
+	fragment string
+	offset   int64
+}
+
+type cacheEntry struct {
+	value any
+	size  int
+}
+
+// NewCache returns a cache of about this many bytes.
+func NewCache(size int64) *Cache {
+	return &Cache{otter.Must(&otter.Options[cacheKey, cacheEntry]{
+		MaximumWeight: uint64(max(size, 1)),
+		Weigher:       func(_ cacheKey, e cacheEntry) uint32 { return uint32(min(e.size+128, math.MaxUint32)) },
+		Executor:      func(work func()) { work() },
+		Logger:        new(otter.NoopLogger),
+	})}
+}
+
+// Size returns the bytes that the cache holds.
+func (c *Cache) Size() int64 { return int64(c.entries.WeightedSize()) }
+
+// cached returns the value under key, loading it once however many ask at the same time.
+func cached[T any](ctx context.Context, c *Cache, key cacheKey, load func(context.Context) (T, int, error)) (T, error) {
+	if c == nil {
+		value, _, err := load(ctx)
+		return value, err
+	}
+	entry, err := c.entries.Get(ctx, key, otter.LoaderFunc[cacheKey, cacheEntry](func(ctx context.Context, _ cacheKey) (cacheEntry, error) {
+		value, size, err := load(context.WithoutCancel(ctx)) // other queries may be waiting for it
+		return cacheEntry{value, size}, err
+	}))
+	value, _ := entry.value.(T)
+	return value, err
+}
+
+// Whole returns a File that fetches all its bytes when first read, and keeps them in the cache.
+func (c *Cache) Whole(name string, fetch func(context.Context) ([]byte, error)) File {
+	return &wholeFile{cache: c, name: name, fetch: fetch}
+}
+
+type wholeFile struct {
+	cache *Cache
+	name  string
+	fetch func(context.Context) ([]byte, error)
+	data  atomic.Pointer[Memory]
+}
+
+func (f *wholeFile) ReadAt(ctx context.Context, dst []byte, offset int64) error {
+	if f.data.Load() == nil {
+		data, err := cached(ctx, f.cache, cacheKey{f.name, -1}, func(ctx context.Context) (Memory, int, error) {
+			data, err := f.fetch(ctx)
+			return data, len(data), err
+		})
+		if err != nil {
+			return err
+		}
+		f.data.Store(&data)
+	}
+	return f.data.Load().ReadAt(ctx, dst, offset)
+}

@@ -1,0 +1,180 @@
+package fragment
+
+import (
+	"cmp"
+	"encoding/binary"
+	"math"
+	"slices"
+	"sort"
+	"strings"
+
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/encoding"
+	"github.com/varve-db/varve/internal/fault"
+)
+
+// A Footer describes a fragment.
+type Footer struct {
+	Blocks  []int // the rows in each
+	SortBy  []string
+	Columns []Column // by name and type, and then the buckets
+
+	tokenizer string
+	buckets   int // how many of the columns are
+}
+
+func compareColumns(a, b Column) int {
+	return cmp.Or(cmp.Compare(column.Bit(a.Layout == Bucket), column.Bit(b.Layout == Bucket)),
+		strings.Compare(a.Name, b.Name), cmp.Compare(a.Type, b.Type))
+}
+
+// Named returns the columns that are not buckets.
+func (f *Footer) Named() []Column { return f.Columns[:len(f.Columns)-f.buckets] }
+
+// Buckets returns the columns that rare names share.
+func (f *Footer) Buckets() []Column { return f.Columns[len(f.Columns)-f.buckets:] }
+
+// Field returns the columns that can hold values of a name: one for each type, or else its bucket.
+func (f *Footer) Field(name string) []Column {
+	if own := withName(f.Named(), name); len(own) > 0 || f.buckets == 0 {
+		return own
+	}
+	return withName(f.Buckets(), bucketName(bucketOf([]byte(name))))
+}
+
+func withName(columns []Column, name string) []Column {
+	from := sort.Search(len(columns), func(i int) bool { return columns[i].Name >= name })
+	to := from
+	for to < len(columns) && columns[to].Name == name {
+		to++
+	}
+	return columns[from:to]
+}
+
+// Page returns the column's page for a block, or nil if it has no value there.
+func (c *Column) Page(block int) *Page {
+	if block < len(c.Pages) && int(c.Pages[block].Block) == block {
+		return &c.Pages[block]
+	}
+	i, found := slices.BinarySearchFunc(c.Pages, block, func(p Page, block int) int { return int(p.Block) - block })
+	if !found {
+		return nil
+	}
+	return &c.Pages[i]
+}
+
+// appendTo ends a file with its footer and trailer.
+func (f *Footer) appendTo(file []byte, e *encoding.Encoder) []byte {
+	data := encoding.AppendSized(nil, f.tokenizer)
+	data = encoding.AppendCount(data, len(f.SortBy))
+	for _, name := range f.SortBy {
+		data = encoding.AppendSized(data, name)
+	}
+	data = encoding.AppendCount(data, len(f.Blocks))
+	for _, rows := range f.Blocks {
+		data = encoding.AppendCount(data, rows)
+	}
+	data = encoding.AppendCount(data, len(f.Columns))
+	for _, c := range f.Columns {
+		data = append(encoding.AppendSized(data, c.Name), byte(c.Type), byte(c.Layout))
+		for _, n := range [...]int{c.RawSize, int(c.offset), c.dictionarySize, c.entries, c.filter.pages, c.filter.pageSize, c.filter.probes, len(c.Pages)} {
+			data = encoding.AppendCount(data, n)
+		}
+		last := Page{Block: -1}
+		for _, p := range c.Pages {
+			for _, n := range [...]int{int(p.Block - last.Block - 1), f.Blocks[p.Block] - int(p.Count), p.size} {
+				data = encoding.AppendCount(data, n)
+			}
+			data = binary.AppendUvarint(binary.AppendVarint(data, p.Min-last.Min), uint64(p.Max-p.Min))
+			last = p
+		}
+	}
+	start := len(file)
+	file = seal(e.Blob(file, data), start)
+	return append(binary.LittleEndian.AppendUint32(file, uint32(len(file)-start)), magic...)
+}
+
+// footerSize reads a file's trailer, and returns the size of the footer and trailer together.
+func footerSize(tail []byte) (int, error) {
+	n := len(tail)
+	if n < trailerSize || string(tail[n-len(magic):n-1]) != magic[:len(magic)-1] {
+		return 0, fault.Corruption("it does not end as a fragment does")
+	}
+	if tail[n-1] != Format {
+		return 0, fault.Corruption("it has format %d, and this release reads format %d", tail[n-1], Format)
+	}
+	return int(binary.LittleEndian.Uint32(tail[n-trailerSize:])) + trailerSize, nil
+}
+
+// parseFooter reads the footer and trailer, which start at an offset of the file.
+func parseFooter(tail []byte, offset int64) (*Footer, error) {
+	size, err := footerSize(tail)
+	if err != nil {
+		return nil, err
+	}
+	piece, ok := unseal(tail[:len(tail)-trailerSize], offset)
+	if !ok || size != len(tail) {
+		return nil, fault.Corruption("the footer fails its checksum")
+	}
+	var d encoding.Decoder
+	d.Reset(piece)
+	data := d.Blob(nil)
+	if d.Err() != nil {
+		return nil, d.Err()
+	}
+	d.Reset(data)
+	f := &Footer{tokenizer: string(d.Sized())}
+	for range d.Count(d.Left()) {
+		f.SortBy = append(f.SortBy, string(d.Sized()))
+	}
+	f.Blocks = make([]int, d.Count(d.Left()))
+	for i := range f.Blocks {
+		f.Blocks[i] = d.Count(maxBlockRows)
+	}
+	f.Columns = make([]Column, d.Count(d.Left()))
+	for i := range f.Columns {
+		f.parseColumn(&d, &f.Columns[i], int(offset))
+	}
+	if times := f.Field(column.TimeName); !slices.IsSortedFunc(f.Columns, compareColumns) || len(times) != 1 || len(times[0].Pages) != len(f.Blocks) {
+		d.Fail("the footer's columns are not those of a fragment")
+	}
+	return f, d.Err()
+}
+
+func (f *Footer) parseColumn(d *encoding.Decoder, c *Column, end int) {
+	c.Name, c.Type, c.Layout = string(d.Sized()), column.Type(d.Byte()), Layout(d.Byte())
+	if !c.Type.Valid() || c.Layout < Plain || c.Layout > Bucket || c.Layout != Plain && c.Type.IsWord() {
+		d.Fail("column %q has a type or layout that needs a newer release", c.Name)
+	}
+	f.buckets += int(column.Bit(c.Layout == Bucket))
+	c.RawSize, c.offset = d.Count(math.MaxInt), int64(d.Count(end))
+	c.dictionarySize, c.entries = d.Count(end), d.Count(math.MaxInt32)
+	c.filter = filterShape{pages: d.Count(end), pageSize: d.Count(end), probes: d.Count(32)}
+	c.Pages = make([]Page, d.Count(len(f.Blocks)))
+	last := Page{Block: -1, offset: c.offset, size: c.dictionarySize}
+	for i := range c.Pages {
+		p := Page{Block: last.Block + 1 + int32(d.Count(len(f.Blocks))), offset: last.offset + int64(last.size)}
+		if int(p.Block) >= len(f.Blocks) {
+			d.Fail("column %q has a page past the last block", c.Name)
+			return
+		}
+		p.Count, p.size = int32(f.Blocks[p.Block]-d.Count(f.Blocks[p.Block]-1)), d.Count(end)
+		p.Min = last.Min + d.Varint()
+		p.Max = p.Min + int64(d.Uvarint())
+		if c.dictionarySize > 0 && (p.Min < 0 || p.Min > p.Max || p.Max >= int64(c.entries)) {
+			d.Fail("column %q has codes outside its dictionary", c.Name)
+		}
+		c.Pages[i], last = p, p
+		c.Count += int(p.Count)
+	}
+	c.filter.offset = last.offset + int64(last.size)
+}
+
+// memory returns about how many bytes the parsed footer holds.
+func (f *Footer) memory() int {
+	size := 8 * len(f.Blocks)
+	for _, c := range f.Columns {
+		size += 128 + len(c.Name) + 40*len(c.Pages)
+	}
+	return size
+}

@@ -1,0 +1,206 @@
+package fragment
+
+import (
+	"context"
+
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/encoding"
+	"github.com/varve-db/varve/internal/fault"
+)
+
+// A Scanner reads fragments. It holds scratch memory, and belongs to one goroutine.
+// The vectors that it returns are in its Arena, which its owner resets.
+type Scanner struct {
+	Arena column.Arena
+	// Reads and BytesRead count what it has asked of Files.
+	Reads, BytesRead int64
+
+	decoder      encoding.Decoder
+	buffer       []byte
+	dictionaries map[*Column]*Dictionary
+	variables    variableReader
+}
+
+// Release lets go of the dictionaries that were used, which are otherwise held to save looking them up.
+func (s *Scanner) Release() { clear(s.dictionaries) }
+
+// A Selection is some rows of a block.
+type Selection struct {
+	Block int
+	Rows  []uint32 // ascending; nil selects all
+}
+
+// Len returns the number of selected rows.
+func (r *Reader) Len(sel Selection) int {
+	if sel.Rows == nil {
+		return r.Blocks[sel.Block]
+	}
+	return len(sel.Rows)
+}
+
+func (s *Scanner) read(ctx context.Context, r *Reader, offset int64, size int) ([]byte, error) {
+	s.Reads++
+	s.BytesRead += int64(size)
+	s.buffer = column.Resize(s.buffer, size)
+	return s.buffer, r.file.ReadAt(ctx, s.buffer, offset)
+}
+
+// piece reads and checks a piece, which is valid until the next read.
+func (s *Scanner) piece(ctx context.Context, r *Reader, c *Column, offset int64, size int) ([]byte, error) {
+	sealed, err := s.read(ctx, r, offset, size)
+	if err != nil {
+		return nil, r.wrap(c, err)
+	}
+	data, ok := unseal(sealed, offset)
+	if !ok {
+		return nil, r.wrap(c, fault.Corruption("the %d bytes at offset %d fail their checksum", size, offset))
+	}
+	return data, nil
+}
+
+// start points the decoder at a piece.
+func (s *Scanner) start(ctx context.Context, r *Reader, c *Column, offset int64, size int) error {
+	data, err := s.piece(ctx, r, c, offset, size)
+	s.decoder.Reset(data)
+	return err
+}
+
+// A cursor stands at the values of a page, and knows which of them a selection wants.
+type cursor struct {
+	page       *Page
+	dictionary *Dictionary
+	picks      []uint32 // the values that are wanted; nil for all
+	places     []uint32 // where they go among the selected rows; nil if each row has one
+}
+
+// open starts on a column's page. The cursor has no page if no selected row has a value.
+func (s *Scanner) open(ctx context.Context, r *Reader, c *Column, sel Selection) (cur cursor, err error) {
+	s.decoder.Reset(nil)
+	page := c.Page(sel.Block)
+	if page == nil {
+		return cur, nil
+	}
+	cur = cursor{page: page, picks: sel.Rows}
+	full := int(page.Count) == r.Blocks[sel.Block]
+	if cur.dictionary, err = s.dictionaryOf(ctx, r, c); err != nil || full && c.isConstant(page) {
+		return cur, err
+	}
+	if err := s.start(ctx, r, c, page.offset, page.size); err != nil || full {
+		return cur, err
+	}
+
+	present := s.Arena.Rows(int(page.Count))
+	s.decoder.Codes(present, r.Blocks[sel.Block])
+	if err := s.decoder.Err(); err != nil || sel.Rows == nil {
+		cur.places = present
+		return cur, r.wrap(c, err)
+	}
+	most := min(len(present), len(sel.Rows))
+	cur.picks, cur.places = s.Arena.Rows(most+1), s.Arena.Rows(most+1)
+	n := 0
+	for i, j := 0, 0; i < len(present) && j < len(sel.Rows); {
+		a, b := present[i], sel.Rows[j]
+		cur.picks[n], cur.places[n] = uint32(i), uint32(j)
+		n += int(column.Bit(a == b))
+		i += int(column.Bit(a <= b))
+		j += int(column.Bit(a >= b))
+	}
+	switch cur.picks, cur.places = cur.picks[:n], cur.places[:n]; n {
+	case 0:
+		cur.page = nil
+	case len(sel.Rows):
+		cur.places = nil
+	}
+	return cur, nil
+}
+
+func (s *Scanner) dictionaryOf(ctx context.Context, r *Reader, c *Column) (*Dictionary, error) {
+	if c.Layout != Coded && c.Layout != Templated {
+		return nil, nil
+	}
+	return s.Dictionary(ctx, r, c)
+}
+
+// isConstant reports whether the footer alone gives the values of a page.
+func (c *Column) isConstant(p *Page) bool {
+	return p.Min == p.Max && (c.Layout == Coded || c.Type.IsWord() && c.Type != column.Float)
+}
+
+// wanted returns how many values the cursor picks.
+func (cur *cursor) wanted() int {
+	if cur.picks == nil {
+		return int(cur.page.Count)
+	}
+	return len(cur.picks)
+}
+
+// values decodes what the cursor picks.
+func (s *Scanner) values(c *Column, cur *cursor) *column.Vector {
+	n, v := int(cur.page.Count), s.Arena.New(c.Type)
+	switch {
+	case c.isConstant(cur.page) && c.Layout == Coded:
+		v.AppendBytes(cur.dictionary.Entries.Bytes(int(cur.page.Min)))
+		return s.Arena.Repeat(v, cur.wanted())
+	case c.isConstant(cur.page):
+		v.AppendWord(cur.page.Min)
+		return s.Arena.Repeat(v, cur.wanted())
+	case c.Layout == Templated:
+		codes := s.Arena.Rows(n)
+		s.decoder.Codes(codes, c.entries)
+		return s.expand(cur.dictionary, codes, cur.picks)
+	case c.Layout == Coded:
+		s.decoder.Codes(v.SetCodes(cur.dictionary.Entries, n), c.entries)
+	case c.Type == column.Float:
+		s.decoder.Floats(v.SetWords(n))
+	case c.Type.IsWord():
+		s.decoder.Ints(v.SetWords(n))
+	default:
+		s.decoder.Strings(v, n)
+	}
+	if cur.picks == nil || s.decoder.Err() != nil {
+		return v
+	}
+	return s.Arena.Take(v, cur.picks)
+}
+
+// Present returns the values that a column has in the selected rows, and their places
+// among those rows. The places are nil if every row has a value, and the values if none has.
+func (s *Scanner) Present(ctx context.Context, r *Reader, c *Column, sel Selection) (values *column.Vector, places []uint32, err error) {
+	cur, err := s.open(ctx, r, c, sel)
+	if err != nil || cur.page == nil {
+		return nil, nil, err
+	}
+	values = s.values(c, &cur)
+	return values, cur.places, r.wrap(c, s.decoder.Err())
+}
+
+// Read returns a column's value for each selected row.
+func (s *Scanner) Read(ctx context.Context, r *Reader, c *Column, sel Selection) (*column.Vector, error) {
+	values, places, err := s.Present(ctx, r, c, sel)
+	switch {
+	case err != nil:
+		return nil, err
+	case values == nil:
+		return s.Arena.Constant(c.Type, column.Value{}, r.Len(sel)), nil
+	case places == nil:
+		return values, nil
+	case values.Dict == nil || values.IsConstant():
+		return s.Arena.Spread(s.Arena.Flat(values), places, r.Len(sel)), nil
+	}
+	codes := s.Arena.Rows(r.Len(sel))
+	column.Fill(codes, uint32(c.entries))
+	for i, place := range places {
+		codes[place] = values.Codes[i]
+	}
+	return s.Arena.Coded(s.dictionaries[c].WithNull, codes), nil
+}
+
+// Places returns the places, among the selected rows, of those in which a column has a value.
+func (s *Scanner) Places(ctx context.Context, r *Reader, c *Column, sel Selection) ([]uint32, error) {
+	if page := c.Page(sel.Block); page == nil || int(page.Count) < r.Blocks[sel.Block] {
+		if cur, err := s.open(ctx, r, c, sel); err != nil || cur.page == nil || cur.places != nil {
+			return cur.places, err
+		}
+	}
+	return column.Sequence(s.Arena.Rows(r.Len(sel)), 0), nil
+}

@@ -1,0 +1,175 @@
+package fragment
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/encoding"
+	"github.com/varve-db/varve/internal/token"
+)
+
+// A templated page holds a code for each value, and then the variables. Those of one template form
+// a group, slot by slot, where like stands beside like. Groups are compressed in chunks, so that a
+// reader decompresses only the chunks of the templates that it wants. Code 0 is for a text that has
+// no template; those come last, whole.
+
+const (
+	wholeText = 0
+
+	maxTemplates     = 1 << 15
+	maxTemplatesSize = 2 << 20
+	maxTemplateSize  = 16 << 10
+	chunkSize        = 16 << 10
+)
+
+type templateWriter struct {
+	cutter    token.Cutter
+	variables []uint32 // where each member's variables start in the cutter's, and then their end
+	keys      []uint32 // the same for the cutter's keys
+
+	sorted []uint64
+	next   []uint32
+	sizes  []int64
+	data   []byte
+	wholes column.Vector
+}
+
+// promising reports whether a sample of the run is text with a few templates.
+func (t *templateWriter) promising(r *run) bool {
+	const sample = 4096
+	templates := column.NewInterner(column.Text)
+	count, letters := 0, 0
+	for i := 0; i < len(r.members); i += len(r.members)/sample + 1 {
+		t.cutter.Variables, t.cutter.Keys = t.cutter.Variables[:0], t.cutter.Keys[:0]
+		text := r.value(uint32(i))
+		t.cutter.Cut(text[:min(len(text), maxTemplateSize)])
+		templates.Intern(t.cutter.Template)
+		count++
+		letters += len(t.cutter.Template) - 2*bytes.Count(t.cutter.Template, []byte{token.Number})
+	}
+	return templates.Values.N <= count/2 && letters >= 8*count
+}
+
+// cut takes every member of the run apart, sets its code, and returns the templates.
+func (t *templateWriter) cut(r *run, codes []uint32) *column.Vector {
+	templates := column.NewInterner(r.values.Type)
+	templates.Values.EndBytes() // for wholeText
+	var hex []bool              // for each byte of the templates, whether it is a slot that has held letters
+	c := &t.cutter
+	c.Variables, c.Keys = c.Variables[:0], c.Keys[:0]
+	t.variables, t.keys = column.Resize(t.variables, len(codes)+1), column.Resize(t.keys, len(codes)+1)
+	t.variables[0], t.keys[0] = 0, 0
+	for i := range codes {
+		code, text := uint32(wholeText), r.value(uint32(i))
+		if len(text) <= maxTemplateSize {
+			c.Cut(text)
+			if all := templates.Values; all.N < maxTemplates && len(all.Data) < maxTemplatesSize {
+				code = templates.Intern(c.Template)
+			} else if known, ok := templates.Find(c.Template); ok {
+				code = known
+			}
+		}
+		if codes[i] = code; code == wholeText {
+			c.Variables, c.Keys = c.Variables[:t.variables[i]], token.AppendKeys(c.Keys[:t.keys[i]], text)
+		} else if len(c.HexSlots) > 0 {
+			hex = column.Extend(hex, len(templates.Values.Data))
+			for _, slot := range c.HexSlots {
+				hex[templates.Values.Offsets[code]+slot] = true
+			}
+		}
+		t.variables[i+1], t.keys[i+1] = uint32(len(c.Variables)), uint32(len(c.Keys))
+	}
+	for at, isHex := range hex {
+		if isHex {
+			templates.Values.Data[at] = token.Hex
+		}
+	}
+	return templates.Values
+}
+
+// renumber orders the templates by where the output first uses them, which keeps a page's codes close together.
+func renumber(templates *column.Vector, codes, order []uint32) *column.Vector {
+	renumbered := column.New(templates.Type)
+	renumbered.EndBytes()
+	newCode := make([]uint32, templates.N)
+	for _, at := range order {
+		code := codes[at]
+		if code != wholeText && newCode[code] == 0 {
+			newCode[code] = uint32(renumbered.N)
+			renumbered.AppendBytes(templates.Bytes(int(code)))
+		}
+		codes[at] = newCode[code]
+	}
+	return renumbered
+}
+
+func (w *Writer) writeTemplated(out *output, c *Column, r *run) {
+	t := &w.text.templates
+	codes := column.Resize(w.text.codes, len(r.members))
+	w.text.codes = codes
+	templates := renumber(t.cut(r, codes), codes, r.order)
+	w.writeDictionary(out, c, Templated, templates)
+	fixedKeys := make([][]uint64, templates.N)
+	for code := range fixedKeys {
+		fixedKeys[code] = token.AppendFixedKeys(nil, templates.Bytes(code))
+	}
+	w.text.filter.reset()
+	w.writePages(out, c, r, func(p *Page, order []uint32) {
+		w.writeCodes(out, p, codes, order)
+		t.sorted, t.sizes, t.data, w.text.keys = t.sorted[:0], t.sizes[:0], t.data[:0], w.text.keys[:0]
+		t.wholes.Reset(c.Type)
+		for i, at := range order {
+			w.text.keys = append(w.text.keys, t.cutter.Keys[t.keys[at]:t.keys[at+1]]...)
+			if codes[at] == wholeText {
+				t.wholes.AppendBytes(r.value(at))
+			} else {
+				t.sorted = append(t.sorted, uint64(codes[at])<<32|uint64(i))
+			}
+		}
+		slices.Sort(t.sorted)
+		for rest := t.sorted; len(rest) > 0; {
+			code := rest[0] >> 32
+			n, _ := slices.BinarySearch(rest, (code+1)<<32)
+			w.text.keys = append(w.text.keys, fixedKeys[code]...)
+			t.appendGroup(rest[:n], order)
+			rest = rest[n:]
+		}
+		out.Data = t.appendChunks(w.encoder.Ints(out.Data, t.sizes), &w.encoder)
+		if t.wholes.N > 0 {
+			out.Data = w.encoder.Strings(out.Data, &t.wholes)
+		}
+		w.text.filter.add(int(p.Block), w.text.keys)
+	})
+}
+
+// appendGroup adds the variables of the members that share a template.
+func (t *templateWriter) appendGroup(group []uint64, order []uint32) {
+	t.next = t.next[:0]
+	for _, member := range group {
+		t.next = append(t.next, t.variables[order[uint32(member)]])
+	}
+	all, start := t.cutter.Variables, len(t.data)
+	for end := t.variables[order[uint32(group[0])]+1]; t.next[0] < end; {
+		for i, at := range t.next {
+			to := at + 1
+			for all[to] != token.EndOfVariable {
+				to++
+			}
+			t.data, t.next[i] = append(t.data, all[at:to+1]...), to+1
+		}
+	}
+	t.sizes = append(t.sizes, int64(len(t.data)-start))
+}
+
+func (t *templateWriter) appendChunks(file []byte, e *encoding.Encoder) []byte {
+	data, groups, size := t.data, 0, 0
+	for i, groupSize := range t.sizes {
+		groups, size = groups+1, size+int(groupSize)
+		if size >= chunkSize && len(data)-size >= chunkSize/4 || i == len(t.sizes)-1 {
+			file = e.Blob(encoding.AppendCount(file, groups), data[:size])
+			data, groups, size = data[size:], 0, 0
+		}
+	}
+	return file
+}

@@ -1,0 +1,219 @@
+package fragment
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/encoding"
+	"github.com/varve-db/varve/internal/fault"
+)
+
+// Written is a fragment in memory, ready to be stored.
+type Written struct {
+	Summary
+	Data   []byte
+	Effort encoding.Effort
+}
+
+// A Writer makes fragments. It keeps scratch memory from one call to the next, and belongs to one goroutine.
+type Writer struct {
+	rows    int
+	parts   map[columnKey][]part
+	outputs []*output
+	placement
+
+	gathered column.Sparse
+	text     textWriter
+	encoder  encoding.Encoder
+	page     column.Vector
+	places   []int64
+}
+
+// An input is a source, and the number of its first row among all the writer's.
+type input struct {
+	source
+	first int
+}
+
+// A part is one input's share of a column.
+type part struct {
+	input
+	index int
+	head
+}
+
+// An output is a fragment that is being written.
+type output struct {
+	Written
+	footer Footer
+	first  int // the position of its first row, with the outputs laid end to end
+}
+
+// Encode writes events as they came, with cheap encodings.
+func (w *Writer) Encode(ctx context.Context, batches ...*column.Events) ([]*Written, error) {
+	var sources []source
+	for _, events := range batches {
+		sources = append(sources, eventSource(events))
+	}
+	written, err := w.write(ctx, sources, nil)
+	if err != nil {
+		return nil, err
+	}
+	first := 0
+	for _, src := range sources {
+		hashes, err := hashRows(ctx, src)
+		if err != nil {
+			return nil, err
+		}
+		for i, hash := range hashes {
+			written[w.outputOf[first+i]].Checksum += hash
+		}
+		first += len(hashes)
+	}
+	return written, nil
+}
+
+// A Rewrite says how Merge lays out rows.
+type Rewrite struct {
+	// Cuts are ascending times, each of which starts another fragment. There are at most MaxCuts.
+	Cuts []int64
+	// SortBy names the text fields that order a fragment's rows, before time.
+	SortBy []string
+	// Effort chooses the effort for a fragment of this many rows, one of which has this time.
+	Effort func(rows int, time int64) encoding.Effort
+}
+
+// MaxCuts is the most cuts in a Rewrite.
+const MaxCuts = 128
+
+// Merge rewrites fragments. It reads back all that it wrote, and fails unless that is what the inputs held.
+func (w *Writer) Merge(ctx context.Context, readers []*Reader, plan Rewrite) ([]*Written, error) {
+	var scanner Scanner
+	var sources []source
+	var balance Summary
+	for _, r := range readers {
+		sources = append(sources, fragmentSource{r, &scanner})
+		balance.Rows += r.Summary.Rows
+		balance.Checksum += r.Summary.Checksum
+	}
+	written, err := w.write(ctx, sources, &plan)
+	if err != nil {
+		return nil, err
+	}
+	for _, out := range written {
+		r, err := OpenFile("being written", out.Data)
+		if err == nil {
+			out.Checksum, err = scanner.Checksum(ctx, r)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("read back a rewrite: %w", err)
+		}
+		balance.Rows -= r.Summary.Rows
+		balance.Checksum -= out.Checksum
+	}
+	if balance.Rows != 0 || balance.Checksum != 0 {
+		return nil, fault.Corruption("a rewrite of %d fragments, from %s on, does not hold the rows that they were committed with", len(readers), readers[0].Name)
+	}
+	return written, nil
+}
+
+func (w *Writer) write(ctx context.Context, sources []source, plan *Rewrite) ([]*Written, error) {
+	defer func() { w.parts, w.outputs = nil, nil }()
+	w.rows, w.parts = 0, map[columnKey][]part{}
+	var loose column.Loose
+	var heads []head
+	for _, src := range sources {
+		in := input{src, w.rows}
+		heads = append(heads, w.addInput(in)...)
+		w.rows += src.rows()
+		if err := src.loose(ctx, func(row int, name []byte, value column.Value) { loose.Add(uint32(in.first+row), name, value) }); err != nil {
+			return nil, err
+		}
+	}
+	common := commonNames(heads, &loose)
+	w.addInput(input{source: &columnSource{columns: promote(&loose, common)}})
+	if err := w.arrange(ctx, plan); err != nil {
+		return nil, err
+	}
+	for _, key := range sortedKeys(w.parts) {
+		c, err := w.gather(ctx, key)
+		if err != nil {
+			return nil, err
+		}
+		if common[key.name] {
+			w.writeColumn(c, Plain)
+			continue
+		}
+		name := []byte(key.name)
+		for i, row := range c.Rows {
+			loose.Add(row, name, c.Values.Value(i))
+		}
+	}
+	eachBucket(&loose, common, func(c *column.Sparse) { w.writeColumn(c, Bucket) })
+	return w.finish(), nil
+}
+
+func (w *Writer) addInput(in input) []head {
+	heads := in.heads()
+	for index, h := range heads {
+		w.parts[h.columnKey] = append(w.parts[h.columnKey], part{in, index, h})
+	}
+	return heads
+}
+
+func sortedKeys(parts map[columnKey][]part) []columnKey {
+	keys := make([]columnKey, 0, len(parts))
+	for key := range parts {
+		keys = append(keys, key)
+	}
+	slices.SortFunc(keys, func(a, b columnKey) int {
+		return compareColumns(Column{Name: a.name, Type: a.kind}, Column{Name: b.name, Type: b.kind})
+	})
+	return keys
+}
+
+// gather reads a whole column from all inputs. It is valid until the next call, and its rows need not ascend.
+func (w *Writer) gather(ctx context.Context, key columnKey) (*column.Sparse, error) {
+	parts := w.parts[key]
+	if only, ok := parts[0].source.(*columnSource); ok && len(parts) == 1 && parts[0].first == 0 && key.name != column.TimeName {
+		return &only.columns[parts[0].index], ctx.Err()
+	}
+	c := &w.gathered
+	if c.Values == nil {
+		c.Values = new(column.Vector)
+	}
+	count, size := 0, 0
+	for _, p := range parts {
+		count, size = count+p.count, size+p.rawSize-8*p.count
+	}
+	c.Name, c.Rows = key.name, slices.Grow(c.Rows[:0], count)
+	c.Values.Reset(key.kind).Reserve(count, max(size, 0))
+	for _, p := range parts {
+		err := p.scan(ctx, p.index, func(first int, places []uint32, values *column.Vector) {
+			for i := range values.N {
+				c.Rows = append(c.Rows, uint32(rowOf(p.first+first, places, i)))
+			}
+			c.Values.AppendVector(values)
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
+	return c, ctx.Err()
+}
+
+func (w *Writer) finish() []*Written {
+	var written []*Written
+	for _, out := range w.outputs {
+		slices.SortFunc(out.footer.Columns, compareColumns)
+		body, values := len(out.Data), out.Values
+		w.encoder.Effort = out.Effort
+		out.Data = out.footer.appendTo(out.Data, &w.encoder)
+		out.Summary = *out.footer.summarize(len(out.Data), len(out.Data)-body)
+		out.Values = values
+		written = append(written, &out.Written)
+	}
+	return written
+}

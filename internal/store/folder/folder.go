@@ -1,0 +1,200 @@
+// Package folder is a store in a local folder.
+package folder
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"sync"
+
+	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/store"
+)
+
+// maxOpen is how many files are kept open between reads.
+const maxOpen = 512
+
+// Store keeps each object as a file.
+type Store struct {
+	root string
+
+	mu      sync.RWMutex
+	open    map[string]*os.File
+	folders sync.Map // those known to be durable
+}
+
+// Open returns the store in the folder root, which it makes if need be.
+func Open(root string) (*Store, error) {
+	if err := Make(root); err != nil {
+		return nil, err
+	}
+	return &Store{root: root, open: map[string]*os.File{}}, nil
+}
+
+// Make creates a folder and its parents, durably.
+func Make(dir string) error {
+	parent := filepath.Dir(filepath.Clean(dir))
+	if _, err := os.Stat(parent); errors.Is(err, fs.ErrNotExist) {
+		if err := Make(parent); err != nil {
+			return err
+		}
+	}
+	err := os.Mkdir(dir, 0o700)
+	if existed := errors.Is(err, fs.ErrExist); err != nil && !existed {
+		return err
+	} else if err = Sync(parent); existed && errors.Is(err, fs.ErrPermission) {
+		return nil // someone else made it, in a folder of theirs
+	}
+	return err
+}
+
+// Sync makes the entries of a folder durable.
+func Sync(dir string) error {
+	f, err := os.Open(dir)
+	if err != nil {
+		return err
+	}
+	return errors.Join(f.Sync(), f.Close())
+}
+
+func (s *Store) path(name string) (string, error) {
+	if !filepath.IsLocal(name) {
+		return "", fmt.Errorf("%q is not an object name", name)
+	}
+	return filepath.Join(s.root, name), nil
+}
+
+// Put writes the file in place: nothing refers to it until Put has returned.
+func (s *Store) Put(ctx context.Context, name string, data []byte) error {
+	file, err := s.path(name)
+	if err = errors.Join(err, ctx.Err()); err != nil {
+		return err
+	}
+	if err := s.write(file, data); err != nil {
+		return fault.Unavailable.New("store_unavailable", "write to the store: %v", err)
+	}
+	return nil
+}
+
+func (s *Store) write(file string, data []byte) error {
+	dir := filepath.Dir(file)
+	if _, made := s.folders.Load(dir); !made {
+		if err := Make(dir); err != nil {
+			return err
+		}
+		s.folders.Store(dir, nil)
+	}
+	f, err := os.OpenFile(file, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	if _, err = f.Write(data); err == nil {
+		err = f.Sync()
+	}
+	if err = errors.Join(err, f.Close()); err != nil {
+		_ = os.Remove(file) // frees a full disk; collection removes it otherwise
+		return err
+	}
+	return Sync(dir)
+}
+
+// ReadAt implements store.Store.
+func (s *Store) ReadAt(ctx context.Context, name string, dst []byte, offset int64) error {
+	for ctx.Err() == nil {
+		f, err := s.file(name)
+		if err == nil {
+			_, err = f.ReadAt(dst, offset)
+		}
+		switch {
+		case errors.Is(err, fs.ErrNotExist), errors.Is(err, io.EOF):
+			return store.Missing(name)
+		case !errors.Is(err, fs.ErrClosed): // or it made room for another file, and is opened again
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+func (s *Store) file(name string) (*os.File, error) {
+	s.mu.RLock()
+	f := s.open[name]
+	s.mu.RUnlock()
+	if f != nil {
+		return f, nil
+	}
+	file, err := s.path(name)
+	if err != nil {
+		return nil, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if f = s.open[name]; f != nil {
+		return f, nil
+	}
+	for other := range s.open {
+		if len(s.open) < maxOpen {
+			break
+		}
+		s.forget(other)
+	}
+	if f, err = os.Open(file); err == nil {
+		s.open[name] = f
+	}
+	return f, err
+}
+
+// forget closes a file if it is open. The caller holds the lock.
+func (s *Store) forget(name string) {
+	if f := s.open[name]; f != nil {
+		_ = f.Close() // it was only read
+		delete(s.open, name)
+	}
+}
+
+// Delete implements store.Store.
+func (s *Store) Delete(ctx context.Context, name string) error {
+	file, err := s.path(name)
+	if err = errors.Join(err, ctx.Err()); err != nil {
+		return err
+	}
+	if err = os.Remove(file); errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.forget(name)
+	return err
+}
+
+// List implements store.Store.
+func (s *Store) List(ctx context.Context, folder string, visit func(name string) error) error {
+	dir, err := s.path(folder)
+	if err = errors.Join(err, ctx.Err()); err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	for _, entry := range entries {
+		if err := visit(path.Join(folder, entry.Name())); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Close implements store.Store.
+func (s *Store) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for name := range s.open {
+		s.forget(name)
+	}
+	return nil
+}

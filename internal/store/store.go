@@ -1,0 +1,30 @@
+// Package store defines where fragments are kept. Each back end is a
+// sub-package, and all of them pass the suite in storetest.
+package store
+
+import (
+	"context"
+
+	"github.com/varve-db/varve/internal/fault"
+)
+
+// A Store holds immutable objects under names of the form folder/file. It is safe for concurrent use.
+type Store interface {
+	// Put stores a new object, and returns once it is durable. After a failure or
+	// a crash part of the object may be left, which List shows and Delete removes.
+	Put(ctx context.Context, name string, data []byte) error
+	// ReadAt fills dst from an offset of the object. An object that
+	// is missing, or ends too soon, gives an error of the kind Corrupt.
+	ReadAt(ctx context.Context, name string, dst []byte, offset int64) error
+	// Delete removes an object. It is no error if there is none.
+	Delete(ctx context.Context, name string) error
+	// List visits the name of each object in a folder, in no order.
+	List(ctx context.Context, folder string, visit func(name string) error) error
+	// Close releases what the store holds open.
+	Close() error
+}
+
+// Missing is the error for an object that is not there, or is cut short.
+func Missing(name string) error {
+	return fault.Corruption("the object %s is missing from the store, or cut short", name)
+}
