@@ -1,0 +1,264 @@
+// Package event gathers the values that a format's parser finds into columns, by the data model's rules.
+package event
+
+import (
+	"fmt"
+
+	"github.com/varve-db/varve/internal/budget"
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/fault"
+)
+
+const (
+	// maxFields is how many names of one batch get columns. The values of later ones are loose.
+	maxFields = 2048
+	// maxWarnings is how many lines a reply names for one kind of trouble.
+	maxWarnings = 5
+	// A Builder that has grown past this is not kept for reuse as it is.
+	maxKeptSize = 48 << 20
+)
+
+// Names of the fields that the writer adds.
+const (
+	MessageName = "message"
+	ErrorName   = "_error"
+	BadTimeName = "_timestamp"
+)
+
+// A Field is where the values of one name go.
+type Field struct {
+	Name string // as it is stored
+	// Hint is the parser's to use. It lasts as long as the Field, from one batch to the next.
+	Hint any
+
+	columns [column.JSON + 1]*column.Sparse
+	event   int         // the serial number of the last event that had it
+	last    column.Type // the type that it had there
+	loose   bool        // whether it has no columns, and lasts only until the next is looked up
+	used    bool
+}
+
+// A Builder gathers the events of one batch. It belongs to one goroutine.
+//
+// A parser adds an event's values, and then calls End, or else Malformed or Discard.
+type Builder struct {
+	Limits budget.Limits
+	// Strict makes an unreadable line an error.
+	Strict bool
+	// LineOf returns the line that an offset of the input is on.
+	LineOf func(offset int) int
+
+	fields    map[string]*Field
+	used      []*Field // in this batch, in order
+	offsets   []uint32 // of each event in the input
+	loose     column.Loose
+	malformed int
+	warnings  []string
+
+	serial     int
+	touched    []*Field // in this event
+	looseStart int
+	looseNames map[string]struct{} // of this event
+	repeats    []repeat
+	spare      Field
+}
+
+// A repeat is a further value for a name that the event already has.
+type repeat struct {
+	name string
+	json []byte
+}
+
+// Reset readies the Builder for another batch, keeping the memory of the fields that were in use.
+func (b *Builder) Reset() {
+	size := 0
+	for _, f := range b.used {
+		f.used = false
+		for _, c := range f.columns {
+			if c != nil {
+				size += c.Values.Size()
+				c.Rows = c.Rows[:0]
+				c.Values.Reset(c.Values.Type)
+			}
+		}
+	}
+	if b.fields == nil || size > maxKeptSize || len(b.fields) > maxFields/2 {
+		*b = Builder{fields: map[string]*Field{}, looseNames: map[string]struct{}{}}
+	}
+	b.used, b.offsets, b.loose, b.malformed, b.warnings = b.used[:0], b.offsets[:0], column.Loose{}, 0, nil
+	b.next()
+}
+
+// next forgets the current event.
+func (b *Builder) next() {
+	b.serial++
+	b.touched, b.repeats, b.looseStart = b.touched[:0], nil, len(b.loose.Rows)
+	if len(b.looseNames) > 8 {
+		b.looseNames = map[string]struct{}{}
+	} else if len(b.looseNames) > 0 {
+		clear(b.looseNames)
+	}
+}
+
+// Rows returns the number of events so far.
+func (b *Builder) Rows() int { return len(b.offsets) }
+
+// Field returns the field for a sender's name.
+func (b *Builder) Field(name []byte) *Field {
+	if f := b.fields[string(name)]; f != nil {
+		return f
+	}
+	stored := string(name)
+	if stored == column.EventName || stored == column.VersionName {
+		return b.Field([]byte("_" + stored))
+	}
+	if len(b.fields) >= maxFields && !IsTimeName(stored) && stored != BadTimeName {
+		b.spare = Field{Name: stored, loose: true}
+		return &b.spare
+	}
+	return b.own(stored)
+}
+
+// own returns a field that has columns, however many there are.
+func (b *Builder) own(name string) *Field {
+	f := b.fields[name]
+	if f == nil {
+		f = &Field{Name: name}
+		b.fields[name] = f
+	}
+	return f
+}
+
+// Lasting reports whether the Field may be kept for further values.
+func (f *Field) Lasting() bool { return !f.loose }
+
+// Add gives the current event a value, which is copied.
+func (b *Builder) Add(f *Field, value column.Value) {
+	if f.event == b.serial || f.loose || f.Name == column.WeightName {
+		if f = b.addUnusual(f, value); f == nil {
+			return
+		}
+	}
+	c := f.columns[value.Type]
+	if c == nil || !f.used {
+		c = b.column(f, value.Type)
+	}
+	f.event, f.last = b.serial, value.Type
+	b.touched = append(b.touched, f)
+	c.Rows = append(c.Rows, uint32(len(b.offsets)))
+	if value.Type.IsWord() {
+		c.Values.AppendWord(value.Word)
+	} else {
+		c.Values.AppendBytes(value.Bytes)
+	}
+}
+
+func (b *Builder) column(f *Field, t column.Type) *column.Sparse {
+	if !f.used {
+		f.used, b.used = true, append(b.used, f)
+	}
+	if f.columns[t] == nil {
+		f.columns[t] = &column.Sparse{Name: f.Name, Values: column.New(t)}
+	}
+	return f.columns[t]
+}
+
+// addUnusual deals with a value itself, or returns the field that is to take it as usual.
+func (b *Builder) addUnusual(f *Field, value column.Value) *Field {
+	if f.Name == column.WeightName && !value.Type.IsNumber() {
+		f = b.Field([]byte("_" + f.Name))
+	}
+	_, isRepeat := b.looseNames[f.Name]
+	switch {
+	case isRepeat || f.event == b.serial:
+		b.repeats = append(b.repeats, repeat{f.Name, value.AppendJSON(nil)})
+	case f.loose:
+		b.looseNames[f.Name] = struct{}{}
+		b.loose.Add(uint32(len(b.offsets)), []byte(f.Name), value)
+	default:
+		return f
+	}
+	return nil
+}
+
+// End completes the event that lies between two offsets of the input.
+func (b *Builder) End(from, to int) error {
+	switch {
+	case to-from > int(b.Limits.MaxEventSize):
+		return fault.TooLarge.New("event_too_large", "line %d: an event is larger than %v (--max-event-size)", b.LineOf(from), b.Limits.MaxEventSize)
+	case len(b.offsets) >= b.Limits.MaxRequestEvents:
+		return fault.TooLarge.New("request_too_large", "line %d: a request may have %d events (--max-request-events)", b.LineOf(from), b.Limits.MaxRequestEvents)
+	case len(b.repeats) > 0:
+		b.joinRepeats()
+	}
+	b.offsets = append(b.offsets, uint32(from))
+	b.next()
+	return nil
+}
+
+// CheckName refuses a name, found at an offset of the input, that is too long.
+func (b *Builder) CheckName(name []byte, offset int) error {
+	if len(name) > int(b.Limits.MaxNameSize) {
+		return fault.TooLarge.New("name_too_long", "line %d: the field name %s is longer than %v (--max-name-size)",
+			b.LineOf(offset), fault.Quote(name), b.Limits.MaxNameSize)
+	}
+	return nil
+}
+
+// joinRepeats adds the event again, with an array for each name that it gave more than once.
+func (b *Builder) joinRepeats() {
+	more := map[string][]byte{}
+	for _, r := range b.repeats {
+		more[r.name] = append(append(more[r.name], ','), r.json...)
+	}
+	var again column.Loose
+	keep := func(name []byte, value column.Value) {
+		if rest := more[string(name)]; rest != nil {
+			value = column.Value{Type: column.JSON, Bytes: append(append(value.AppendJSON([]byte("[")), rest...), ']')}
+		}
+		again.Add(0, name, value)
+	}
+	for _, f := range b.touched {
+		values := f.columns[f.last].Values
+		keep([]byte(f.Name), values.Value(values.N-1))
+	}
+	for i := b.looseStart; i < len(b.loose.Rows); i++ {
+		keep(b.loose.Name(i), b.loose.Value(i))
+	}
+	b.Discard()
+	for i := range again.Rows {
+		b.Add(b.Field(again.Name(i)), again.Value(i))
+	}
+	if len(b.repeats) > 0 { // an array under _weight has moved to a name that was taken
+		b.joinRepeats()
+	}
+}
+
+// Discard takes back the values of the current event.
+func (b *Builder) Discard() {
+	for _, f := range b.touched {
+		c := f.columns[f.last]
+		c.Rows = c.Rows[:len(c.Rows)-1]
+		c.Values.Truncate(len(c.Rows))
+	}
+	b.loose.Truncate(b.looseStart)
+	b.next()
+}
+
+// Malformed replaces the current event with one that holds its unreadable text, found at an offset of the input.
+func (b *Builder) Malformed(text []byte, offset int, cause string) error {
+	if b.Strict {
+		return fault.Invalid.New("malformed", "line %d: %s", b.LineOf(offset), cause)
+	}
+	if b.malformed++; b.malformed <= maxWarnings {
+		b.warn("line %d was kept as text: %s", b.LineOf(offset), cause)
+	}
+	b.Discard()
+	b.Add(b.Field([]byte(MessageName)), column.Value{Type: column.Text, Bytes: text})
+	b.Add(b.Field([]byte(ErrorName)), column.TextValue(cause))
+	return b.End(offset, offset+len(text))
+}
+
+func (b *Builder) warn(format string, args ...any) {
+	b.warnings = append(b.warnings, fmt.Sprintf(format, args...))
+}

@@ -1,0 +1,264 @@
+package event
+
+import (
+	"cmp"
+	"math"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/moment"
+)
+
+// timeNames are the fields that give an event its time, in any case; the first that it has wins.
+var timeNames = []string{
+	column.TimeName, "@timestamp", "time", "ts", "_time", "@t", "datetime", "date", "created_at", "createdat",
+	"event_time", "eventtime", "logged_at",
+}
+
+// speaksOfTime matches names such as order_date, StartTime, when and updated_at.
+var speaksOfTime = regexp.MustCompile(`(?i:time|date|epoch|\b(when|day)\b|[_. -](at|on|ts|day)$)|[a-z]At$`)
+
+func timeRank(name string) int {
+	return slices.IndexFunc(timeNames, func(known string) bool { return strings.EqualFold(name, known) })
+}
+
+// IsTimeName reports whether a field gives an event its time without being asked to.
+func IsTimeName(name string) bool { return timeRank(name) >= 0 }
+
+// noTime marks an event whose time is yet to be found.
+const noTime = math.MinInt64
+
+// TimeRules are what the sender says about its times.
+type TimeRules struct {
+	Field string // "" to find it
+	moment.Parser
+}
+
+// A Batch is the events of one request, and what reading them showed.
+type Batch struct {
+	column.Events
+	Malformed int
+	Warnings  []string
+	TimeField string       // the one that gave most events their time, or "" for the clock
+	Order     moment.Order // of day and month, if the dates settled it
+}
+
+// Expect makes sure that a name gets columns, however many others come first.
+func (b *Builder) Expect(name string) { b.Field([]byte(name)) }
+
+// Finish gives each event its time. The batch shares the Builder's memory until Reset.
+func (b *Builder) Finish(rules TimeRules) (*Batch, error) {
+	t := &timer{Builder: b, parser: rules.Parser, batch: &Batch{Malformed: b.malformed}, left: b.Rows()}
+	t.batch.Times = make([]int64, b.Rows())
+	column.Fill(t.batch.Times, noTime)
+	if b.malformed > maxWarnings {
+		b.warn("%d more lines were kept as text", b.malformed-maxWarnings)
+	}
+	most := 0
+	for _, f := range t.sources(rules.Field) {
+		before := t.left
+		if err := t.take(f); err != nil {
+			return nil, err
+		}
+		if before-t.left > most {
+			most, t.batch.TimeField = before-t.left, f.Name
+		}
+	}
+	if named := b.fields[rules.Field]; rules.Field != "" && b.Rows() > b.malformed && (named == nil || named.count() == 0) {
+		if b.Strict {
+			return nil, fault.Invalid.New("malformed", "no event has the time field %s", fault.Quote(rules.Field))
+		}
+		b.warn("no event has the time field %s", fault.Quote(rules.Field))
+	}
+	if t.unread > maxWarnings {
+		b.warn("%d more times could not be read", t.unread-maxWarnings)
+	}
+	for row, time := range t.batch.Times {
+		if time == noTime {
+			t.batch.Times[row] = rules.Now.UnixNano()
+		}
+	}
+	t.assemble()
+	return t.batch, nil
+}
+
+type timer struct {
+	*Builder
+	parser moment.Parser
+	batch  *Batch
+	left   int // events without a time
+	unread int
+	kept   column.Loose // what goes under BadTimeName
+}
+
+func (f *Field) count() int {
+	n := 0
+	for _, c := range f.columns {
+		if c != nil {
+			n += len(c.Rows)
+		}
+	}
+	return n
+}
+
+// each visits a field's values while visit returns true.
+func (f *Field) each(visit func(row uint32, value column.Value) bool) bool {
+	for _, c := range f.columns {
+		for i := 0; c != nil && i < len(c.Rows); i++ {
+			if !visit(c.Rows[i], c.Values.Value(i)) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+// sources returns the fields to take times from, best first.
+func (t *timer) sources(named string) []*Field {
+	var known, likely []*Field
+	for _, f := range t.used {
+		if f.count() > 0 && (f.Name == named || IsTimeName(f.Name)) {
+			known = append(known, f)
+		}
+	}
+	slices.SortStableFunc(known, func(a, b *Field) int {
+		rank := func(f *Field) int64 {
+			return (2*int64(timeRank(f.Name)+1) - column.Bit(f.Name == column.TimeName)) * column.Bit(f.Name != named)
+		}
+		return cmp.Compare(rank(a), rank(b))
+	})
+	if len(known) > 0 || named != "" {
+		return known
+	}
+	for _, f := range t.used {
+		if f.count() > 0 && speaksOfTime.MatchString(f.Name) && t.readsAsTime(f) {
+			likely = append(likely, f)
+		}
+	}
+	if len(likely) > 1 {
+		t.warn("both %s and %s hold times, so the clock was used; choose one with the time_field option",
+			fault.Quote(likely[0].Name), fault.Quote(likely[1].Name))
+		return nil
+	}
+	return likely
+}
+
+// readsAsTime reports whether nearly all of a field's values are times. A small number is a duration, not a time in 1970.
+func (t *timer) readsAsTime(f *Field) bool {
+	const year1990 = 631152000e9
+	parser, misses, allowed := t.parser, 0, f.count()/10
+	return f.each(func(_ uint32, value column.Value) bool {
+		parser.Ambiguous = false
+		if _, ok := parser.Text(value.Bytes); !ok && !parser.Ambiguous {
+			nanos, ok := parser.Value(value)
+			misses += int(column.Bit(!ok || nanos < year1990))
+		}
+		return misses <= allowed
+	})
+}
+
+// take gives a field's times to the events that have none yet. Whatever else
+// is under the name timestamp cannot stay there, and goes with the unreadable ones.
+func (t *timer) take(f *Field) (err error) {
+	parser, times := t.parser, t.batch.Times
+	var waiting column.Loose // for the order of day and month
+	read := func(row uint32, value column.Value) bool {
+		if times[row] != noTime {
+			if f.Name == column.TimeName {
+				t.kept.Add(row, nil, value)
+			}
+			return true
+		}
+		parser.Ambiguous = false
+		nanos, ok := parser.Value(value)
+		switch {
+		case ok:
+			times[row] = nanos
+			t.left--
+		case parser.Ambiguous:
+			waiting.Add(row, nil, value)
+		default:
+			err = t.unreadable(f, row, value)
+		}
+		return err == nil
+	}
+	if !f.each(read) || parser.Order != moment.UnknownOrder {
+		return err
+	}
+	switch parser.Seen {
+	case 1 << moment.DayFirst:
+		parser.Order = moment.DayFirst
+	case 1 << moment.MonthFirst:
+		parser.Order = moment.MonthFirst
+	default:
+		if len(waiting.Rows) > 0 {
+			return fault.Invalid.New("ambiguous_date", "line %d: %s in %s could have the day or the month first; set date_order (--date-order) to dmy or mdy",
+				t.LineOf(int(t.offsets[waiting.Rows[0]])), fault.Quote(waiting.Value(0).Bytes), fault.Quote(f.Name))
+		}
+	}
+	t.batch.Order = cmp.Or(t.batch.Order, parser.Order)
+	for i, row := range waiting.Rows {
+		if !read(row, waiting.Value(i)) {
+			break
+		}
+	}
+	return err
+}
+
+// unreadable leaves an event for a later field or the clock, and keeps what it was sent with.
+func (t *timer) unreadable(f *Field, row uint32, value column.Value) error {
+	if t.unread++; t.unread <= maxWarnings {
+		line, text := t.LineOf(int(t.offsets[row])), fault.Quote(value.Text(nil))
+		if t.Strict {
+			return fault.Invalid.New("malformed", "line %d: cannot read %s in %s as a time", line, text, fault.Quote(f.Name))
+		}
+		t.warn("line %d: cannot read %s in %s as a time; it is kept in %s", line, text, fault.Quote(f.Name), BadTimeName)
+	}
+	t.kept.Add(row, nil, value)
+	return nil
+}
+
+// assemble moves the columns to the batch.
+func (t *timer) assemble() {
+	t.keepBadTimes()
+	for _, f := range t.used {
+		for _, c := range f.columns {
+			if c != nil && len(c.Rows) > 0 && f.Name != column.TimeName {
+				t.batch.Columns = append(t.batch.Columns, *c)
+			}
+		}
+	}
+	t.batch.Loose, t.batch.Warnings = t.loose, t.warnings
+}
+
+// keepBadTimes writes the field BadTimeName anew, from what was sent under that name and what was kept.
+// Where an event has several, they make an array, as for any name that is given twice.
+func (t *timer) keepBadTimes() {
+	if len(t.kept.Rows) == 0 {
+		return
+	}
+	f := t.own(BadTimeName)
+	f.each(func(row uint32, value column.Value) bool {
+		t.kept.Add(row, nil, value)
+		return true
+	})
+	clear(f.columns[:])
+	order := column.Sequence(make([]uint32, len(t.kept.Rows)), 0)
+	slices.SortStableFunc(order, func(a, b uint32) int { return cmp.Compare(t.kept.Rows[a], t.kept.Rows[b]) })
+	for len(order) > 0 {
+		row, value, n := t.kept.Rows[order[0]], t.kept.Value(int(order[0])), 1
+		if len(order) > 1 && t.kept.Rows[order[1]] == row {
+			array := value.AppendJSON([]byte("["))
+			for ; n < len(order) && t.kept.Rows[order[n]] == row; n++ {
+				array = t.kept.Value(int(order[n])).AppendJSON(append(array, ','))
+			}
+			value = column.Value{Type: column.JSON, Bytes: append(array, ']')}
+		}
+		c := t.column(f, value.Type)
+		c.Rows, order = append(c.Rows, row), order[n:]
+		c.Values.Append(value)
+	}
+}

@@ -1,0 +1,92 @@
+package intake
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+
+	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/intake/csvevents"
+	"github.com/varve-db/varve/internal/intake/event"
+	"github.com/varve-db/varve/internal/intake/jsonevents"
+	"github.com/varve-db/varve/internal/intake/textevents"
+)
+
+type format struct {
+	name    string
+	aliases []string
+	// detect says whether the start of a text is in the format.
+	detect func(text []byte) bool
+	parse  func(text []byte, b *event.Builder) error
+	// cut splits the start of a long text into a part that stands alone, and
+	// what the next part must begin with. Both are nil if it needs more text.
+	cut func(text []byte) (part, carried []byte)
+}
+
+// formats are tried in this order.
+var formats = []format{
+	{"json", []string{"ndjson", "jsonl"}, isJSON, jsonevents.Parse, cutJSON},
+	{"csv", []string{"tsv"}, isCSV, csvevents.Parse, cutCSV},
+	{"text", nil, func([]byte) bool { return true }, textevents.Parse, cutLines},
+}
+
+func formatOf(name string, text []byte) (*format, error) {
+	var names []string
+	for i, f := range formats {
+		if name == "" && f.detect(text) || name == f.name || slices.Contains(f.aliases, name) {
+			return &formats[i], nil
+		}
+		names = append(append(names, f.name), f.aliases...)
+	}
+	return nil, fault.Invalid.New("invalid_option", "no format %s; there are %s", fault.Quote(name), strings.Join(names, ", "))
+}
+
+// isJSON allows for a few lines of other text among the first, as a program's banner leaves in its log.
+func isJSON(text []byte) bool {
+	const sample = 16
+	text = bytes.TrimSpace(text)
+	if bytes.HasPrefix(text, []byte("{")) || jsonevents.OpensArray(text) {
+		return true
+	}
+	lines, objects := 0, 0
+	for line := range bytes.Lines(text) {
+		if bytes.HasPrefix(line, []byte(`{"`)) {
+			objects++
+		}
+		if lines++; lines == sample {
+			break
+		}
+	}
+	return objects > 0 && 3*objects >= lines
+}
+
+func isCSV(text []byte) bool {
+	_, sure := csvevents.FindHeader(text)
+	return sure
+}
+
+func cutLines(text []byte) (part, carried []byte) {
+	return cutAt(text, bytes.LastIndexByte(text, '\n')+1, nil)
+}
+
+func cutJSON(text []byte) (part, carried []byte) {
+	at, inArray := jsonevents.Cut(text)
+	if !inArray {
+		return cutAt(text, at, nil)
+	}
+	part, carried = cutAt(text, at, []byte("["))
+	part[at-1] = ']'
+	return part, carried
+}
+
+func cutCSV(text []byte) (part, carried []byte) {
+	header, _ := csvevents.FindHeader(text)
+	return cutAt(text, csvevents.Cut(text, header), text[header.Start:header.End])
+}
+
+func cutAt(text []byte, at int, opening []byte) (part, carried []byte) {
+	if at == 0 {
+		return nil, nil
+	}
+	return text[:at], slices.Concat(opening, text[at:])
+}

@@ -1,0 +1,50 @@
+package jsonevents
+
+import "bytes"
+
+// Cut finds the last place at which the start of a long text can be cut between two events. It returns 0 if
+// there is none. inArray says whether that place is after a comma of an array of events, which is then still open.
+func Cut(text []byte) (at int, inArray bool) {
+	if OpensArray(bytes.TrimLeft(text, " \t\r\n")) {
+		return cutArrays(text)
+	}
+	// An event starts at the margin, and so do only the outermost braces of indented JSON.
+	for end := len(text); ; {
+		if end = bytes.LastIndex(text[:end], []byte("\n{")); end < 0 {
+			break
+		}
+		if before := bytes.TrimRight(text[:end], " \t\r\n,"); bytes.HasSuffix(before, []byte("}")) {
+			return end + 1, false
+		}
+	}
+	if line, _, found := bytes.Cut(bytes.TrimSpace(text), []byte("\n")); found && !bytes.HasSuffix(bytes.TrimSpace(line), []byte("{")) {
+		return bytes.LastIndexByte(text, '\n') + 1, false
+	}
+	return cutArrays(text)
+}
+
+// cutArrays follows the brackets from the start, so it needs text that has no broken lines.
+func cutArrays(text []byte) (cut int, inArray bool) {
+	depth, array := 0, false
+	for at := 0; at < len(text); at++ {
+		switch c := text[at]; c {
+		case '"':
+			for at = plain(text, at+1); at < len(text) && text[at] == '\\'; {
+				at = plain(text, min(at+2, len(text)))
+			}
+		case '{', '[':
+			if depth++; depth == 1 {
+				array = c == '['
+			}
+		case '}', ']':
+			if depth--; depth == 0 {
+				cut, inArray = at+1, false
+			}
+		case ',':
+			if depth == 1 && array && bytes.HasPrefix(bytes.TrimLeft(text[at+1:], " \t\r\n"), []byte("{")) {
+				cut, inArray = at+1, true
+			}
+		}
+	}
+	return cut, inArray
+}

@@ -1,0 +1,231 @@
+// Package jsonevents reads JSON objects, one after another or in an array, as events.
+//
+// The scanner writes straight into columns. Events from one sender mostly have the same keys in
+// the same order, so it guesses each key from the one before, and checks the guess with one compare.
+package jsonevents
+
+import (
+	"bytes"
+	"fmt"
+	"unicode/utf8"
+
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/intake/event"
+)
+
+type parser struct {
+	b    *event.Builder
+	text []byte
+	root *key
+
+	path    []byte // the names of the objects that are open, each with its dot
+	scratch []byte
+
+	// A method that fails returns a negative offset, and sets one of these.
+	problem   string // bad syntax, at problemAt
+	problemAt int
+	refusal   error // over a limit
+}
+
+// Parse reads UTF-8 text. A line that cannot be read is kept as a malformed event, but in an array
+// there is no telling where the next event starts, so bad syntax there is an error.
+func Parse(text []byte, b *event.Builder) error {
+	// The guess at an event's first key hangs from a field that holds no values.
+	p := &parser{b: b, text: text, root: keyOf(b.Field([]byte{0xff}))}
+	for at := p.space(0); at < len(text); at = p.space(at) {
+		var err error
+		if text[at] == '[' && OpensArray(text[at:]) {
+			at, err = p.array(at)
+		} else {
+			at, err = p.line(at)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// OpensArray reports whether text starts as an array of events does.
+func OpensArray(text []byte) bool {
+	rest, ok := bytes.CutPrefix(text, []byte("["))
+	rest = bytes.TrimLeft(rest, " \t\r\n")
+	return ok && len(rest) > 0 && (rest[0] == '{' || rest[0] == ']')
+}
+
+// line reads an object, which may span lines, or else keeps the rest of this line as it is.
+func (p *parser) line(start int) (int, error) {
+	end := p.event(start)
+	if end >= 0 {
+		// Only another object may follow on the same line.
+		next := end
+		for next < len(p.text) && (p.text[next] == ' ' || p.text[next] == '\t' || p.text[next] == '\r' || p.text[next] == ',') {
+			next++
+		}
+		if next == len(p.text) || p.text[next] == '\n' || p.text[next] == '{' {
+			return next, p.b.End(start, end)
+		}
+		p.fail(next, "the end of the line")
+	}
+	if p.refusal != nil {
+		return 0, p.refusal
+	}
+	end = len(p.text)
+	if n := bytes.IndexByte(p.text[start:], '\n'); n >= 0 {
+		end = start + n
+	}
+	line := bytes.TrimSuffix(p.text[start:end], []byte("\r"))
+	cause := "invalid JSON: the line ends inside a value"
+	if p.problemAt < start+len(line) {
+		cause = p.cause(start)
+	}
+	for start > 0 && (p.text[start-1] == ' ' || p.text[start-1] == '\t') {
+		start, line = start-1, p.text[start-1:start+len(line)]
+	}
+	return end, p.b.Malformed(line, start, cause)
+}
+
+// cause describes the problem, on the line that begins at or before from.
+func (p *parser) cause(from int) string {
+	start := from + 1 + bytes.LastIndexByte(p.text[from:p.problemAt], '\n')
+	found := "the end"
+	if r, size := utf8.DecodeRune(p.text[p.problemAt:]); size > 0 {
+		found = fmt.Sprintf("%q", r)
+	}
+	return fmt.Sprintf("invalid JSON at column %d: expected %s, found %s", utf8.RuneCount(p.text[start:p.problemAt])+1, p.problem, found)
+}
+
+func (p *parser) event(at int) int {
+	if p.peek(at) != '{' {
+		return p.fail(at, "an object")
+	}
+	p.path = p.path[:0]
+	return p.object(at, p.root, 1)
+}
+
+func (p *parser) array(open int) (int, error) {
+	at := p.space(open + 1)
+	for more := p.peek(at) != ']'; more; {
+		var end int
+		var err error
+		if p.peek(at) == '{' {
+			if end = p.event(at); end >= 0 {
+				err = p.b.End(at, end)
+			}
+		} else if end = p.skip(at, 1); end >= 0 {
+			err = p.b.Malformed(p.text[at:end], at, "an event must be a JSON object")
+		}
+		if err != nil {
+			return 0, err
+		}
+		if at, more = p.separator(end, ']'); at < 0 && p.refusal != nil {
+			return 0, p.refusal
+		} else if at < 0 {
+			return 0, fault.Invalid.New("malformed", "line %d: %s", p.b.LineOf(p.problemAt), p.cause(0))
+		}
+	}
+	return at + 1, nil
+}
+
+// A key is how a field was last spelled in its object, and what came after it.
+type key struct {
+	field  *event.Field
+	parent *key   // of the object that it was in
+	raw    []byte // from its opening quote to its colon
+	name   []byte // with its prefixes
+	// next holds the two keys that last followed it, and first those that began an object under it.
+	next, first [2]*key
+}
+
+func keyOf(f *event.Field) *key {
+	k, ok := f.Hint.(*key)
+	if !ok {
+		k = &key{field: f}
+		f.Hint = k
+	}
+	return k
+}
+
+// object adds the members of the object at an offset, and returns the offset after it.
+func (p *parser) object(open int, parent *key, depth int) int {
+	if depth > p.b.Limits.MaxNesting {
+		return p.tooDeep(open)
+	}
+	at, prefix, guesses := p.space(open+1), len(p.path), &parent.first
+	if p.peek(at) == '}' {
+		if depth > 1 {
+			p.b.Add(parent.field, column.Value{Type: column.JSON, Bytes: []byte("{}")})
+		}
+		return at + 1
+	}
+	for more := true; more; {
+		k := guesses[0]
+		if !k.isAt(p.text[at:], parent) {
+			if k = guesses[1]; !k.isAt(p.text[at:], parent) {
+				if k = p.key(at, parent, prefix); k == nil {
+					return -1
+				}
+			}
+			if k.parent != nil { // else its field has no columns, and does not last
+				guesses[0], guesses[1] = k, guesses[0]
+			}
+		}
+		at, guesses = p.space(at+len(k.raw)), &k.next
+		if p.peek(at) == '{' {
+			p.path = append(append(p.path[:0], k.name...), '.')
+			at = p.object(at, k, depth+1)
+		} else {
+			at = p.value(at, k.field, depth)
+		}
+		if at, more = p.separator(at, '}'); at < 0 {
+			return at
+		}
+	}
+	return at + 1
+}
+
+func (k *key) isAt(text []byte, parent *key) bool {
+	return k != nil && k.parent == parent && len(text) >= len(k.raw) && string(text[:len(k.raw)]) == string(k.raw)
+}
+
+// key reads a key that was not guessed. The path holds its prefix.
+func (p *parser) key(at int, parent *key, prefix int) *key {
+	name, end := p.string(at)
+	if end = p.colon(end); end < 0 {
+		return nil
+	}
+	p.path = append(p.path[:prefix], name...)
+	if p.refusal = p.b.CheckName(p.path, at); p.refusal != nil {
+		return nil
+	}
+	f := p.b.Field(p.path)
+	if !f.Lasting() {
+		return &key{field: f, raw: p.text[at:end], name: bytes.Clone(p.path)}
+	}
+	k := keyOf(f)
+	k.parent, k.raw, k.name = parent, append(k.raw[:0], p.text[at:end]...), append(k.name[:0], p.path...)
+	return k
+}
+
+// value adds any value but an object.
+func (p *parser) value(at int, f *event.Field, depth int) int {
+	var value column.Value
+	var end int
+	switch c := p.peek(at); {
+	case c == '"':
+		value.Type = column.Text
+		value.Bytes, end = p.string(at)
+	case c == '[':
+		if end = p.skip(at, depth); end >= 0 {
+			p.scratch = appendCompact(p.scratch[:0], p.text[at:end])
+			value = column.Value{Type: column.JSON, Bytes: p.scratch}
+		}
+	default:
+		value, end = p.scalar(at)
+	}
+	if end >= 0 && !value.IsNull() {
+		p.b.Add(f, value)
+	}
+	return end
+}

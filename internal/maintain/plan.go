@@ -1,0 +1,174 @@
+package maintain
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/varve-db/varve/internal/catalog"
+	"github.com/varve-db/varve/internal/encoding"
+	"github.com/varve-db/varve/internal/fragment"
+	"github.com/varve-db/varve/internal/schema"
+)
+
+// The aim is to pay for the best encodings once. A window is rewritten when writes have moved on from
+// it; until then only enough is merged to keep queries quick. A full fragment is never rewritten.
+const (
+	fullWeight = 0.5  // a compact fragment of this weight is full
+	tinyWeight = 0.01 // one of this weight costs nothing to rewrite
+	maxWeight  = 1.25 // a job takes no further input past this
+	maxInputs  = 2048
+
+	// A window is closed when it has had no write for this long while others have, or for idleTime at all.
+	closeTime = time.Second
+	idleTime  = 30 * time.Second
+	// So many small fresh fragments in an open window are merged at once.
+	crowd = 128
+	// A compact fragment is rewritten only with this many times its weight in other rows.
+	closedGrowth, openGrowth = 0.25, 3
+)
+
+// A job merges fragments.
+type job struct {
+	inputs []*catalog.Fragment
+	cuts   []int64
+	// final is the window whose output is meant to stay, or nil.
+	final *schema.Range
+}
+
+// effort returns the rule for how hard to compress each output.
+func (j job) effort(target Target) func(rows int, time int64) encoding.Effort {
+	total := 0
+	for _, f := range j.inputs {
+		total += f.Rows
+	}
+	perRow := target.total(j.inputs) / float64(total)
+	return func(rows int, time int64) encoding.Effort {
+		if j.final != nil && j.final.Covers(schema.Range{Low: time, High: time}) || float64(rows)*perRow >= fullWeight {
+			return encoding.Best
+		}
+		return encoding.Fast
+	}
+}
+
+// A planner chooses the jobs for one table.
+type planner struct {
+	Target
+	now time.Time
+	// thorough asks for all that can be done, and not only what is due.
+	thorough bool
+	// skip says which fragments to leave alone.
+	skip func(*catalog.Fragment) bool
+}
+
+// plan returns jobs that share no input.
+func (p planner) plan(fragments []*catalog.Fragment) (jobs []job) {
+	windows := p.windows(window{schema.Everything(), fragments}, 0)
+	var latest int64
+	for _, f := range fragments {
+		latest = max(latest, f.Versions.High)
+	}
+	taken := map[*catalog.Fragment]bool{}
+	for _, w := range windows {
+		w.fragments = slices.DeleteFunc(w.fragments, func(f *catalog.Fragment) bool {
+			return f.Stage == catalog.Compact && p.weight(f) >= fullWeight || p.skip(f)
+		})
+		j := p.choose(w, latest)
+		idle := len(j.inputs) == 0 || len(j.inputs) == 1 && j.inputs[0].Stage == catalog.Compact
+		if idle || slices.ContainsFunc(j.inputs, func(f *catalog.Fragment) bool { return taken[f] }) {
+			continue
+		}
+		p.bound(&j, w.Range)
+		for _, f := range j.inputs {
+			taken[f] = true
+		}
+		j.cuts = cutsFor(j.inputs, w.Range, windows)
+		jobs = append(jobs, j)
+	}
+	return jobs
+}
+
+func (p planner) choose(w window, latest int64) job {
+	var small []*catalog.Fragment
+	var waited time.Duration // by the oldest fragment that is not compact
+	quiet, current := idleTime, false
+	for _, f := range w.fragments {
+		age := p.now.Sub(f.Added)
+		current = current || f.Versions.High == latest
+		if f.Stage != catalog.Compact {
+			waited = max(waited, age)
+		}
+		if f.Stage == catalog.Fresh {
+			if quiet = min(quiet, age); p.weight(f) < tinyWeight {
+				small = append(small, f)
+			}
+		}
+	}
+	switch {
+	case p.thorough:
+		return job{inputs: w.fragments, final: &w.Range}
+	case quiet >= idleTime || quiet >= closeTime && !current:
+		return job{inputs: p.worthMerging(w.fragments, closedGrowth), final: &w.Range}
+	case waited >= idleTime:
+		return job{inputs: p.worthMerging(w.fragments, openGrowth), final: &w.Range}
+	case len(small) >= crowd:
+		return job{inputs: small}
+	}
+	return job{}
+}
+
+// worthMerging leaves out the large compact fragments that a merge would not grow by enough.
+func (p planner) worthMerging(fragments []*catalog.Fragment, growth float64) []*catalog.Fragment {
+	rest := p.total(fragments)
+	for _, f := range slices.SortedFunc(slices.Values(fragments), func(a, b *catalog.Fragment) int { return cmp.Compare(p.weight(b), p.weight(a)) }) {
+		if f.Stage != catalog.Compact {
+			continue
+		}
+		weight := p.weight(f)
+		if rest -= weight; weight < tinyWeight || rest >= growth*weight {
+			break
+		}
+		fragments = slices.DeleteFunc(fragments, func(other *catalog.Fragment) bool { return other == f })
+	}
+	return fragments
+}
+
+// bound cuts a job down to what fits in memory. Sorting out
+// the fragments that reach beyond the window then comes first.
+func (p planner) bound(j *job, w schema.Range) {
+	if len(j.inputs) == 1 || len(j.inputs) <= maxInputs && p.total(j.inputs) <= maxWeight {
+		return
+	}
+	j.final = nil
+	if wide := slices.DeleteFunc(slices.Clone(j.inputs), func(f *catalog.Fragment) bool { return w.Covers(f.Times) }); len(wide) > 0 {
+		j.inputs = wide
+	}
+	n := 0
+	for weight := 0.0; n < min(len(j.inputs), maxInputs) && weight < 1; n++ {
+		weight += p.weight(j.inputs[n])
+	}
+	j.inputs = j.inputs[:n]
+}
+
+// cutsFor returns the bounds of the job's own window, and of as many of the others that its inputs reach as it can.
+func cutsFor(inputs []*catalog.Fragment, own schema.Range, windows []window) []int64 {
+	reach := inputs[0].Times
+	for _, f := range inputs {
+		reach = schema.Range{Low: min(reach.Low, f.Times.Low), High: max(reach.High, f.Times.High)}
+	}
+	var starts []int64
+	for _, w := range windows {
+		if w.Low > reach.Low && w.Low <= reach.High {
+			starts = append(starts, w.Low)
+		}
+	}
+	cuts := []int64{own.Low}
+	if own.High < reach.High {
+		cuts = append(cuts, own.High+1)
+	}
+	for i := 0; i < len(starts); i += len(starts)/(fragment.MaxCuts-2) + 1 {
+		cuts = append(cuts, starts[i])
+	}
+	slices.Sort(cuts)
+	return slices.Compact(cuts)
+}
