@@ -1,0 +1,206 @@
+package exec
+
+import (
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/function"
+	"github.com/varve-db/varve/internal/sql"
+)
+
+// grouping is the sink of a Group step.
+type grouping struct {
+	step   *sql.Step
+	emit   Emit
+	groups *groupTable
+	states []aggregateState
+}
+
+type aggregateState struct {
+	function.Accumulator
+	// distinct gathers the values of an aggregate with DISTINCT, each after its group if there
+	// are keys. The Accumulator gets them only at the end, when merging has removed all repeats.
+	distinct *groupTable
+}
+
+func newGrouping(step *sql.Step, emit Emit) *grouping {
+	g := &grouping{step: step, emit: emit, groups: newGroupTable(step.Types()[:len(step.Exprs)]...)}
+	for _, a := range step.Aggregates {
+		state := aggregateState{Accumulator: a.Func.New(a.Call)}
+		if a.Distinct && len(step.Exprs) == 0 {
+			state.distinct = newGroupTable(a.Call.Type)
+		} else if a.Distinct {
+			state.distinct = newGroupTable(column.Int, a.Call.Type)
+		}
+		g.states = append(g.states, state)
+	}
+	g.grow()
+	return g
+}
+
+func (g *grouping) grow() {
+	_, limit := g.groups.bounds()
+	for _, state := range g.states {
+		state.Grow(limit)
+	}
+}
+
+func (g *grouping) add(w *worker, in input) error {
+	keys, err := w.evalAll(g.step.Exprs, in)
+	if err != nil {
+		return err
+	}
+	groups := g.groups.number(w, keys)
+	g.grow()
+	for i, a := range g.step.Aggregates {
+		groups, values, err := w.argument(a, groups, in)
+		switch {
+		case err != nil || groups.Rows == 0:
+		case a.Distinct:
+			g.states[i].addDistinct(w, groups, values)
+		default:
+			err = g.states[i].Add(w.context(), groups, values)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// argument returns the values that an aggregate takes from some rows, and their groups.
+func (w *worker) argument(a *sql.Aggregate, groups function.Groups, in input) (_ function.Groups, values *column.Vector, err error) {
+	narrow := func(rows []uint32) {
+		if groups.Rows = len(rows); groups.IDs != nil && len(rows) < len(groups.IDs) {
+			groups.IDs = w.compose(groups.IDs, rows)
+		}
+	}
+	for _, condition := range a.Where {
+		truth, err := w.eval(condition, in)
+		if err != nil {
+			return groups, nil, err
+		}
+		rows := w.trueRows(truth)
+		if narrow(rows); len(rows) == 0 {
+			return groups, nil, nil
+		}
+		in = w.narrow(in, rows)
+	}
+	if len(a.Args) == 0 {
+		return groups, nil, nil
+	}
+	arg, name := a.Args[0], a.Func.Name
+	if b, ok := in.(*block); ok && groups.IDs == nil && arg.Op == sql.Column && (name == function.MinName || name == function.MaxName) {
+		if values = b.bound(w, arg.Index, name == function.MaxName); values != nil {
+			groups.Rows = 1
+			return groups, values, nil
+		}
+	}
+	if values, err = w.eval(arg, in); err == nil && values.MayHaveNulls() {
+		present := w.Arena.Present(values.N, values)
+		narrow(present)
+		values = w.Arena.Take(values, present)
+	}
+	return groups, values, err
+}
+
+func (s aggregateState) addDistinct(w *worker, groups function.Groups, values *column.Vector) {
+	keys := &column.Batch{N: values.N, Vectors: []*column.Vector{values}}
+	if len(s.distinct.keys) == 2 {
+		numbers := w.Arena.New(column.Int)
+		for i := range numbers.SetWords(values.N) {
+			numbers.Words[i] = int64(groups.Of(i))
+		}
+		keys.Vectors = []*column.Vector{numbers, values}
+	}
+	s.distinct.number(w, keys)
+}
+
+// eachDistinct visits the gathered values. renumber, if not nil, gives the number to report for each group.
+func (s aggregateState) eachDistinct(w *worker, renumber []uint32, visit func(function.Groups, *column.Vector) error) error {
+	return s.distinct.each(w, func(_ []uint32, keys *column.Batch) error {
+		groups := function.Groups{Rows: keys.N}
+		if len(keys.Vectors) == 2 {
+			groups.IDs = w.Arena.Rows(keys.N)
+			for i, number := range keys.Vectors[0].Words {
+				groups.IDs[i] = uint32(number)
+			}
+			groups.IDs = w.compose(renumber, groups.IDs)
+		}
+		return visit(groups, keys.Vectors[len(keys.Vectors)-1])
+	})
+}
+
+// merge does not change other, which may be in the cache.
+func (g *grouping) merge(w *worker, s sink) error {
+	other := s.(*grouping)
+	first, limit := other.groups.bounds()
+	if first == limit {
+		return nil
+	}
+	// A number below first stands for no group. Its state is empty, so it may merge into any.
+	renumber := make([]uint32, limit)
+	err := other.groups.each(w, func(groups []uint32, keys *column.Batch) error {
+		copy(renumber[groups[0]:], w.idsOf(g.groups.number(w, keys)))
+		return nil
+	})
+	g.grow()
+	for i := 0; i < len(g.states) && err == nil; i++ {
+		state, from := g.states[i], other.states[i]
+		if state.distinct == nil {
+			err = state.Merge(from.Accumulator, renumber)
+			continue
+		}
+		err = from.eachDistinct(w, renumber, func(groups function.Groups, values *column.Vector) error {
+			state.addDistinct(w, groups, values)
+			return nil
+		})
+	}
+	return err
+}
+
+func (g *grouping) finish(w *worker) error {
+	g.shed()
+	results := new(column.Batch)
+	for _, state := range g.states {
+		var err error
+		if state.distinct != nil {
+			err = state.eachDistinct(w, nil, func(groups function.Groups, values *column.Vector) error {
+				return state.Add(w.context(), groups, values)
+			})
+		}
+		var result *column.Vector
+		if err == nil {
+			result, err = state.Result(w.context())
+		}
+		if err != nil {
+			return err
+		}
+		results.Vectors = append(results.Vectors, result)
+		if err := w.account(g.size() + results.Size()); err != nil {
+			return err
+		}
+	}
+	return g.groups.each(w, func(groups []uint32, keys *column.Batch) error {
+		keys.Vectors = append(keys.Vectors, results.Take(&w.Arena, groups).Vectors...)
+		return g.emit(keys)
+	})
+}
+
+// shed drops what is needed only for adding rows.
+func (g *grouping) shed() {
+	g.groups.shed()
+	for _, state := range g.states {
+		if state.distinct != nil {
+			state.distinct.shed()
+		}
+	}
+}
+
+func (g *grouping) size() int {
+	size := g.groups.size()
+	for _, state := range g.states {
+		if size += state.Size(); state.distinct != nil {
+			size += state.distinct.size()
+		}
+	}
+	return size
+}

@@ -1,0 +1,257 @@
+package exec
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/fragment"
+	"github.com/varve-db/varve/internal/function"
+	"github.com/varve-db/varve/internal/simd"
+)
+
+// A keyTable numbers the distinct values of one column. NULL is always number 0.
+type keyTable struct {
+	t     column.Type
+	words wordTable
+	texts *column.Interner
+	// spelled holds the first spelling of each value, for the types in which equal values can differ.
+	spelled *column.Vector
+
+	// translations turn the codes of lasting dictionaries into numbers, entry by entry as they are met.
+	translations map[*column.Vector][]uint32
+}
+
+const untranslated = math.MaxUint32
+
+func newKeyTable(t column.Type) *keyTable {
+	k := &keyTable{t: t, words: wordTable{words: []int64{0}, reserved: 1}}
+	if !t.IsWord() {
+		k.texts = column.NewInterner(t)
+		k.texts.Values.AppendNull()
+	}
+	if t == column.Numeric || t == column.Interval {
+		k.spelled = column.Of(t, column.Value{})
+	}
+	return k
+}
+
+// limit returns a number above all that it has given.
+func (k *keyTable) limit() int {
+	if k.texts != nil {
+		return k.texts.Values.N
+	}
+	return len(k.words.words)
+}
+
+// number returns the number of each value.
+func (k *keyTable) number(w *worker, v *column.Vector) function.Groups {
+	if v.IsConstant() {
+		return function.Groups{Rows: v.N, One: k.number(w, w.Arena.Take(v.Dict, []uint32{0})).IDs[0]}
+	}
+	ids := w.Arena.Rows(v.N)
+	switch {
+	case v.Dict != nil && v.Dict.N <= 256+32*v.N && (v.Dict.Lasting || v.Dict.N <= v.N/2):
+		k.translate(w, v, ids)
+	case v.MayHaveNulls():
+		clear(ids)
+		present := w.Arena.Present(v.N, v)
+		some := w.Arena.Rows(len(present))
+		k.numberPresent(w, w.Arena.Take(v, present), some)
+		for i, row := range present {
+			ids[row] = some[i]
+		}
+	default:
+		k.numberPresent(w, v, ids)
+	}
+	return function.Groups{Rows: v.N, IDs: ids}
+}
+
+func (k *keyTable) translate(w *worker, v *column.Vector, ids []uint32) {
+	known := k.translations[v.Dict]
+	if known == nil {
+		if known = w.Arena.Rows(v.Dict.N); v.Dict.Lasting {
+			if known = make([]uint32, v.Dict.N); len(k.translations) == 0 || len(k.translations) > 2 {
+				k.translations = map[*column.Vector][]uint32{}
+			}
+			k.translations[v.Dict] = known
+		}
+		column.Fill(known, untranslated)
+	}
+	if column.Gather(ids, known, v.Codes); simd.Max(ids) != untranslated {
+		return
+	}
+	missing := w.Arena.Rows(v.N)[:0]
+	for _, code := range v.Codes {
+		if known[code] == untranslated {
+			known[code], missing = 0, append(missing, code)
+		}
+	}
+	for i, id := range k.number(w, w.Arena.Take(v.Dict, missing)).IDs {
+		known[missing[i]] = id
+	}
+	column.Gather(ids, known, v.Codes)
+}
+
+func (k *keyTable) numberPresent(w *worker, v *column.Vector, ids []uint32) {
+	switch {
+	case len(ids) == 0:
+	case k.spelled != nil:
+		for i := range ids {
+			if ids[i] = k.texts.Intern(function.KeyBytes(v.Value(i), nil)); int(ids[i]) == k.spelled.N {
+				k.spelled.AppendBytes(v.Bytes(i))
+			}
+		}
+	case k.texts != nil:
+		for i := range ids {
+			ids[i] = k.texts.Intern(v.Bytes(i))
+		}
+	default:
+		words := w.Arena.Flat(v).Words
+		if k.t == column.Float { // the two zeros are one value, and so are all NaNs
+			floats := words
+			words = w.Arena.New(column.Int).SetWords(len(floats))
+			for i, word := range floats {
+				words[i] = column.FloatFromKey(column.FloatKey(word))
+			}
+		}
+		k.words.number(words, ids)
+	}
+}
+
+// values returns the values that have the given numbers. It does not change the table.
+func (k *keyTable) values(w *worker, ids []uint32) *column.Vector {
+	switch {
+	case k.spelled != nil:
+		return w.Arena.Coded(k.spelled, ids)
+	case k.texts != nil:
+		return w.Arena.Coded(k.texts.Values, ids)
+	}
+	out := w.Arena.New(k.t)
+	words := out.SetWords(len(ids))
+	for i, id := range ids {
+		if words[i] = k.words.words[id]; id == 0 {
+			out.SetNull(i)
+		}
+	}
+	return out
+}
+
+func (k *keyTable) size() int {
+	size := k.words.size()
+	if k.texts != nil {
+		size += k.texts.Size()
+	}
+	if k.spelled != nil {
+		size += k.spelled.Size()
+	}
+	return size
+}
+
+// A groupTable numbers the distinct rows of some key columns, one column after another:
+// the number of the first two together is paired with that of the third, and so on.
+type groupTable struct {
+	keys  []*keyTable
+	pairs []pairTable
+	// With one key a group's number is its key's, and 0 is a group only if some key was NULL.
+	sawNull bool
+}
+
+func newGroupTable(types ...column.Type) *groupTable {
+	g := &groupTable{pairs: make([]pairTable, max(len(types)-1, 0))}
+	for _, t := range types {
+		g.keys = append(g.keys, newKeyTable(t))
+	}
+	return g
+}
+
+// bounds returns the first group's number, and one past the last's. Without keys there is always one group.
+func (g *groupTable) bounds() (first, limit int) {
+	switch len(g.keys) {
+	case 0:
+		return 0, 1
+	case 1:
+		return int(column.Bit(!g.sawNull)), g.keys[0].limit()
+	}
+	return 0, len(g.pairs[len(g.pairs)-1].words)
+}
+
+// number returns the group of each row.
+func (g *groupTable) number(w *worker, keys *column.Batch) function.Groups {
+	if len(g.keys) == 0 {
+		return function.Groups{Rows: keys.N}
+	}
+	groups := g.keys[0].number(w, keys.Vectors[0])
+	if len(g.keys) == 1 && !g.sawNull && keys.Vectors[0].MayHaveNulls() {
+		g.sawNull = groups.Of(0) == 0 || slices.Contains(groups.IDs, 0)
+	}
+	for i := range g.pairs {
+		key, pairs := g.keys[i+1], &g.pairs[i]
+		next := key.number(w, keys.Vectors[i+1])
+		if groups.IDs == nil && next.IDs == nil {
+			one := []uint32{groups.One}
+			pairs.number(w, one, []uint32{next.One}, key.limit())
+			groups.One = one[0]
+			continue
+		}
+		groups.IDs = w.idsOf(groups)
+		pairs.number(w, groups.IDs, w.idsOf(next), key.limit())
+	}
+	return groups
+}
+
+func (w *worker) idsOf(groups function.Groups) []uint32 {
+	if groups.IDs != nil {
+		return groups.IDs
+	}
+	ids := w.Arena.Rows(groups.Rows)
+	column.Fill(ids, groups.One)
+	return ids
+}
+
+// each visits the groups a batch at a time, with their keys. It does not change the table.
+func (g *groupTable) each(w *worker, visit func(groups []uint32, keys *column.Batch) error) error {
+	first, limit := g.bounds()
+	for from := first; from < limit; from += fragment.BlockRows {
+		mark := w.Arena.Mark()
+		groups := column.Sequence(w.Arena.Rows(min(limit-from, fragment.BlockRows)), from)
+		keys, ids := &column.Batch{N: len(groups), Vectors: make([]*column.Vector, len(g.keys))}, groups
+		for i := len(g.pairs) - 1; i >= 0; i-- {
+			firsts, seconds := w.Arena.Rows(len(ids)), w.Arena.Rows(len(ids))
+			for j, id := range ids {
+				firsts[j], seconds[j] = g.pairs[i].pair(id)
+			}
+			keys.Vectors[i+1], ids = g.keys[i+1].values(w, seconds), firsts
+		}
+		if len(g.keys) > 0 {
+			keys.Vectors[0] = g.keys[0].values(w, ids)
+		}
+		if err := cmp.Or(w.ctx.Err(), visit(groups, keys)); err != nil {
+			return err
+		}
+		w.Arena.Rewind(mark)
+	}
+	return nil
+}
+
+// shed drops what only speeds up numbering.
+func (g *groupTable) shed() {
+	for _, k := range g.keys {
+		k.translations = nil
+		k.words.forget()
+	}
+	for i := range g.pairs {
+		g.pairs[i].forget()
+	}
+}
+
+func (g *groupTable) size() (size int) {
+	for _, k := range g.keys {
+		size += k.size()
+	}
+	for i := range g.pairs {
+		size += g.pairs[i].size()
+	}
+	return size
+}

@@ -1,0 +1,143 @@
+package exec
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/fragment"
+	"github.com/varve-db/varve/internal/sql"
+)
+
+// An order compares rows by their sort keys, which are the first columns of a batch.
+type order []sql.SortKey
+
+func (o order) exprs() (exprs []*sql.Expr) {
+	for _, key := range o {
+		exprs = append(exprs, key.Expr)
+	}
+	return exprs
+}
+
+// compare orders row i of a and row j of b.
+func (o order) compare(a *column.Batch, i int, b *column.Batch, j int) int {
+	for k, key := range o {
+		x, y := a.Vectors[k].Value(i), b.Vectors[k].Value(j)
+		c, flipped := int(column.Bit(x.IsNull())-column.Bit(y.IsNull())), key.NullsFirst
+		if !x.IsNull() && !y.IsNull() {
+			c, flipped = column.Compare(x, y), key.Descending
+		}
+		if c != 0 {
+			return c * int(1-2*column.Bit(flipped))
+		}
+	}
+	return 0
+}
+
+// A rank is an integer for the value of the first sort key. A row with a lower rank comes first;
+// equal ranks decide nothing. Most of sorting, and all of pruning, is done on ranks.
+
+func (o order) flip() int64 { return -column.Bit(o[0].Descending) }
+
+func (o order) nullRank() int64 {
+	if o[0].NullsFirst {
+		return math.MinInt64
+	}
+	return math.MaxInt64
+}
+
+func (o order) ranks(w *worker, v *column.Vector) []int64 {
+	ranks, flip := w.Arena.New(column.Int).SetWords(v.N), o.flip()
+	if v.Type.IsWord() && v.Type != column.Float {
+		for i, word := range w.Arena.Flat(v).Words[:len(ranks)] {
+			ranks[i] = word ^ flip
+		}
+	} else {
+		for i := range ranks {
+			ranks[i] = rankOf(v.Value(i), v.Type) ^ flip
+		}
+	}
+	for i := 0; v.MayHaveNulls() && i < len(ranks); i++ {
+		if v.IsNull(i) {
+			ranks[i] = o.nullRank()
+		}
+	}
+	return ranks
+}
+
+func rankOf(v column.Value, t column.Type) int64 {
+	switch {
+	case v.Type == column.Numeric:
+		f, _ := strconv.ParseFloat(column.View(v.Bytes), 64) // out of range it gives an infinity, which ranks rightly
+		return column.FloatKey(column.FloatValue(f).Word)
+	case v.Type.IsNumber():
+		return column.FloatKey(column.FloatValue(v.Float()).Word)
+	case t == column.Text || t == column.JSON:
+		return column.PrefixKey(v.Bytes)
+	}
+	return math.MaxInt64
+}
+
+// sort returns the rows of a batch in order. Rows that tie keep theirs.
+func (o order) sort(w *worker, keys *column.Batch) ([]uint32, error) {
+	rows := column.Sequence(make([]uint32, keys.N), 0)
+	if len(o) == 0 || keys.N < 2 {
+		return rows, nil
+	}
+	type entry struct {
+		rank int64
+		row  uint32
+	}
+	const perRow = 8 + 16 + 4
+	if err := w.account(w.holding + perRow*keys.N); err != nil {
+		return nil, err
+	}
+	entries := make([]entry, keys.N)
+	for i, rank := range o.ranks(w, keys.Vectors[0]) {
+		entries[i] = entry{rank, uint32(i)}
+	}
+	var err error
+	calls := 0
+	slices.SortFunc(entries, func(a, b entry) int {
+		// Once the query is canceled every row ties, which ends the sort quickly.
+		if calls++; calls%(1<<16) == 0 && err == nil {
+			err = w.ctx.Err()
+		}
+		if err != nil {
+			return 0
+		} else if a.rank != b.rank {
+			return cmp.Compare(a.rank, b.rank)
+		}
+		return cmp.Or(o.compare(keys, int(a.row), keys, int(b.row)), cmp.Compare(a.row, b.row))
+	})
+	for i, e := range entries {
+		rows[i] = e.row
+	}
+	return rows, err
+}
+
+// hold adds rows to those that a sink keeps, if the query has the memory for them.
+func (w *worker) hold(kept, rows *column.Batch) error {
+	size := kept.Size()
+	for _, v := range rows.Vectors {
+		size += v.FlatSize()
+	}
+	if err := w.account(size); err != nil {
+		return err
+	}
+	kept.Append(rows)
+	return nil
+}
+
+// emitRows emits some rows of a batch, a block's worth at a time.
+func (w *worker) emitRows(batch *column.Batch, rows []uint32, emit Emit) error {
+	for some := range slices.Chunk(rows, min(fragment.BlockRows, maxCells/max(len(batch.Vectors), 1))) {
+		w.Arena.Reset()
+		if err := cmp.Or(w.ctx.Err(), emit(batch.Take(&w.Arena, some))); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,189 @@
+package exec
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"sync/atomic"
+
+	"github.com/varve-db/varve/internal/catalog"
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/fragment"
+	"github.com/varve-db/varve/internal/function"
+	"github.com/varve-db/varve/internal/simd"
+	"github.com/varve-db/varve/internal/sql"
+)
+
+// maxLateRows is the most rows that are fetched after sorting. More are read as the scan goes.
+const maxLateRows = 1 << 16
+
+// sorting is what the sinks of a Sort step share.
+type sorting struct {
+	order
+	step *sql.Step
+	scan *scan
+	keep int // how many rows are wanted
+	// late says that only the keys and the address of a row are kept, and its outputs are fetched at the end.
+	late bool
+	// cutoff is a rank that enough rows reach. A row with a higher one is not wanted.
+	cutoff atomic.Int64
+}
+
+func newSorting(step *sql.Step, scan *scan) *sorting {
+	s := &sorting{order: step.Order, step: step, scan: scan, keep: math.MaxInt / 2}
+	s.cutoff.Store(math.MaxInt64)
+	if step.Limit == sql.NoLimit {
+		return s
+	}
+	s.keep = int(step.Offset + step.Limit)
+	if scan != nil {
+		scan.sorting, s.late = s, s.keep <= maxLateRows
+		slices.SortStableFunc(scan.tasks, func(a, b *task) int { return cmp.Compare(s.bestOfFragment(a.fragment), s.bestOfFragment(b.fragment)) })
+	}
+	return s
+}
+
+// isPast reports whether no row of this rank or higher is wanted. A nil sorting wants all.
+func (s *sorting) isPast(rank int64) bool { return s != nil && rank > s.cutoff.Load() }
+
+// bestOfFragment returns a rank that no row of a fragment is below.
+func (s *sorting) bestOfFragment(f *catalog.Fragment) int64 {
+	if s == nil || s.order[0].Expr.Op != sql.Column || s.scan.columns[s.order[0].Expr.Index].Name != column.TimeName {
+		return math.MinInt64
+	}
+	return min(f.Times.Low^s.flip(), f.Times.High^s.flip())
+}
+
+// best returns a rank that no row of a block is below.
+func (s *sorting) best(t *task, block int) int64 {
+	key := s.order[0].Expr
+	if key.Op != sql.Column {
+		return math.MinInt64
+	}
+	c := t.only(key.Index)
+	if c == nil || c.Layout != fragment.Plain {
+		return math.MinInt64
+	}
+	best := int64(math.MaxInt64)
+	if page := c.Page(block); page != nil {
+		best = min(page.Min^s.flip(), page.Max^s.flip())
+	}
+	if !t.isFull(c, block) {
+		best = min(best, s.nullRank())
+	}
+	return best
+}
+
+// sorter is the sink of a Sort step.
+type sorter struct {
+	*sorting
+	emit Emit
+	// rows holds the sort keys, and then the outputs or the address.
+	rows column.Batch
+	// full says that the first rows are as many as are wanted, and in order.
+	full bool
+}
+
+func (s *sorter) add(w *worker, in input) error {
+	in, err := s.contenders(w, in)
+	if err != nil || in.len() == 0 {
+		return err
+	}
+	keys, err := w.evalAll(s.exprs(), in)
+	if err != nil {
+		return err
+	}
+	if s.full {
+		better := slices.DeleteFunc(column.Sequence(w.Arena.Rows(keys.N), 0), func(row uint32) bool {
+			return s.compare(keys, int(row), &s.rows, s.keep-1) >= 0
+		})
+		if len(better) == 0 {
+			return nil
+		}
+		in, keys = w.narrow(in, better), keys.Take(&w.Arena, better)
+	}
+	if s.late {
+		keys.Vectors = append(keys.Vectors, in.(*block).addresses(w))
+	} else {
+		outputs, err := w.evalAll(s.step.Exprs, in)
+		if err != nil {
+			return err
+		}
+		keys.Vectors = append(keys.Vectors, outputs.Vectors...)
+	}
+	if err := w.hold(&s.rows, keys); err != nil || s.rows.N < s.keep || s.full && s.rows.N < s.keep+s.keep/2 {
+		return err
+	}
+	return s.trim(w)
+}
+
+// contenders returns the rows that the first key alone does not rule out.
+func (s *sorter) contenders(w *worker, in input) (input, error) {
+	if s.step.Limit == sql.NoLimit {
+		return in, nil
+	}
+	first, err := w.eval(s.order[0].Expr, in)
+	if err != nil {
+		return nil, err
+	}
+	ranks := s.ranks(w, first)
+	rows := simd.SelectRange(w.Arena.Rows(len(ranks)), ranks, math.MinInt64, s.cutoff.Load())
+	if len(rows) > 2*s.keep {
+		passing := w.Arena.New(column.Int).SetWords(len(rows))
+		column.Gather(passing, ranks, rows)
+		s.lower(function.Select(passing, s.keep-1))
+		rows = simd.SelectRange(rows[:len(ranks)], ranks, math.MinInt64, s.cutoff.Load())
+	}
+	return w.narrow(in, rows), nil
+}
+
+func (s *sorting) lower(rank int64) {
+	for old := s.cutoff.Load(); rank < old && !s.cutoff.CompareAndSwap(old, rank); {
+		old = s.cutoff.Load()
+	}
+}
+
+// trim drops the rows that are not wanted, of which there must be enough.
+func (s *sorter) trim(w *worker) error {
+	sorted, err := s.sort(w, &s.rows)
+	if err != nil {
+		return err
+	}
+	kept := column.Batch{N: s.keep}
+	for _, v := range s.rows.Vectors {
+		out := column.New(v.Type)
+		out.AppendRows(v, sorted[:s.keep])
+		kept.Vectors = append(kept.Vectors, out)
+	}
+	s.rows, s.full = kept, true
+	s.lower(s.ranks(w, w.Arena.Take(kept.Vectors[0], []uint32{uint32(s.keep - 1)}))[0])
+	return nil
+}
+
+func (s *sorter) merge(_ *worker, other sink) error {
+	s.rows.Append(&other.(*sorter).rows)
+	return nil
+}
+
+func (s *sorter) finish(w *worker) error {
+	if s.rows.N == 0 {
+		return nil
+	}
+	w.Arena.Reset()
+	sorted, err := s.sort(w, &s.rows)
+	if err != nil {
+		return err
+	}
+	sorted, outputs := sorted[:min(len(sorted), s.keep)], &column.Batch{Vectors: s.rows.Vectors[len(s.order):]}
+	if s.late {
+		addresses := make([]int64, len(sorted))
+		column.Gather(addresses, outputs.Vectors[0].Words, sorted)
+		if outputs, err = s.scan.fetch(w, addresses); err != nil {
+			return err
+		}
+		column.Sequence(sorted, 0)
+	}
+	return w.emitRows(outputs, sorted, s.emit)
+}
+
+func (s *sorter) size() int { return s.rows.Size() }

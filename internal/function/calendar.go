@@ -1,0 +1,115 @@
+package function
+
+import (
+	"bytes"
+	"math"
+	"time"
+
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/moment"
+)
+
+func calendar() []*Scalar {
+	list := []*Scalar{
+		define("to_timestamp", instant, eachWord(fromEpoch), double),
+		prepared("timezone", local, []int{0}, inZone(moment.Wall), text, instant),
+		prepared("timezone", instant, []int{0}, inZone(moment.InZone), text, local),
+		define("date", date, Cast(instant, date, Fail).Kernel, instant),
+	}
+	for _, name := range []string{"date_part", "extract"} {
+		list = append(list, prepared(name, double, []int{0}, timePart, text, instant), prepared(name, double, []int{0}, intervalPartOf, text, interval))
+	}
+	return append(list, buckets()...)
+}
+
+func fromEpoch(word int64) (int64, error) {
+	seconds, fraction := math.Modf(floatOf(word))
+	if !(math.Abs(seconds) < 1e12) {
+		return 0, timeRange(false)
+	}
+	nanos, ok := moment.Nanos(time.Unix(int64(seconds), int64(math.Round(fraction*1e6))*1e3))
+	return nanos, timeRange(ok)
+}
+
+// ofLast applies a kernel of one argument to the last.
+func ofLast(kernel Kernel) Kernel {
+	return func(c Context, args []*column.Vector, out *column.Vector) error {
+		return kernel(c, args[len(args)-1:], out)
+	}
+}
+
+func inZone(convert func(time.Time, *time.Location) time.Time) func([]column.Value) (Kernel, error) {
+	return func(fixed []column.Value) (Kernel, error) {
+		zone, err := sqlZone(fixed[0])
+		return ofLast(eachWord(func(word int64) (int64, error) {
+			nanos, ok := moment.Nanos(convert(time.Unix(0, word), zone))
+			return nanos, timeRange(ok)
+		})), err
+	}
+}
+
+// sqlZone refuses a bare offset, which PostgreSQL reads as west of UTC and most people as east.
+func sqlZone(name column.Value) (*time.Location, error) {
+	zone, err := moment.Zone(string(name.Bytes))
+	if err == nil && zone != time.UTC && bytes.ContainsAny(name.Bytes, "+-") && !bytes.Contains(name.Bytes, []byte("/")) {
+		return nil, badArgument("name the time zone, such as Europe/Berlin, in place of the offset %s", name.Bytes)
+	}
+	return zone, err
+}
+
+func secondsOf(t time.Time) float64 { return float64(t.Second()*1e9+t.Nanosecond()) / 1e9 }
+
+var timeParts = map[string]func(time.Time) float64{
+	"epoch":       func(t time.Time) float64 { return float64(t.Unix()) + float64(t.Nanosecond())/1e9 },
+	"decade":      func(t time.Time) float64 { return float64(t.Year() / 10) },
+	"year":        func(t time.Time) float64 { return float64(t.Year()) },
+	"isoyear":     func(t time.Time) float64 { year, _ := t.ISOWeek(); return float64(year) },
+	"quarter":     func(t time.Time) float64 { return float64((t.Month() + 2) / 3) },
+	"month":       func(t time.Time) float64 { return float64(t.Month()) },
+	"week":        func(t time.Time) float64 { _, week := t.ISOWeek(); return float64(week) },
+	"day":         func(t time.Time) float64 { return float64(t.Day()) },
+	"doy":         func(t time.Time) float64 { return float64(t.YearDay()) },
+	"dow":         func(t time.Time) float64 { return float64(t.Weekday()) },
+	"isodow":      func(t time.Time) float64 { return float64((t.Weekday()+6)%7 + 1) },
+	"hour":        func(t time.Time) float64 { return float64(t.Hour()) },
+	"minute":      func(t time.Time) float64 { return float64(t.Minute()) },
+	"second":      secondsOf,
+	"millisecond": func(t time.Time) float64 { return float64(t.Second()*1e9+t.Nanosecond()) / 1e6 },
+	"microsecond": func(t time.Time) float64 { return float64(t.Second()*1e9+t.Nanosecond()) / 1e3 },
+}
+
+func unknownUnit(name column.Value) error {
+	return badArgument("%s is not a unit of time that can be used here", fault.Quote(name.Bytes))
+}
+
+func timePart(fixed []column.Value) (Kernel, error) {
+	part := timeParts[unitName(string(fixed[0].Bytes))]
+	if part == nil {
+		return nil, unknownUnit(fixed[0])
+	}
+	return ofLast(eachWord(func(nanos int64) (int64, error) { return wordOf(part(time.Unix(0, nanos).UTC())), nil })), nil
+}
+
+var spanParts = map[string]func(column.Span) float64{
+	"epoch": func(s column.Span) float64 {
+		return (365.25*float64(s.Months/12)+30*float64(s.Months%12)+float64(s.Days))*86400 + float64(s.Nanos)/1e9
+	},
+	"year":        func(s column.Span) float64 { return float64(s.Months / 12) },
+	"month":       func(s column.Span) float64 { return float64(s.Months % 12) },
+	"day":         func(s column.Span) float64 { return float64(s.Days) },
+	"hour":        func(s column.Span) float64 { return float64(s.Nanos / 3600e9) },
+	"minute":      func(s column.Span) float64 { return float64(s.Nanos / 60e9 % 60) },
+	"second":      func(s column.Span) float64 { return float64(s.Nanos%60e9) / 1e9 },
+	"millisecond": func(s column.Span) float64 { return float64(s.Nanos%60e9) / 1e6 },
+}
+
+func intervalPartOf(fixed []column.Value) (Kernel, error) {
+	part := spanParts[unitName(string(fixed[0].Bytes))]
+	if part == nil {
+		return nil, unknownUnit(fixed[0])
+	}
+	return eachValue(func(args []column.Value) (column.Value, error) {
+		return column.FloatValue(part(column.SpanOf(args[1].Bytes))), nil
+	}), nil
+}

@@ -1,0 +1,97 @@
+package function
+
+import (
+	"github.com/zeebo/xxh3"
+
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/sketch"
+)
+
+func estimates() []*Aggregate {
+	percentile := aggregate("approx_percentile", double, func(call Call) Accumulator { return &quantileEstimate{fraction: call.Params[0].Float()} }, double, double)
+	percentile.Check = checkFraction
+	return []*Aggregate{percentile, aggregate("approx_count_distinct", bigint, func(Call) Accumulator { return new(distinctEstimate) }, Any)}
+}
+
+type distinctEstimate struct {
+	states[sketch.Distinct]
+	hashes []uint64
+}
+
+func (a *distinctEstimate) Add(c Context, groups Groups, values *column.Vector) error {
+	a.hashes = column.Resize(a.hashes, values.N)
+	if hashes := a.hashes; values.Type.IsWord() && values.Type != double {
+		for i, word := range c.words(values)[:len(hashes)] {
+			hashes[i] = sketch.Mix(uint64(word))
+		}
+	} else {
+		scratch := make([]byte, 0, 32)
+		for i := range hashes {
+			hashes[i] = xxh3.Hash(KeyBytes(values.Value(i), scratch))
+		}
+	}
+	if groups.IDs == nil {
+		a.add(groups.One, a.hashes)
+	}
+	for i, g := range groups.IDs {
+		a.add(g, a.hashes[i:i+1])
+	}
+	return nil
+}
+
+func (a *distinctEstimate) add(group uint32, hashes []uint64) {
+	s := &a.of[group]
+	a.extra -= s.Size()
+	s.Add(hashes...)
+	a.extra += s.Size()
+}
+
+func (a *distinctEstimate) Merge(other Accumulator, groups []uint32) error {
+	from := other.(*distinctEstimate).of
+	for i := range from {
+		s := &a.of[groups[i]]
+		a.extra -= s.Size()
+		s.Merge(&from[i])
+		a.extra += s.Size()
+	}
+	return nil
+}
+
+func (a *distinctEstimate) Result(Context) (*column.Vector, error) {
+	return a.results(bigint, func(s *sketch.Distinct) column.Value { return column.IntValue(s.Count()) })
+}
+
+type quantileEstimate struct {
+	states[sketch.Quantiles]
+	fraction float64
+}
+
+func (a *quantileEstimate) Add(c Context, groups Groups, values *column.Vector) error {
+	for i, f := range column.Floats(c.words(values)) {
+		s := &a.of[groups.Of(i)]
+		a.extra -= s.Size()
+		s.Add(f)
+		a.extra += s.Size()
+	}
+	return nil
+}
+
+func (a *quantileEstimate) Merge(other Accumulator, groups []uint32) error {
+	from := other.(*quantileEstimate).of
+	for i := range from {
+		s := &a.of[groups[i]]
+		a.extra -= s.Size()
+		s.Merge(&from[i])
+		a.extra += s.Size()
+	}
+	return nil
+}
+
+func (a *quantileEstimate) Result(Context) (*column.Vector, error) {
+	return a.results(double, func(s *sketch.Quantiles) column.Value {
+		if f, ok := s.Quantile(a.fraction); ok {
+			return column.FloatValue(f)
+		}
+		return column.Value{}
+	})
+}

@@ -1,0 +1,151 @@
+package function
+
+import (
+	"cmp"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/moment"
+)
+
+// units gives the length of each unit of time, under its full singular name.
+var units = map[string]column.Span{
+	"nanosecond": {Nanos: 1}, "microsecond": {Nanos: 1e3}, "millisecond": {Nanos: 1e6}, "second": {Nanos: 1e9},
+	"minute": {Nanos: 60e9}, "hour": {Nanos: 3600e9}, "day": {Days: 1}, "week": {Days: 7},
+	"month": {Months: 1}, "quarter": {Months: 3}, "year": {Months: 12}, "decade": {Months: 120},
+}
+
+var unitAliases = map[string]string{
+	"ns": "nanosecond", "us": "microsecond", "usec": "microsecond", "ms": "millisecond", "msec": "millisecond", "s": "second", "sec": "second",
+	"m": "minute", "min": "minute", "h": "hour", "hr": "hour", "d": "day", "w": "week", "mon": "month", "y": "year", "yr": "year",
+}
+
+// unitName returns the full singular name for any spelling of a unit.
+func unitName(word string) string {
+	word = strings.ToLower(word)
+	if len(word) > 2 {
+		word = strings.TrimSuffix(word, "s")
+	}
+	return cmp.Or(unitAliases[word], word)
+}
+
+var (
+	intervalPart = regexp.MustCompile(`^[\s,@]*([+-]?)\s*(?:(\d+):(\d\d)(?::(\d\d(?:\.\d*)?))?|(\d+\.?\d*|\.\d+)\s*([a-z]*))`)
+	isoInterval  = regexp.MustCompile(`^p((?:[\d.]+[ymwd])*)(?:t((?:[\d.]+[hms])+))?$`)
+)
+
+// parseInterval reads forms such as "1 day 2 hours", "90s", "01:30:00", "3 days ago" and "PT5M".
+func parseInterval(s string) (total column.Span, ok bool) {
+	s, ago := strings.CutSuffix(strings.ToLower(s), " ago")
+	if iso := isoInterval.FindStringSubmatch(s); iso != nil {
+		s = strings.ReplaceAll(iso[1], "m", "mon") + iso[2]
+	}
+	for ok = s != ""; ok && s != ""; {
+		part := intervalPart.FindStringSubmatch(s)
+		if part == nil {
+			return total, false
+		}
+		s = s[len(part[0]):]
+		for i, unit := range [...]string{"hour", "minute", "second", cmp.Or(unitName(part[6]), "second")} {
+			if number := part[2+i]; number != "" {
+				count, _ := strconv.ParseFloat(part[1]+number, 64)
+				length, known := units[unit]
+				scaled, fits := scaleSpan(length, count*float64(1-2*column.Bit(ago)))
+				sum, sumFits := addSpans(total, scaled)
+				total, ok = sum, ok && known && fits && sumFits
+			}
+		}
+	}
+	return total, ok
+}
+
+func spanValue(s column.Span) column.Value { return column.Value{Type: interval, Bytes: s.Append(nil)} }
+
+func spanOf(months, days, nanos float64) (column.Span, bool) {
+	fits := math.Abs(months) <= math.MaxInt32 && math.Abs(days) <= math.MaxInt32 && math.Abs(nanos) < 1<<63
+	return column.Span{Months: int32(months), Days: int32(days), Nanos: int64(nanos)}, fits
+}
+
+func addSpans(a, b column.Span) (column.Span, bool) {
+	sum, ok := spanOf(float64(a.Months)+float64(b.Months), float64(a.Days)+float64(b.Days), 0)
+	var err error
+	sum.Nanos, err = addInts(a.Nanos, b.Nanos)
+	return sum, ok && err == nil
+}
+
+// scaleSpan multiplies each part, carrying a fraction of a month into days, and of a day into hours.
+func scaleSpan(s column.Span, factor float64) (column.Span, bool) {
+	snap := func(f float64) float64 { return math.Round(f*1e9) / 1e9 }
+	months, part := math.Modf(snap(float64(s.Months) * factor))
+	days, part := math.Modf(snap(float64(s.Days)*factor + 30*part))
+	return spanOf(months, days, math.Round(float64(s.Nanos)*factor+math.Round(part*86400e6)*1e3))
+}
+
+func negated(s column.Span) column.Span {
+	return column.Span{Months: -s.Months, Days: -s.Days, Nanos: -s.Nanos}
+}
+
+// shift adds an interval to a time in UTC. A day that the new month lacks becomes its last.
+func shift(nanos int64, s column.Span) (int64, error) {
+	t := time.Unix(0, nanos).UTC()
+	if s.Months != 0 {
+		first := t.AddDate(0, 0, 1-t.Day()).AddDate(0, int(s.Months), 0)
+		t = first.AddDate(0, 0, min(t.Day(), first.AddDate(0, 1, -1).Day())-1)
+	}
+	nanos, ok := moment.Nanos(time.Unix(t.Unix()+int64(s.Days)*86400, int64(t.Nanosecond())).Add(time.Duration(s.Nanos)))
+	return nanos, timeRange(ok)
+}
+
+func toSpan(f func(args []column.Value) (column.Span, bool)) Kernel {
+	return eachRow(func(_ Context, args []column.Value, out *column.Vector) error {
+		span, ok := f(args)
+		if !ok {
+			return outOfRange(interval)
+		}
+		out.Data = span.Append(out.Data)
+		out.EndBytes()
+		return nil
+	})
+}
+
+func intervals() (list []*Scalar) {
+	span := func(v column.Value) column.Span { return column.SpanOf(v.Bytes) }
+	for _, t := range []column.Type{instant, local} {
+		shifting := func(at int, direct func(column.Span) column.Span) Kernel {
+			return eachValue(func(args []column.Value) (column.Value, error) {
+				nanos, err := shift(args[at].Word, direct(span(args[1-at])))
+				return column.Value{Type: t, Word: nanos}, err
+			})
+		}
+		forward := func(s column.Span) column.Span { return s }
+		list = append(list,
+			define("-", interval, toSpan(func(args []column.Value) (column.Span, bool) {
+				nanos, err := subtractInts(args[0].Word, args[1].Word)
+				return column.Span{Days: int32(nanos / column.Day), Nanos: nanos % column.Day}, err == nil
+			}), t, t),
+			define("+", t, shifting(0, forward), t, interval), define("+", t, shifting(1, forward), interval, t),
+			define("-", t, shifting(0, negated), t, interval))
+	}
+	shiftDays := func(sign int64) Kernel {
+		return eachPair(func(day, days int64) (int64, error) {
+			const most = 3_000_000 // keeps the year to four digits, or near
+			if days < -most || days > most || max(day+sign*days, -day-sign*days) > most {
+				return 0, outOfRange(date)
+			}
+			return day + sign*days, nil
+		})
+	}
+	return append(list,
+		define("-", bigint, eachPair(subtractInts), date, date),
+		define("+", date, shiftDays(1), date, bigint), define("-", date, shiftDays(-1), date, bigint),
+		define("+", interval, toSpan(func(a []column.Value) (column.Span, bool) { return addSpans(span(a[0]), span(a[1])) }), interval, interval),
+		define("-", interval, toSpan(func(a []column.Value) (column.Span, bool) { return addSpans(span(a[0]), negated(span(a[1]))) }), interval, interval),
+		define("-", interval, toSpan(func(a []column.Value) (column.Span, bool) { return negated(span(a[0])), true }), interval),
+		define("*", interval, toSpan(func(a []column.Value) (column.Span, bool) { return scaleSpan(span(a[0]), a[1].Float()) }), interval, double),
+		define("*", interval, toSpan(func(a []column.Value) (column.Span, bool) { return scaleSpan(span(a[1]), a[0].Float()) }), double, interval),
+		define("/", interval, toSpan(func(a []column.Value) (column.Span, bool) { return scaleSpan(span(a[0]), 1/a[1].Float()) }), interval, double))
+}

@@ -1,0 +1,195 @@
+package function
+
+import (
+	"math"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/varve-db/varve/internal/column"
+)
+
+func percentiles() []*Aggregate {
+	define := func(name string, t column.Type) *Aggregate {
+		return &Aggregate{Name: name, Args: []column.Type{t, double}, Result: t, Ordered: true, Check: checkFraction, New: func(call Call) Accumulator {
+			return &percentile{Call: call, between: name == "percentile_cont"}
+		}}
+	}
+	return []*Aggregate{define("percentile_cont", double), define("percentile_disc", double), define("percentile_disc", bigint), define("percentile_disc", instant)}
+}
+
+func checkFraction(params []column.Value) error {
+	if f := params[0].Float(); params[0].IsNull() || !(f >= 0 && f <= 1) {
+		return badArgument("a percentile is a fraction between 0 and 1")
+	}
+	return nil
+}
+
+// A pile holds a group's values as integers that sort as they do. It grows by chunks, so nothing is copied.
+type pile struct {
+	open   []int64
+	closed [][]int64
+}
+
+type percentile struct {
+	states[pile]
+	Call
+	between bool // whether to interpolate
+}
+
+func (a *percentile) Add(c Context, groups Groups, values *column.Vector) error {
+	const maxChunk = 2048
+	isFloat, piles := a.Type == double, a.of
+	for i, key := range c.words(values) {
+		if isFloat && uint64(key) > 0x7ff<<52 {
+			key = column.FloatKey(key)
+		}
+		p := &piles[groups.Of(i)]
+		if len(p.open) == cap(p.open) {
+			if len(p.open) > 0 {
+				p.closed = append(p.closed, p.open)
+			}
+			p.open = make([]int64, 0, min(4*len(p.open)+2, maxChunk))
+			a.extra += 8*cap(p.open) + 24
+		}
+		p.open = p.open[:len(p.open)+1]
+		p.open[len(p.open)-1] = key
+	}
+	return nil
+}
+
+// Merge shares the other's chunks, which no one changes.
+func (a *percentile) Merge(other Accumulator, groups []uint32) error {
+	from := other.(*percentile)
+	for i, p := range from.of {
+		into := &a.of[groups[i]]
+		into.closed = append(append(into.closed, p.closed...), p.open)
+	}
+	a.extra += from.extra
+	return nil
+}
+
+func (a *percentile) Result(Context) (*column.Vector, error) {
+	const batch = 4
+	values := make([]column.Value, len(a.of))
+	var next atomic.Int64
+	var workers sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0), a.extra>>18+1) {
+		workers.Go(func() {
+			var s selector
+			for from := 0; from < len(values); {
+				from = int(next.Add(batch)) - batch
+				for g := from; g < min(from+batch, len(values)); g++ {
+					values[g] = a.value(&s, append(a.of[g].closed, a.of[g].open))
+				}
+			}
+		})
+	}
+	workers.Wait()
+	return column.Of(a.Type, values...), nil
+}
+
+func (a *percentile) value(s *selector, chunks [][]int64) column.Value {
+	n := 0
+	for _, chunk := range chunks {
+		n += len(chunk)
+	}
+	if n == 0 {
+		return column.Value{}
+	}
+	fraction := a.Params[0].Float()
+	rank, part := math.Max(math.Ceil(fraction*float64(n))-1, 0), 0.0
+	if a.between {
+		rank, part = math.Modf(fraction * float64(n-1))
+	}
+	var key, next int64
+	if first, second := int(rank), min(int(rank)+1, n-1); a.Descending {
+		next, key = s.pair(chunks, n, n-1-second, n-1-first)
+	} else {
+		key, next = s.pair(chunks, n, first, second)
+	}
+	if a.Type != double {
+		return column.Value{Type: a.Type, Word: key}
+	}
+	f := floatOf(column.FloatFromKey(key))
+	if part > 0 {
+		f += part * (floatOf(column.FloatFromKey(next)) - f)
+	}
+	return column.FloatValue(f)
+}
+
+// A selector finds values by rank without sorting them all.
+type selector struct{ sample, near []int64 }
+
+// pair returns the values of two ranks that are equal or adjacent, among n in chunks. A sample says between
+// which bounds they very likely lie, so that one pass can set aside the few values that matter.
+func (s *selector) pair(chunks [][]int64, n, first, second int) (int64, int64) {
+	low, high := int64(math.MinInt64), int64(math.MaxInt64)
+	if size := int(4 * math.Sqrt(float64(n))); n > 1024 {
+		s.sample = s.sample[:0]
+		at := 0
+		for _, chunk := range chunks {
+			for ; at < len(chunk); at += n / size {
+				s.sample = append(s.sample, chunk[at])
+			}
+			at -= len(chunk)
+		}
+		p := float64(first) / float64(n)
+		middle, margin := int(p*float64(len(s.sample))), int(3*math.Sqrt(p*(1-p)*float64(size)))+3
+		if middle >= margin {
+			low = Select(s.sample, middle-margin)
+		}
+		if middle+margin < len(s.sample) {
+			high = Select(s.sample, middle+margin)
+		}
+	}
+	for ; ; low, high = math.MinInt64, math.MaxInt64 {
+		below := 0
+		s.near = s.near[:0]
+		for _, chunk := range chunks {
+			for _, key := range chunk {
+				below += int(column.Bit(key < low))
+				if uint64(key-low) <= uint64(high-low) {
+					s.near = append(s.near, key)
+				}
+			}
+		}
+		if below <= first && second < below+len(s.near) {
+			key := Select(s.near, first-below)
+			return key, slices.Min(s.near[second-below:])
+		}
+	}
+}
+
+// Select reorders keys so that none before a rank is greater and none after it is less, and returns the one there.
+func Select(keys []int64, rank int) int64 {
+	for budget := 64; len(keys) > 12 && budget > 0; budget-- {
+		a, b, c := keys[len(keys)/4], keys[len(keys)/2], keys[len(keys)*3/4]
+		pivot := max(min(a, b), min(max(a, b), c))
+		less := partition(keys, pivot)
+		if rank < less {
+			keys = keys[:less]
+			continue
+		}
+		if less == 0 { // the pivot is the least, so set its equals aside
+			if pivot == math.MaxInt64 {
+				return pivot
+			} else if less = partition(keys, pivot+1); rank < less {
+				return pivot
+			}
+		}
+		keys, rank = keys[less:], rank-less
+	}
+	slices.Sort(keys)
+	return keys[rank]
+}
+
+// partition moves the keys below bound to the front, without a branch, and counts them.
+func partition(keys []int64, bound int64) (n int) {
+	for i, key := range keys {
+		keys[i], keys[n] = keys[n], key
+		n += int(column.Bit(key < bound))
+	}
+	return n
+}

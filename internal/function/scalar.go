@@ -1,0 +1,197 @@
+// Package function holds SQL's functions, operators and casts, each signature with its kernel.
+// To add one, write it in the file for its kind and list it there.
+package function
+
+import (
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/match"
+)
+
+// Short names, for signatures.
+const (
+	boolean  = column.Bool
+	bigint   = column.Int
+	double   = column.Float
+	text     = column.Text
+	numeric  = column.Numeric
+	instant  = column.Time
+	local    = column.LocalTime
+	date     = column.Date
+	interval = column.Interval
+)
+
+// Types that only signatures have.
+const (
+	// Number takes the number in a value of any kind, and is held as Mixed. Arithmetic on it stays
+	// whole while its operands are, so a stray value in a field of integers changes no other row.
+	Number column.Type = 100
+	// Any takes a value as it is.
+	Any column.Type = 101
+)
+
+// A Context is what a kernel works with. It belongs to one goroutine.
+type Context struct {
+	*column.Arena
+	// MaxSize bounds the bytes of a kernel's result.
+	MaxSize int
+}
+
+// fits refuses a result of this many bytes if it is too large.
+func (c Context) fits(size int) error {
+	if size > c.MaxSize || size < 0 {
+		return fault.Exhausted.New("memory_limit", "a function's result needs more memory than the query has (--max-query-memory)")
+	}
+	return nil
+}
+
+func (c Context) words(v *column.Vector) []int64 { return c.Flat(v).Words }
+
+// A Kernel fills the empty vector out with a result for each row of args, which have any shape.
+type Kernel func(c Context, args []*column.Vector, out *column.Vector) error
+
+// A Scalar is one signature of a function or operator.
+type Scalar struct {
+	Name     string
+	Args     []column.Type
+	Variadic bool // whether the last argument may repeat
+	Result   column.Type
+	// TakesNulls gives the kernel every row. Otherwise a NULL argument makes the result NULL.
+	TakesNulls bool
+
+	Kernel Kernel
+	// Prepare, in place of Kernel, makes one from the values of the arguments listed in Fixed.
+	Prepare func(fixed []column.Value) (Kernel, error)
+	Fixed   []int
+	// Compile, in place of both, makes the pattern that the first argument is tested with.
+	Compile func(pattern []byte) (*match.Pattern, error)
+
+	// Pattern is set if the function is a test of its first argument against a known pattern.
+	Pattern *match.Pattern
+}
+
+func define(name string, result column.Type, kernel Kernel, args ...column.Type) *Scalar {
+	return &Scalar{Name: name, Args: args, Result: result, Kernel: kernel}
+}
+
+func prepared(name string, result column.Type, fixed []int, prepare func([]column.Value) (Kernel, error), args ...column.Type) *Scalar {
+	return &Scalar{Name: name, Args: args, Result: result, Prepare: prepare, Fixed: fixed}
+}
+
+var scalars = sync.OnceValue(func() map[string][]*Scalar {
+	byName := map[string][]*Scalar{}
+	for _, s := range slices.Concat(arithmetic(), maths(), texts(), patterns(), calendar(), intervals()) {
+		byName[s.Name] = append(byName[s.Name], s)
+	}
+	return byName
+})
+
+// Scalars returns the signatures of a function. Among those that fit a call equally well, the first is meant.
+func Scalars(name string) []*Scalar { return scalars()[name] }
+
+// Names lists the functions of all kinds.
+func Names() []string {
+	return slices.Concat(slices.Collect(maps.Keys(scalars())), slices.Collect(maps.Keys(aggregates())), slices.Collect(maps.Keys(rankings)))
+}
+
+// Bind returns the function with a Kernel. constant gives the value of an argument, if that is known.
+func (s *Scalar) Bind(constant func(arg int) (column.Value, bool)) (*Scalar, error) {
+	if s.Kernel != nil {
+		return s, nil
+	}
+	bound := *s
+	if s.Compile != nil {
+		bound.Fixed = []int{1}
+		bound.Prepare = func(fixed []column.Value) (Kernel, error) {
+			pattern, err := s.Compile(fixed[0].Bytes)
+			return matching(pattern), err
+		}
+	}
+	var fixed []column.Value
+	for _, arg := range bound.Fixed {
+		value, known := constant(arg)
+		if !known || value.IsNull() {
+			bound.Kernel = bound.prepareEachRow
+			return &bound, nil
+		}
+		fixed = append(fixed, value)
+	}
+	var err error
+	if s.Compile != nil {
+		bound.Pattern, err = s.Compile(fixed[0].Bytes)
+		bound.Kernel = matching(bound.Pattern)
+	} else {
+		bound.Kernel, err = s.Prepare(fixed)
+	}
+	return &bound, err
+}
+
+// prepareEachRow is the kernel for when the fixed arguments vary. It prepares once for each distinct set of them.
+func (s *Scalar) prepareEachRow(c Context, args []*column.Vector, out *column.Vector) error {
+	kernels := map[string]Kernel{}
+	var key []byte
+	var arena column.Arena
+	one, fixed := make([]*column.Vector, len(args)), make([]column.Value, len(s.Fixed))
+	for row := range args[0].N {
+		key = key[:0]
+		for i, arg := range s.Fixed {
+			fixed[i] = args[arg].Value(row)
+			key = fixed[i].AppendJSON(key)
+		}
+		kernel := kernels[string(key)]
+		if kernel == nil {
+			var err error
+			if kernel, err = s.Prepare(fixed); err != nil {
+				return err
+			}
+			if len(kernels) < 64 {
+				kernels[string(key)] = kernel
+			}
+		}
+		arena.Reset()
+		for i, arg := range args {
+			one[i] = arena.Take(arg, []uint32{uint32(row)})
+		}
+		result := arena.New(out.Type)
+		if err := kernel(Context{&arena, c.MaxSize - len(out.Data)}, one, result); err != nil {
+			return err
+		}
+		out.AppendVector(result)
+	}
+	return nil
+}
+
+// Call applies a bound function to its arguments, which have at least one row.
+func (s *Scalar) Call(c Context, args []*column.Vector) (*column.Vector, error) {
+	n, out := args[0].N, c.New(s.Result)
+	if n > 1 && !slices.ContainsFunc(args, func(v *column.Vector) bool { return !v.IsConstant() }) {
+		first := make([]*column.Vector, len(args))
+		for i, arg := range args {
+			first[i] = c.Repeat(arg.Dict, 1)
+		}
+		one, err := s.Call(c, first)
+		if err != nil {
+			return nil, err
+		}
+		return c.Repeat(c.Flat(one), n), nil
+	}
+	if s.TakesNulls || !slices.ContainsFunc(args, (*column.Vector).MayHaveNulls) {
+		return out, s.Kernel(c, args, out)
+	}
+	rows := c.Present(n, args...)
+	if len(rows) == 0 {
+		return c.Constant(s.Result, column.Value{}, n), nil
+	}
+	present := make([]*column.Vector, len(args))
+	for i, arg := range args {
+		present[i] = c.Take(arg, rows)
+	}
+	if err := s.Kernel(c, present, out); err != nil || len(rows) == n {
+		return out, err
+	}
+	return c.Spread(out, rows, n), nil
+}

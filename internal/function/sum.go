@@ -1,0 +1,254 @@
+package function
+
+import (
+	"math/big"
+	"math/bits"
+
+	"github.com/varve-db/varve/internal/column"
+)
+
+// CountName is the name of the aggregate that counts rows.
+const CountName = "count"
+
+func sums() []*Aggregate {
+	count := func(Call) Accumulator { return new(counter) }
+	return []*Aggregate{
+		aggregate(CountName, bigint, count),
+		aggregate(CountName, bigint, count, Any),
+		aggregate("sum", numeric, func(Call) Accumulator { return new(intSum) }, bigint),
+		aggregate("sum", double, func(Call) Accumulator { return new(floatSum) }, double),
+		aggregate("sum", numeric, func(Call) Accumulator { return new(decimalSum) }, numeric),
+		aggregate("sum", column.Mixed, func(Call) Accumulator { return new(numberSum) }, Number),
+		aggregate("avg", double, func(Call) Accumulator { return &intSum{mean: true} }, bigint),
+		aggregate("avg", double, func(Call) Accumulator { return &floatSum{mean: true} }, double),
+	}
+}
+
+type counter struct{ states[int64] }
+
+func (a *counter) Add(_ Context, groups Groups, _ *column.Vector) error {
+	if groups.IDs == nil {
+		a.of[groups.One] += int64(groups.Rows)
+	}
+	counts := a.of
+	for _, g := range groups.IDs {
+		counts[g]++
+	}
+	return nil
+}
+
+func (a *counter) Merge(other Accumulator, groups []uint32) error {
+	for i, n := range other.(*counter).of {
+		a.of[groups[i]] += n
+	}
+	return nil
+}
+
+func (a *counter) Result(Context) (*column.Vector, error) {
+	return &column.Vector{Type: bigint, N: len(a.of), Words: a.of}, nil
+}
+
+// wide is a sum of 128 bits, which no number of 64-bit values can overflow, and how many went into it.
+type wide struct {
+	low         uint64
+	high, count int64
+}
+
+func (w *wide) add(low uint64, high, count int64) {
+	var carry uint64
+	w.low, carry = bits.Add64(w.low, low, 0)
+	w.high += high + int64(carry)
+	w.count += count
+}
+
+func (w *wide) fits() bool { return w.high == int64(w.low)>>63 }
+
+func (w *wide) float() float64 {
+	if w.fits() {
+		return float64(int64(w.low))
+	}
+	return float64(w.high)*(1<<64) + float64(w.low)
+}
+
+func (w *wide) digits() []byte {
+	if w.fits() {
+		return column.IntValue(int64(w.low)).Text(nil)
+	}
+	n := big.NewInt(w.high)
+	return n.Lsh(n, 64).Add(n, new(big.Int).SetUint64(w.low)).Append(nil, 10)
+}
+
+type intSum struct {
+	states[wide]
+	mean bool
+}
+
+func (a *intSum) Add(c Context, groups Groups, values *column.Vector) error {
+	words, sums := c.words(values), a.of
+	if groups.IDs == nil {
+		var high, low int64 // halves, whose sums cannot overflow in one batch
+		for _, n := range words {
+			high, low = high+n>>32, low+int64(uint32(n))
+		}
+		sums[groups.One].add(uint64(high)<<32, high>>32, 0)
+		sums[groups.One].add(uint64(low), 0, int64(len(words)))
+		return nil
+	}
+	for i, g := range groups.IDs[:len(words)] {
+		sums[g].add(uint64(words[i]), words[i]>>63, 1)
+	}
+	return nil
+}
+
+func (a *intSum) Merge(other Accumulator, groups []uint32) error {
+	for i, w := range other.(*intSum).of {
+		a.of[groups[i]].add(w.low, w.high, w.count)
+	}
+	return nil
+}
+
+func (a *intSum) Result(Context) (*column.Vector, error) {
+	t := numeric
+	if a.mean {
+		t = double
+	}
+	return a.results(t, func(w *wide) column.Value {
+		switch {
+		case w.count == 0:
+			return column.Value{}
+		case a.mean:
+			return column.FloatValue(w.float() / float64(w.count))
+		}
+		return column.Value{Type: numeric, Bytes: w.digits()}
+	})
+}
+
+type total struct {
+	sum   float64
+	count int64
+}
+
+type floatSum struct {
+	states[total]
+	mean bool
+}
+
+func (a *floatSum) Add(c Context, groups Groups, values *column.Vector) error {
+	floats, sums := column.Floats(c.words(values)), a.of
+	if groups.IDs == nil {
+		sum := 0.0
+		for _, f := range floats {
+			sum += f
+		}
+		sums[groups.One].sum += sum
+		sums[groups.One].count += int64(len(floats))
+		return nil
+	}
+	for i, g := range groups.IDs[:len(floats)] {
+		t := &sums[g]
+		t.sum += floats[i]
+		t.count++
+	}
+	return nil
+}
+
+func (a *floatSum) Merge(other Accumulator, groups []uint32) error {
+	for i, t := range other.(*floatSum).of {
+		a.of[groups[i]].sum += t.sum
+		a.of[groups[i]].count += t.count
+	}
+	return nil
+}
+
+func (a *floatSum) Result(Context) (*column.Vector, error) {
+	return a.results(double, func(t *total) column.Value {
+		switch {
+		case t.count == 0:
+			return column.Value{}
+		case a.mean:
+			return column.FloatValue(t.sum / float64(t.count))
+		}
+		return column.FloatValue(t.sum)
+	})
+}
+
+// numberSum adds the integers of a mixed field exactly, and its floats apart.
+type numberSum struct {
+	states[struct {
+		ints   wide
+		floats total
+	}]
+}
+
+func (a *numberSum) Add(_ Context, groups Groups, values *column.Vector) error {
+	for i := range values.N {
+		if s, v := &a.of[groups.Of(i)], values.Value(i); v.Type == bigint {
+			s.ints.add(uint64(v.Word), v.Word>>63, 1)
+		} else {
+			s.floats = total{s.floats.sum + v.Float(), s.floats.count + 1}
+		}
+	}
+	return nil
+}
+
+func (a *numberSum) Merge(other Accumulator, groups []uint32) error {
+	for i, from := range other.(*numberSum).of {
+		s := &a.of[groups[i]]
+		s.ints.add(from.ints.low, from.ints.high, from.ints.count)
+		s.floats = total{s.floats.sum + from.floats.sum, s.floats.count + from.floats.count}
+	}
+	return nil
+}
+
+func (a *numberSum) Result(Context) (*column.Vector, error) {
+	out := column.New(column.Mixed)
+	for _, s := range a.of {
+		switch {
+		case s.floats.count > 0:
+			out.Append(column.FloatValue(s.ints.float() + s.floats.sum))
+		case s.ints.count == 0:
+			out.AppendNull()
+		case s.ints.fits():
+			out.Append(column.IntValue(int64(s.ints.low)))
+		default:
+			out.Append(column.Value{Type: column.JSON, Bytes: s.ints.digits()})
+		}
+	}
+	return out, nil
+}
+
+type decimalSum struct{ states[*decimal] }
+
+func (a *decimalSum) add(group uint32, d *decimal) (err error) {
+	if sum := &a.of[group]; *sum == nil {
+		*sum, a.extra = d, a.extra+64
+	} else {
+		*sum, err = addDecimals(*sum, d)
+	}
+	return err
+}
+
+func (a *decimalSum) Add(_ Context, groups Groups, values *column.Vector) (err error) {
+	for i := 0; i < values.N && err == nil; i++ {
+		err = a.add(groups.Of(i), decimalOf(values.Value(i)))
+	}
+	return err
+}
+
+func (a *decimalSum) Merge(other Accumulator, groups []uint32) (err error) {
+	for i, d := range other.(*decimalSum).of {
+		if d != nil && err == nil {
+			err = a.add(groups[i], new(decimal).Set(d))
+		}
+	}
+	return err
+}
+
+func (a *decimalSum) Result(Context) (*column.Vector, error) {
+	return a.results(numeric, func(sum **decimal) column.Value {
+		if *sum == nil {
+			return column.Value{}
+		}
+		return decimalValue(*sum)
+	})
+}

@@ -1,0 +1,183 @@
+package function
+
+import (
+	"bytes"
+	"crypto/md5"
+	"encoding/hex"
+	"math"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/varve-db/varve/internal/column"
+)
+
+func texts() []*Scalar {
+	concat := takingNulls(define("concat", text, eachRow(join), text))
+	concatWith := takingNulls(define("concat_ws", text, eachRow(joinWith), text, text))
+	concat.Variadic, concatWith.Variadic = true, true
+	list := []*Scalar{
+		concat, concatWith,
+		define("||", text, eachRow(join), text, text),
+		define("lower", text, eachChar(unicode.ToLower), text),
+		define("upper", text, eachChar(unicode.ToUpper), text),
+		define("octet_length", bigint, toInt(func(args []column.Value) int { return len(args[0].Bytes) }), text),
+		define("starts_with", boolean, toInt(func(args []column.Value) int { return int(column.Bit(bytes.HasPrefix(args[0].Bytes, args[1].Bytes))) }), text, text),
+		define("left", text, toText(func(args []column.Value) []byte { return args[0].Bytes[:splitChars(args[0].Bytes, args[1].Word)] }), text, bigint),
+		define("right", text, toText(right), text, bigint),
+		define("split_part", text, eachValue(splitPart), text, text, bigint),
+		define("replace", text, eachRow(replace), text, text, text),
+		define("repeat", text, eachRow(repeat), text, bigint),
+		define("md5", text, toText(func(args []column.Value) []byte { sum := md5.Sum(args[0].Bytes); return hex.AppendEncode(nil, sum[:]) }), text),
+	}
+	for _, name := range []string{"length", "char_length", "character_length"} {
+		list = append(list, define(name, bigint, toInt(func(args []column.Value) int { return utf8.RuneCount(args[0].Bytes) }), text))
+	}
+	for _, name := range []string{"strpos", "position"} {
+		list = append(list, define(name, bigint, toInt(position), text, text))
+	}
+	for _, name := range []string{"substr", "substring"} {
+		list = append(list, define(name, text, eachValue(substring), text, bigint), define(name, text, eachValue(substring), text, bigint, bigint))
+	}
+	for name, trim := range map[string]func([]byte, string) []byte{"btrim": bytes.Trim, "ltrim": bytes.TrimLeft, "rtrim": bytes.TrimRight} {
+		list = append(list,
+			define(name, text, toText(func(args []column.Value) []byte { return trim(args[0].Bytes, " ") }), text),
+			define(name, text, toText(func(args []column.Value) []byte { return trim(args[0].Bytes, column.View(args[1].Bytes)) }), text, text))
+	}
+	return list
+}
+
+func toInt(f func(args []column.Value) int) Kernel {
+	return eachRow(func(_ Context, args []column.Value, out *column.Vector) error {
+		out.AppendWord(int64(f(args)))
+		return nil
+	})
+}
+
+func toText(f func(args []column.Value) []byte) Kernel {
+	return eachRow(func(_ Context, args []column.Value, out *column.Vector) error {
+		out.AppendBytes(f(args))
+		return nil
+	})
+}
+
+func eachChar(f func(rune) rune) Kernel {
+	return eachRow(func(_ Context, args []column.Value, out *column.Vector) error {
+		for _, r := range column.View(args[0].Bytes) {
+			out.Data = utf8.AppendRune(out.Data, f(r))
+		}
+		out.EndBytes()
+		return nil
+	})
+}
+
+func join(_ Context, args []column.Value, out *column.Vector) error {
+	for _, arg := range args {
+		out.Data = append(out.Data, arg.Bytes...)
+	}
+	out.EndBytes()
+	return nil
+}
+
+func joinWith(_ Context, args []column.Value, out *column.Vector) error {
+	if args[0].IsNull() {
+		out.AppendNull()
+		return nil
+	}
+	var separator []byte
+	for _, arg := range args[1:] {
+		if !arg.IsNull() {
+			out.Data, separator = append(append(out.Data, separator...), arg.Bytes...), args[0].Bytes
+		}
+	}
+	out.EndBytes()
+	return nil
+}
+
+// skipChars returns the offset after n characters, or the end.
+func skipChars(b []byte, n int64) int {
+	for at := range column.View(b) {
+		if n--; n < 0 {
+			return at
+		}
+	}
+	return len(b)
+}
+
+// splitChars is skipChars, counting a negative n back from the end.
+func splitChars(b []byte, n int64) int {
+	if n < 0 {
+		n += int64(utf8.RuneCount(b))
+	}
+	return skipChars(b, n)
+}
+
+func right(args []column.Value) []byte {
+	b, n := args[0].Bytes, max(args[1].Word, -math.MaxInt64)
+	if n == 0 {
+		return nil
+	}
+	return b[splitChars(b, -n):]
+}
+
+func position(args []column.Value) int {
+	if at := bytes.Index(args[0].Bytes, args[1].Bytes); at >= 0 {
+		return utf8.RuneCount(args[0].Bytes[:at]) + 1
+	}
+	return 0
+}
+
+func substring(args []column.Value) (column.Value, error) {
+	b, start := args[0].Bytes, max(args[1].Word, math.MinInt32)
+	if len(args) == 3 {
+		if args[2].Word < 0 {
+			return column.Value{}, badArgument("a substring's length must not be negative")
+		}
+		b = b[:skipChars(b, min(start, math.MaxInt32)+min(args[2].Word, math.MaxInt32)-1)]
+	}
+	return textOf(b[skipChars(b, start-1):]), nil
+}
+
+func splitPart(args []column.Value) (column.Value, error) {
+	b, separator, n := args[0].Bytes, args[1].Bytes, args[2].Word
+	switch {
+	case n == 0:
+		return column.Value{}, badArgument("split_part counts from 1, or back from -1")
+	case len(separator) == 0 && (n == 1 || n == -1):
+		return textOf(b), nil
+	case len(separator) == 0:
+		return textOf(nil), nil
+	case n < 0:
+		n += int64(bytes.Count(b, separator)) + 2
+	}
+	for part := range bytes.SplitSeq(b, separator) {
+		if n--; n == 0 {
+			return textOf(part), nil
+		}
+	}
+	return textOf(nil), nil
+}
+
+func replace(c Context, args []column.Value, out *column.Vector) error {
+	b, from, to := args[0].Bytes, args[1].Bytes, args[2].Bytes
+	for len(from) > 0 {
+		before, after, found := bytes.Cut(b, from)
+		if !found {
+			break
+		}
+		out.Data, b = append(append(out.Data, before...), to...), after
+		if err := c.fits(len(out.Data)); err != nil {
+			return err
+		}
+	}
+	out.AppendBytes(b)
+	return nil
+}
+
+func repeat(c Context, args []column.Value, out *column.Vector) error {
+	b, n := args[0].Bytes, int(min(max(args[1].Word, 0), math.MaxInt32))
+	if err := c.fits(len(out.Data) + n*len(b)); err != nil {
+		return err
+	}
+	out.AppendBytes(bytes.Repeat(b, n))
+	return nil
+}

@@ -1,0 +1,125 @@
+// Package query is the root of a query: it admits it, holds it to its limits, and runs it on one snapshot.
+package query
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"runtime"
+	"slices"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/varve-db/varve/internal/budget"
+	"github.com/varve-db/varve/internal/catalog"
+	"github.com/varve-db/varve/internal/exec"
+	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/fragment"
+	"github.com/varve-db/varve/internal/schema"
+	"github.com/varve-db/varve/internal/sql"
+)
+
+// A Root runs queries. It is safe for concurrent use.
+type Root struct {
+	Memory *budget.Pool
+	Cache  *fragment.Cache
+	Engine exec.Engine
+
+	storage *catalog.Storage
+	limits  budget.Limits
+	slots   *semaphore.Weighted
+}
+
+// New returns a Root.
+func New(storage *catalog.Storage, limits budget.Limits, shares budget.Shares) *Root {
+	if limits.MaxQueryMemory == 0 {
+		limits.MaxQueryMemory = shares.Queries
+	}
+	return &Root{
+		Memory: budget.NewPool(shares.Queries), Cache: fragment.NewCache(int64(shares.Cache)),
+		Engine:  exec.Engine{Cores: runtime.GOMAXPROCS(0), Partials: exec.NewPartialCache(int64(shares.Results))},
+		storage: storage, limits: limits, slots: semaphore.NewWeighted(int64(limits.MaxQueries)),
+	}
+}
+
+// Stats say what a query cost.
+type Stats struct {
+	RowsScanned     int64 `json:"rows_scanned"`
+	BytesRead       int64 `json:"bytes_read"`
+	Fragments       int64 `json:"fragments"`
+	FragmentsPruned int64 `json:"fragments_pruned"`
+	FragmentsCached int64 `json:"fragments_cached"`
+	Blocks          int64 `json:"blocks"`
+	BlocksPruned    int64 `json:"blocks_pruned"`
+	StoreRequests   int64 `json:"store_requests"`
+}
+
+// Options vary how a query runs.
+type Options struct {
+	BypassCache bool
+	// Rows, if not nil, gathers how many rows each step gave.
+	Rows map[*sql.Step]int64
+}
+
+// Run runs a query that was bound to the tables of a snapshot.
+func (r *Root) Run(ctx context.Context, snap *catalog.Snapshot, q *sql.Query, options Options, emit exec.Emit) (Stats, error) {
+	late := fault.Exhausted.New("time_limit", "the query ran for more than %v (--max-query-time); narrow it", r.limits.MaxQueryTime)
+	ctx, cancel := context.WithTimeoutCause(ctx, r.limits.MaxQueryTime, late)
+	defer cancel()
+	if err := r.slots.Acquire(ctx, 1); err != nil {
+		if errors.Is(context.Cause(ctx), late) {
+			err = fault.Unavailable.New("busy", "%d other queries are running (--max-queries); try again", r.limits.MaxQueries)
+		}
+		return Stats{}, err
+	}
+	defer r.slots.Release(1)
+	account := r.Memory.Open(r.limits.MaxQueryMemory)
+	defer account.Close()
+
+	run := &exec.Run{
+		Engine: &r.Engine, Source: source{r, snap}, Account: account, MaxSize: int(account.Limit()) / (2 * r.Engine.Cores),
+		UseCache: !options.BypassCache, Rows: options.Rows,
+	}
+	err := run.Execute(ctx, q.Root, emit)
+	if fault.Is(err, fault.Canceled) && ctx.Err() != nil {
+		err = context.Cause(ctx)
+	}
+	s := &run.Stats
+	return Stats{
+		s.RowsScanned.Load(), s.BytesRead.Load(), s.Fragments.Load(), s.FragmentsPruned.Load(), s.FragmentsCached.Load(),
+		s.Blocks.Load(), s.BlocksPruned.Load(), s.StoreRequests.Load(),
+	}, err
+}
+
+// source implements exec.Source.
+type source struct {
+	*Root
+	snap *catalog.Snapshot
+}
+
+func (s source) Fragments(ctx context.Context, scan *sql.Scan) ([]*catalog.Fragment, int, error) {
+	tables, err := s.snap.Tables(ctx)
+	table, found := catalog.Find(tables, scan.Table.Name, scan.Table.ID)
+	if !found {
+		return nil, 0, cmp.Or[error](err, fault.Internal.New("internal", "the snapshot has no table %s", scan.Table.Name))
+	}
+	fragments, err := s.snap.Fragments(ctx, table, scan.Times)
+	return slices.DeleteFunc(fragments, func(f *catalog.Fragment) bool { return !f.Versions.Overlaps(scan.Versions) }), table.Fragments, err
+}
+
+func (s source) Open(ctx context.Context, scanner *fragment.Scanner, f *catalog.Fragment) (*fragment.Reader, error) {
+	return s.storage.Open(ctx, scanner, f, s.Cache)
+}
+
+// Env returns what the statements of a snapshot are bound to, less their parameters and version.
+func Env(ctx context.Context, snap *catalog.Snapshot) (sql.Env, error) {
+	tables, err := snap.Tables(ctx)
+	env := sql.Env{Version: sql.Latest, Fields: func(t schema.Table) (*schema.Fields, error) {
+		table, _ := catalog.Find(tables, t.Name, t.ID)
+		return snap.Fields(ctx, table)
+	}}
+	for _, table := range tables {
+		env.Tables = append(env.Tables, table.Table)
+	}
+	return env, err
+}

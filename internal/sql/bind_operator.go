@@ -1,0 +1,136 @@
+package sql
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/sqlc-dev/oliphant/ast"
+
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/function"
+)
+
+func (b *binder) operation(s *scope, n *ast.A_Expr, at int) *Expr {
+	operator := lastName(n.Name)
+	b.refuse(n.Kind == ast.A_Expr_Kind_AEXPR_OP_ANY || n.Kind == ast.A_Expr_Kind_AEXPR_OP_ALL, "ANY or ALL", at)
+	b.refuse(n.Kind == ast.A_Expr_Kind_AEXPR_SIMILAR, "SIMILAR TO", at)
+	if n.Lexpr == nil {
+		return b.operator(operator, at, b.expr(s, n.Rexpr))
+	}
+	left := b.expr(s, n.Lexpr)
+	switch n.Kind {
+	case ast.A_Expr_Kind_AEXPR_IN:
+		return b.negateIf(operator == "<>", b.in(left, b.exprs(s, n.Rexpr.GetList().Items), at))
+	case ast.A_Expr_Kind_AEXPR_BETWEEN, ast.A_Expr_Kind_AEXPR_NOT_BETWEEN, ast.A_Expr_Kind_AEXPR_BETWEEN_SYM, ast.A_Expr_Kind_AEXPR_NOT_BETWEEN_SYM:
+		bounds := b.exprs(s, n.Rexpr.GetList().Items)
+		between := func(low, high *Expr) *Expr {
+			return connect(And, b.compare(">=", left, low, at), b.compare("<=", left, high, at))
+		}
+		e := between(bounds[0], bounds[1])
+		if n.Kind == ast.A_Expr_Kind_AEXPR_BETWEEN_SYM || n.Kind == ast.A_Expr_Kind_AEXPR_NOT_BETWEEN_SYM {
+			e = connect(Or, e, between(bounds[1], bounds[0]))
+		}
+		return b.negateIf(n.Kind == ast.A_Expr_Kind_AEXPR_NOT_BETWEEN || n.Kind == ast.A_Expr_Kind_AEXPR_NOT_BETWEEN_SYM, e)
+	}
+	right := b.expr(s, n.Rexpr)
+	switch {
+	case n.Kind == ast.A_Expr_Kind_AEXPR_DISTINCT || n.Kind == ast.A_Expr_Kind_AEXPR_NOT_DISTINCT:
+		t := b.comparedAs("=", left, right, at)
+		return b.negateIf(n.Kind == ast.A_Expr_Kind_AEXPR_NOT_DISTINCT, b.call(function.IsDistinct(), b.operand(left, t), b.operand(right, t)))
+	case n.Kind == ast.A_Expr_Kind_AEXPR_NULLIF:
+		equal := b.compare("=", left, right, at)
+		left = b.typed(left)
+		return finish(&Expr{Op: Case, Type: left.Type, Args: []*Expr{equal, null(left.Type), left}})
+	case function.IsComparison(operator):
+		return b.compare(operator, left, right, at)
+	case len(operator) > 1 && operator[:2] == "!~":
+		return b.negateIf(true, b.operator(operator[1:], at, left, right))
+	}
+	return b.operator(operator, at, left, right)
+}
+
+func (b *binder) operator(operator string, at int, args ...*Expr) *Expr {
+	b.refuse(function.Scalars(operator) == nil, "the operator "+operator, at)
+	return b.scalar(operator, args, at)
+}
+
+// mirrored gives the operator that says the same with its operands exchanged.
+var mirrored = map[string]string{"<": ">", "<=": ">=", "=": "=", "<>": "<>", ">=": "<=", ">": "<"}
+
+// compare binds a comparison. A constant ends up on the right.
+func (b *binder) compare(operator string, left, right *Expr, at int) *Expr {
+	if left.Op == Constant && right.Op != Constant {
+		operator, left, right = mirrored[operator], right, left
+	}
+	t := b.comparedAs(operator, left, right, at)
+	left, right = b.operand(left, t), b.operand(right, t)
+	if t == column.Text && operator == "=" && right.Op == Constant && !right.Value.IsNull() {
+		return b.call(function.EqualText(right.Value.Bytes), left, right)
+	}
+	return b.call(function.Comparison(operator), left, right)
+}
+
+// operand converts one side of a comparison.
+func (b *binder) operand(e *Expr, t column.Type) *Expr {
+	if t == column.Time && e.Type == column.Unknown && !e.Value.IsNull() {
+		bound, err := function.Bound(e.Value.Bytes)
+		b.check(err, e.at)
+		return literal(bound)
+	}
+	return b.convert(e, t)
+}
+
+// comparedAs returns the type that two operands are compared in.
+func (b *binder) comparedAs(operator string, left, right *Expr, at int) column.Type {
+	for range 2 {
+		switch l, r := left.Type, right.Type; {
+		case l == column.Mixed && r == column.Unknown && operator != "=" && operator != "<>" && isNumeral(right):
+			return function.Number // as it was before the field held anything else
+		case l == column.Mixed && (r == column.Unknown || r == column.Text):
+			return column.Text
+		case l == column.Mixed && r == column.Bool:
+			return column.Bool
+		case isLoose(left) && r.IsNumber():
+			return function.Number
+		case l == column.Int && r == column.Numeric && right.Op == Constant && len(right.Value.Bytes) <= 15:
+			return column.Float // which is exact enough for so few digits, and far quicker
+		}
+		left, right = right, left
+	}
+	t, ok := common(left.Type, right.Type)
+	if !ok || t == column.Mixed && left.Type != right.Type {
+		b.fail(at, "type_mismatch", "cannot compare %v with %v; cast one of them, as in x::%v", left.Type, right.Type, right.Type)
+	}
+	return cmp.Or(t, column.Text)
+}
+
+func isNumeral(e *Expr) bool {
+	if e.Value.IsNull() {
+		return false
+	}
+	_, err := function.Convert(e.Value, function.Number)
+	return err == nil
+}
+
+// in binds IN as one look-up for each type that its constants are compared in, and a comparison for each other item.
+func (b *binder) in(subject *Expr, items []*Expr, at int) *Expr {
+	const few = 8 // texts, which indexes can look up one by one
+	var tests []*Expr
+	var types []column.Type
+	lists := map[column.Type][]column.Value{}
+	for _, item := range items {
+		t := b.comparedAs("=", subject, item, at)
+		if item.Op != Constant || len(items) == 1 || t == column.Text && len(items) <= few {
+			tests = append(tests, b.compare("=", subject, item, at))
+			continue
+		}
+		if !slices.Contains(types, t) {
+			types = append(types, t)
+		}
+		lists[t] = append(lists[t], b.known(b.operand(item, t), "an item of IN"))
+	}
+	for _, t := range types {
+		tests = append(tests, b.fold(&Expr{Op: Call, Type: column.Bool, Func: function.In(lists[t]), List: lists[t], Args: []*Expr{b.operand(subject, t)}}))
+	}
+	return connect(Or, tests...)
+}

@@ -1,0 +1,175 @@
+package sql
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/sqlc-dev/oliphant/ast"
+
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/function"
+)
+
+// widening lists, in order, the types that each turn into the later ones of their list unasked.
+var widening = [][]column.Type{{column.Int, column.Numeric, column.Float}, {column.Date, column.LocalTime, column.Time}}
+
+// common returns the type that two can both become.
+func common(a, b column.Type) (column.Type, bool) {
+	switch {
+	case a == b || a == column.Unknown || b == column.Unknown:
+		return cmp.Or(a, b), true
+	case a == column.Mixed || b == column.Mixed:
+		return column.Mixed, true
+	}
+	for _, list := range widening {
+		if i, j := slices.Index(list, a), slices.Index(list, b); i >= 0 && j >= 0 {
+			return list[max(i, j)], true
+		}
+	}
+	return 0, false
+}
+
+// isLoose reports whether e holds values as they were sent, some of which may serve as numbers.
+func isLoose(e *Expr) bool {
+	return e.Type == column.Mixed || e.field != nil && (e.Type == column.Text || e.Type == column.JSON)
+}
+
+const impossible = 1 << 20
+
+// cost ranks the conversions that happen unasked. The signature whose arguments cost least is chosen.
+func cost(e *Expr, to column.Type) int {
+	from := e.Type
+	switch wider, ok := common(from, to); {
+	case from == to || to == function.Any:
+		return 0
+	case from == column.Unknown && to == column.Text:
+		return 1
+	case from == column.Unknown:
+		return 2
+	case from == column.Mixed && to == column.Text:
+		return 1
+	case to == function.Number && isLoose(e):
+		return 2
+	case to == function.Number && from.IsNumber():
+		return 5
+	case isLoose(e) && to == column.Float, from == column.Mixed && to == column.Bool:
+		return 10
+	case isLoose(e) && to == column.Int:
+		return 11
+	case to == column.Text:
+		return 20
+	case !ok || wider != to:
+		return impossible
+	case from == column.Numeric:
+		return 3
+	case to == column.Numeric || to == column.LocalTime:
+		return 2
+	}
+	return 1
+}
+
+// coerce converts e to a type that it may become unasked.
+func (b *binder) coerce(e *Expr, to column.Type) *Expr {
+	if cost(e, to) == impossible {
+		b.fail(e.at, "type_mismatch", "%s is %v, where %v is needed", e.describe(), e.Type, to)
+	}
+	return b.convert(e, to)
+}
+
+// typed gives a literal that nothing else has typed the type text.
+func (b *binder) typed(e *Expr) *Expr { return b.convert(e, cmp.Or(e.Type, column.Text)) }
+
+// convert casts e. A field's values that do not convert become NULL, so that one stray value breaks no query.
+func (b *binder) convert(e *Expr, to column.Type) *Expr {
+	if to == function.Any {
+		return b.typed(e)
+	} else if e.Type == to || to == function.Number && e.Calls(function.NumberName) {
+		return e
+	}
+	onFailure := function.Fail
+	if isLoose(e) && to != column.Text && to != column.Mixed {
+		onFailure = function.GiveNull
+		if e.field != nil && e.field.Kinds != 0 {
+			wanted := to.String()
+			if to == function.Number || to == column.Float {
+				wanted = "a number"
+			}
+			b.warn("the field %s is %v; a value of it that is not %s counts as NULL", fault.Quote(e.field.Name), e.Type, wanted)
+		}
+	}
+	cast := function.Cast(e.Type, to, onFailure)
+	if e.Op == Constant && e.Value.IsNull() {
+		return null(cast.Result)
+	} else if e.Type != column.Unknown {
+		return b.call(cast, e)
+	}
+	value, err := function.Convert(e.Value, to)
+	b.check(err, e.at)
+	return constant(cast.Result, value)
+}
+
+// cast converts e to a type that the query asks for.
+func (b *binder) cast(e *Expr, to column.Type) *Expr {
+	if !function.CanCast(e.Type, to) {
+		help := ""
+		if e.Type.IsNumber() && to == column.Time {
+			help = "; to_timestamp takes seconds since 1970"
+		}
+		b.fail(e.at, "type_mismatch", "cannot cast %v to %v%s", e.Type, to, help)
+	}
+	return b.convert(e, to)
+}
+
+// comparable returns the numbers of a mixed field that has held any, and otherwise e.
+func (b *binder) comparable(e *Expr) *Expr {
+	if e.Type == column.Mixed && e.field != nil && (e.field.Kinds.Has(column.Int) || e.field.Kinds.Has(column.Float)) {
+		return b.convert(e, function.Number)
+	}
+	return e
+}
+
+// unify converts alternatives to one type, and returns it. Fields of unlike types make it mixed.
+func (b *binder) unify(exprs []*Expr, where string) column.Type {
+	t := column.Unknown
+	for _, e := range exprs {
+		wider, ok := common(t, e.Type)
+		if !ok && !slices.ContainsFunc(exprs, isLoose) {
+			b.fail(e.at, "type_mismatch", "%s cannot mix %v and %v", where, t, e.Type)
+		} else if !ok {
+			wider = column.Mixed
+		}
+		t = wider
+	}
+	t = cmp.Or(t, column.Text)
+	for i, e := range exprs {
+		exprs[i] = b.convert(e, t)
+	}
+	return t
+}
+
+var typeNames = map[string]column.Type{
+	"bool": column.Bool, "int8": column.Int, "int4": column.Int, "int2": column.Int, "float8": column.Float, "float4": column.Float,
+	"numeric": column.Numeric, "text": column.Text, "varchar": column.Text, "json": column.JSON, "jsonb": column.JSON,
+	"timestamptz": column.Time, "timestamp": column.LocalTime, "date": column.Date, "interval": column.Interval,
+}
+
+func (b *binder) typeCast(s *scope, n *ast.TypeCast) *Expr {
+	name, at := lastName(n.TypeName.Names), int(n.TypeName.Location)
+	t, known := typeNames[name]
+	b.refuse(!known, "the type "+fault.Quote(name), at)
+	b.refuse(len(n.TypeName.ArrayBounds) > 0, "an array type", at)
+	e := b.cast(b.expr(s, n.Arg), t)
+
+	size := [2]int64{map[string]int64{"int4": 32, "int2": 16}[name]}
+	for i, modifier := range n.TypeName.Typmods {
+		b.refuse(t != column.Numeric && name != "varchar" || i > 1, "this form of the type "+name, at)
+		if size[i] = int64(modifier.GetAConst().GetIval().GetIval()); size[0] < 1 {
+			b.fail(at, "invalid_value", "the size of %s must be at least 1", name)
+		}
+	}
+	if size[0] == 0 {
+		return e
+	}
+	return b.call(function.Fit(t, size[0], size[1]), e)
+}

@@ -1,0 +1,167 @@
+package sql
+
+import (
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/encoding"
+	"github.com/varve-db/varve/internal/function"
+	"github.com/varve-db/varve/internal/schema"
+)
+
+// Op is the kind of an expression.
+type Op uint8
+
+// The kinds of expression. Those from And on evaluate an argument only for the rows that need it.
+const (
+	Column   Op = iota // column number Index of the source
+	Constant           // Value
+	Call               // Func of Args
+	And
+	Or
+	Case // Args are conditions and their results in turn, and then the result otherwise
+	Coalesce
+
+	// These two last only until binding has moved them to steps of their own.
+	aggregateCall
+	rankingCall
+)
+
+// Values of Expr.Only that are not the number of a column.
+const (
+	NoColumn    = -1
+	ManyColumns = -2
+)
+
+// An Expr is a typed expression. It is immutable, and may be shared.
+type Expr struct {
+	Op    Op
+	Type  column.Type
+	Args  []*Expr
+	Index int
+	Value column.Value
+	Func  *function.Scalar
+	List  []column.Value // of IN
+
+	// ID is equal for equal expressions.
+	ID xxh3.Uint128
+	// Only is the number of the one column that it reads.
+	Only int
+
+	name      string        // of a column
+	field     *schema.Field // if a column holds a field as it is
+	aggregate *Aggregate
+	ranking   *Ranking
+	at        int // in the SQL text
+	size      int // in nodes, counting a shared one each time
+	has       uint16
+}
+
+// finish works out what follows from an expression's parts.
+func finish(e *Expr) *Expr {
+	key := binary.AppendUvarint(append(make([]byte, 0, 96), byte(e.Op), byte(e.Type)), uint64(e.Index))
+	e.Only, e.size, e.has = NoColumn, 1, 1<<e.Op
+	switch e.Op {
+	case Column:
+		e.Only = e.Index
+	case Constant:
+		key = e.Value.AppendTagged(key)
+	case Call:
+		key = encoding.AppendSized(key, e.Func.Name)
+		for _, value := range e.List {
+			key = encoding.AppendSized(key, value.AppendTagged(nil))
+		}
+	case aggregateCall:
+		key = e.aggregate.appendKey(key)
+	case rankingCall:
+		key = fmt.Append(key, e.ranking.Name, e.ranking.Count, e.ranking.Partitions)
+		for _, k := range e.ranking.Order {
+			key = fmt.Append(key, k.Descending, k.NullsFirst)
+		}
+	}
+	for _, arg := range e.Args {
+		key = appendIDs(key, arg)
+		e.size, e.has = min(e.size+arg.size, 1<<40), e.has|arg.has
+		if e.Only == NoColumn {
+			e.Only = arg.Only
+		} else if arg.Only != NoColumn && arg.Only != e.Only {
+			e.Only = ManyColumns
+		}
+	}
+	e.ID = xxh3.Hash128(key)
+	return e
+}
+
+func appendIDs(key []byte, exprs ...*Expr) []byte {
+	key = encoding.AppendCount(key, len(exprs))
+	for _, e := range exprs {
+		key = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(key, e.ID.Hi), e.ID.Lo)
+	}
+	return key
+}
+
+func (a *Aggregate) appendKey(key []byte) []byte {
+	return appendIDs(appendIDs(fmt.Append(key, a.Func.Name, a.Call, a.Distinct), a.Args...), a.Where...)
+}
+
+// PartialID is equal for two Group steps that make the same partial of the same rows.
+// It leaves out the scan's bounds, which the caller clips to the fragment.
+func (s *Step) PartialID() xxh3.Uint128 {
+	key := appendIDs(appendIDs(nil, s.Where...), s.Exprs...)
+	for _, a := range s.Aggregates {
+		key = a.appendKey(key)
+	}
+	for _, c := range s.Scan.Columns {
+		key = append(encoding.AppendSized(key, c.Name), byte(c.Type))
+	}
+	return xxh3.Hash128(key)
+}
+
+func (e *Expr) contains(op Op) bool { return e.has&(1<<op) != 0 }
+
+func constant(t column.Type, value column.Value) *Expr {
+	return finish(&Expr{Op: Constant, Type: t, Value: value})
+}
+
+func literal(value column.Value) *Expr { return constant(value.Type, value) }
+
+func null(t column.Type) *Expr { return constant(t, column.Value{}) }
+
+// reference returns a column that holds what e gave in an earlier step.
+func reference(index int, e *Expr) *Expr {
+	return finish(&Expr{Op: Column, Type: e.Type, Index: index, name: e.describe(), field: e.field, at: e.at})
+}
+
+// transform returns e with subexpressions replaced. replace returns nil to look further inside one.
+func (e *Expr) transform(replace func(*Expr) *Expr) *Expr {
+	if replaced := replace(e); replaced != nil {
+		return replaced
+	}
+	if len(e.Args) == 0 {
+		return e
+	}
+	changed := *e
+	changed.Args = slices.Clone(e.Args)
+	for i, arg := range e.Args {
+		changed.Args[i] = arg.transform(replace)
+	}
+	return finish(&changed)
+}
+
+// conjuncts returns the conditions that e is the AND of.
+func conjuncts(e *Expr) (all []*Expr) {
+	if e.Op != And {
+		return []*Expr{e}
+	}
+	for _, arg := range e.Args {
+		all = append(all, conjuncts(arg)...)
+	}
+	return all
+}
+
+// Calls reports whether e is a call of the function with this name.
+func (e *Expr) Calls(name string) bool { return e.Op == Call && e.Func.Name == name }

@@ -1,0 +1,191 @@
+package sql
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/sqlc-dev/oliphant/ast"
+
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/schema"
+)
+
+// An Env is what names and parameters are bound to.
+type Env struct {
+	Tables []schema.Table
+	Fields func(schema.Table) (*schema.Fields, error)
+	// Params are the values of $1 and so on. Text takes its type from where it is used.
+	Params []column.Value
+	Now    time.Time
+	// Version, unless it is Latest, hides the rows of later commits.
+	Version int64
+}
+
+type binder struct {
+	*source
+	Env
+	at       int // of the statement
+	warnings []string
+}
+
+// A bailout carries an error up from deep in a tree, so that binding reads straight through. Bind catches it.
+type bailout struct{ error }
+
+func (b *binder) check(err error, at int) {
+	if err != nil {
+		panic(bailout{fault.At(err, at)})
+	}
+}
+
+func (b *binder) fail(at int, code, format string, args ...any) {
+	b.check(fault.Invalid.New(code, format, args...), at)
+}
+
+// refuse fails if the query has something that is not supported.
+func (b *binder) refuse(has bool, what string, at int) {
+	if has {
+		b.check(unsupported(what, at), at)
+	}
+}
+
+func (b *binder) warn(format string, args ...any) {
+	if warning := fmt.Sprintf(format, args...); !slices.Contains(b.warnings, warning) && len(b.warnings) < 20 {
+		b.warnings = append(b.warnings, warning)
+	}
+}
+
+// Bind resolves the statement's names and types, and plans it.
+func (s *Statement) Bind(env Env) (_ Command, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			out, ok := cause.(bailout)
+			if !ok {
+				panic(cause)
+			}
+			err = out.error
+		}
+	}()
+	return s.binder()(&binder{source: s.source, Env: env, at: s.at}), nil
+}
+
+// binder returns the function that binds this kind of statement, or nil.
+func (s *Statement) binder() func(*binder) Command {
+	switch node := s.node.Node.(type) {
+	case *ast.Node_SelectStmt:
+		return func(b *binder) Command { return b.query(node.SelectStmt) }
+	case *ast.Node_ExplainStmt:
+		return func(b *binder) Command { return b.explain(node.ExplainStmt) }
+	case *ast.Node_VariableSetStmt:
+		return func(b *binder) Command { return b.set(node.VariableSetStmt) }
+	case *ast.Node_DropStmt:
+		if node.DropStmt.RemoveType == ast.ObjectType_OBJECT_TABLE {
+			return func(b *binder) Command { return b.drop(node.DropStmt) }
+		}
+	case *ast.Node_VacuumStmt:
+		if node.VacuumStmt.IsVacuumcmd {
+			return func(b *binder) Command { return b.vacuum(node.VacuumStmt) }
+		}
+	}
+	return nil
+}
+
+func (b *binder) query(stmt *ast.SelectStmt) *Query {
+	root, outputs := b.selectStmt(stmt)
+	q := &Query{Root: rewrite(root), Warnings: b.warnings}
+	for _, out := range outputs {
+		q.Headings = append(q.Headings, column.Heading{Name: out.name, Type: out.expr.Type})
+	}
+	return q
+}
+
+func (b *binder) explain(stmt *ast.ExplainStmt) Command {
+	e := new(Explain)
+	for _, node := range stmt.Options {
+		option := node.GetDefElem()
+		b.refuse(option.Defname != "analyze", "the EXPLAIN option "+strings.ToUpper(option.Defname), int(option.Location))
+		value := option.Arg.GetString_().GetSval()
+		e.Analyze = option.Arg == nil || value == "true" || value == "on" || option.Arg.GetInteger().GetIval() != 0
+	}
+	b.refuse(stmt.Query.GetSelectStmt() == nil, "EXPLAIN of anything but SELECT", b.at)
+	e.Query = b.query(stmt.Query.GetSelectStmt())
+	return e
+}
+
+func (b *binder) set(stmt *ast.VariableSetStmt) Command {
+	b.refuse(stmt.Name != "varve.version", "the setting "+fault.Quote(stmt.Name), b.at)
+	if stmt.Kind == ast.VariableSetKind_VAR_RESET || stmt.Kind == ast.VariableSetKind_VAR_SET_DEFAULT {
+		return &SetVersion{Latest}
+	}
+	if len(stmt.Args) == 1 {
+		value := b.constant(stmt.Args[0].GetAConst()).Value
+		if version, err := strconv.ParseInt(string(value.Text(nil)), 10, 64); err == nil && version >= 0 {
+			return &SetVersion{version}
+		}
+	}
+	b.fail(b.at, "invalid_value", "varve.version takes the number of a version, or DEFAULT")
+	return nil
+}
+
+func (b *binder) drop(stmt *ast.DropStmt) Command {
+	d := new(Drop)
+	// The tree has no positions for these names, so they are found by counting tokens.
+	token := b.tokenAt(b.at) + 2 + 2*int(column.Bit(stmt.MissingOk))
+	for _, object := range stmt.Objects {
+		parts, at := len(object.GetList().Items), b.tokens[token].Start
+		token += 2 * parts
+		table, err := b.findTable(b.names(at, parts))
+		if stmt.MissingOk && fault.Is(err, fault.NotFound) {
+			b.warn("%v", err)
+			continue
+		}
+		if b.check(err, int(at)); !slices.ContainsFunc(d.Tables, func(t schema.Table) bool { return t.ID == table.ID }) {
+			d.Tables = append(d.Tables, table)
+		}
+	}
+	d.Warnings = b.warnings
+	return d
+}
+
+func (b *binder) vacuum(stmt *ast.VacuumStmt) Command {
+	for _, node := range stmt.Options {
+		option := node.GetDefElem()
+		b.refuse(option.Defname != "full", "the VACUUM option "+strings.ToUpper(option.Defname), int(option.Location))
+	}
+	if len(stmt.Rels) == 0 {
+		return &Vacuum{b.Tables}
+	}
+	v := new(Vacuum)
+	for _, node := range stmt.Rels {
+		relation := node.GetVacuumRelation()
+		b.refuse(len(relation.VaCols) > 0, "VACUUM of some columns", int(relation.Relation.Location))
+		v.Tables = append(v.Tables, b.table(relation.Relation))
+	}
+	return v
+}
+
+func (b *binder) table(v *ast.RangeVar) schema.Table {
+	parts := 1 + column.Bit(v.Schemaname != "") + column.Bit(v.Catalogname != "")
+	table, err := b.findTable(b.names(v.Location, int(parts)))
+	b.check(err, int(v.Location))
+	return table
+}
+
+// findTable takes a dotted name as one, less the schema public.
+func (b *binder) findTable(parts []name) (schema.Table, error) {
+	if len(parts) > 1 && strings.EqualFold(parts[0].text, "public") {
+		parts = parts[1:]
+	}
+	wanted, names := joined(parts), make([]string, len(b.Tables))
+	for i, t := range b.Tables {
+		names[i] = t.Name
+	}
+	found := wanted.among(names)
+	if len(found) != 1 {
+		return schema.Table{}, fault.NotFound.New("unknown_table", "no table %s%s", fault.Quote(wanted.text), suggest(wanted.text, names))
+	}
+	return b.Tables[found[0]], nil
+}
