@@ -1,0 +1,93 @@
+// Package cli is the commands.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/alecthomas/kong"
+	"golang.org/x/term"
+
+	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/render"
+)
+
+// Exit statuses.
+const (
+	success    = 0
+	failure    = 1
+	wrongUsage = 2
+)
+
+type commands struct {
+	Config string `placeholder:"FILE" help:"TOML file with a key for any flag."`
+
+	Serve   serveCommand   `cmd:"" help:"Run a server."`
+	Load    loadCommand    `cmd:"" help:"Load files of JSON, CSV or text into a table."`
+	SQL     sqlCommand     `cmd:"" name:"sql" help:"Run SQL."`
+	Inspect inspectCommand `cmd:"" help:"Show a fragment's columns, encodings and sizes."`
+	Version versionCommand `cmd:"" help:"Print the version."`
+}
+
+// Streams are a process's standard input, output and error.
+type Streams struct {
+	In       io.Reader
+	Out, Err io.Writer
+}
+
+// say tells the user something on standard error. Its lines may hold text from anywhere, so they are escaped.
+func (s Streams) say(format string, args ...any) {
+	for line := range strings.SplitSeq(fmt.Sprintf(format, args...), "\n") {
+		_, _ = fmt.Fprintln(s.Err, render.Escape(line)) // there is nowhere else to report to
+	}
+}
+
+func isTerminal(stream any) bool {
+	f, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd()))
+}
+
+// exited is how the parser, after printing help, gets back to Main.
+type exited int
+
+// Main runs the command that args name, and returns the exit status.
+func Main(ctx context.Context, args []string, streams Streams) (status int) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			code, ok := cause.(exited)
+			if !ok {
+				panic(cause)
+			}
+			status = int(code)
+		}
+	}()
+	parser := kong.Must(new(commands), kong.Name("varve"),
+		kong.Description("Varve stores logs, traces, metrics and business facts, and answers SQL about them."),
+		kong.Writers(streams.Out, streams.Err), kong.Exit(func(code int) { panic(exited(code)) }),
+		kong.DefaultEnvars("VARVE"), kong.Resolvers(new(configFile)), kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.BindTo(ctx, (*context.Context)(nil)), kong.Bind(streams))
+	if len(args) == 0 {
+		parser.Stdout, parser.Exit, args = streams.Err, func(int) { panic(exited(wrongUsage)) }, []string{"--help"}
+	}
+	parsed, err := parser.Parse(args)
+	if err != nil {
+		streams.say("error: %v\nRun varve --help to see the commands, and varve COMMAND --help for their flags.", err)
+		return wrongUsage
+	}
+	switch err = parsed.Run(); {
+	case err == nil:
+		return success
+	case ctx.Err() != nil && fault.Is(err, fault.Canceled):
+		streams.say("interrupted")
+	case !errors.Is(err, errReported):
+		streams.say("error: %v", err)
+	}
+	return failure
+}
+
+// errReported is a failure that the command has already explained.
+var errReported = errors.New("failed")

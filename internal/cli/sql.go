@@ -1,0 +1,164 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+	"github.com/mattn/go-runewidth"
+
+	"github.com/varve-db/varve/internal/client"
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/node"
+	"github.com/varve-db/varve/internal/render"
+	"github.com/varve-db/varve/internal/server/httpapi"
+)
+
+type sqlCommand struct {
+	Query     string   `arg:"" optional:"" help:"Statements to run. Without them, or with -, they are read from standard input."`
+	Format    string   `default:"table" enum:"table,csv,json,ndjson" help:"Form of the result: table, csv, json or ndjson."`
+	Param     []string `sep:"none" placeholder:"VALUE" help:"Value for $1; repeat it for $2 and so on."`
+	AtVersion *int64   `placeholder:"N" help:"Read this earlier version."`
+	Target    target   `embed:""`
+}
+
+func (c *sqlCommand) Validate() error { return c.Target.Validate() }
+
+func (c *sqlCommand) Run(ctx context.Context, streams Streams) error {
+	if err := checkFolder(c.Target.Data); err != nil {
+		return err
+	}
+	return c.Target.use(ctx, streams, func(server *client.Client, _ *node.Node) error {
+		switch {
+		case c.Query != "" && c.Query != "-":
+			return c.run(ctx, server, c.Query, streams)
+		case isTerminal(streams.In):
+			return c.prompt(ctx, server, streams)
+		}
+		text, err := io.ReadAll(interruptible(ctx, streams.In))
+		if err != nil {
+			return err
+		}
+		return c.run(ctx, server, string(text), streams)
+	})
+}
+
+// prompt runs what is typed, each time that a line ends in a semicolon.
+func (c *sqlCommand) prompt(ctx context.Context, server *client.Client, streams Streams) error {
+	streams.say("End each statement with a semicolon. Ctrl-D leaves.")
+	lines := bufio.NewReader(interruptible(ctx, streams.In))
+	for text := ""; ; {
+		_, _ = io.WriteString(streams.Err, map[bool]string{true: "varve> ", false: "    -> "}[text == ""])
+		line, err := lines.ReadString('\n')
+		if err != nil {
+			streams.say("")
+			return ctx.Err()
+		}
+		if text = strings.TrimLeft(text+line, " \t\n"); strings.HasSuffix(strings.TrimSpace(text), ";") {
+			_, text = c.run(ctx, server, text, streams), "" // it has said what went wrong
+		}
+	}
+}
+
+func (c *sqlCommand) run(ctx context.Context, server *client.Client, text string, streams Streams) error {
+	req := httpapi.QueryRequest{SQL: text, Version: c.AtVersion}
+	for _, param := range c.Param {
+		req.Params = append(req.Params, column.AppendJSONString(nil, param))
+	}
+	formats := map[string]render.Format{"table": new(render.Table), "csv": render.CSV{}, "json": new(render.JSON), "ndjson": new(render.NDJSON)}
+	out := &printer{format: formats[c.Format], out: streams.Out, toTerminal: isTerminal(streams.Out)}
+	summary, err := server.Query(ctx, req, out)
+	if err != nil {
+		if out.started {
+			_ = out.print(out.format.Fail(out.buffer, err)) // the first error is the one to report
+		}
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		streams.say("error: %v%s", err, caret(text, fault.From(err).Position))
+		return errReported
+	}
+	members, err := json.Marshal(summary)
+	if err == nil {
+		err = out.print(out.format.End(out.buffer, members))
+	}
+	for _, warning := range summary.Warnings {
+		streams.say("warning: %s", warning)
+	}
+	if c.Format == "table" && isTerminal(streams.Err) {
+		streams.say("(%s %s, %.1f ms)", humanize.Comma(int64(out.rows)), english.PluralWord(out.rows, "row", ""), summary.Stats.ElapsedMS)
+	}
+	return err
+}
+
+// caret returns the line of text that holds a character, counted from 1, and under it a mark at that character.
+func caret(text string, position int) string {
+	const context = 60
+	runes := []rune(strings.NewReplacer("\t", " ", "\r", " ").Replace(text))
+	if position < 1 || position > len(runes)+1 {
+		return ""
+	}
+	at := min(position-1, len([]rune(strings.TrimRight(string(runes), " \n"))))
+	from, to := at, at
+	for from > 0 && runes[from-1] != '\n' && at-from < context {
+		from--
+	}
+	for to < len(runes) && runes[to] != '\n' && to-at < context {
+		to++
+	}
+	before := render.Escape(fmt.Sprintf("line %d: %s", 1+strings.Count(string(runes[:at]), "\n"), string(runes[from:at])))
+	return fmt.Sprintf("\n  %s%s\n  %s^", before, string(runes[at:to]), strings.Repeat(" ", runewidth.StringWidth(before)))
+}
+
+// A printer implements client.Receiver.
+type printer struct {
+	format     render.Format
+	out        io.Writer
+	toTerminal bool
+	buffer     []byte
+	started    bool
+	rows       int
+}
+
+func (p *printer) Start(headings []column.Heading) error {
+	p.buffer, p.started = p.format.Start(p.buffer, headings), true
+	return nil
+}
+
+func (p *printer) Row(values []column.Value) error {
+	p.rows++
+	if p.buffer = p.format.Row(p.buffer, values); len(p.buffer) < 32<<10 {
+		return nil
+	}
+	return p.print(p.buffer)
+}
+
+func (p *printer) print(text []byte) error {
+	if p.buffer = text[:0]; p.toTerminal { // CSV and JSON leave some control characters as they are
+		lines := strings.Split(string(text), "\n")
+		for i, line := range lines {
+			lines[i] = render.Escape(line)
+		}
+		text = []byte(strings.Join(lines, "\n"))
+	}
+	_, err := p.out.Write(text)
+	return err
+}
+
+// interruptible returns a reader of r that fails once ctx has ended, even while r is waiting for input.
+func interruptible(ctx context.Context, r io.Reader) io.Reader {
+	out, in := io.Pipe()
+	stop := context.AfterFunc(ctx, func() { in.CloseWithError(ctx.Err()) })
+	go func() {
+		defer stop()
+		_, err := io.Copy(in, r)
+		in.CloseWithError(err)
+	}()
+	return out
+}

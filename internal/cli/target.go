@@ -1,0 +1,102 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"github.com/varve-db/varve/internal/client"
+	"github.com/varve-db/varve/internal/node"
+)
+
+// A target is where a command's requests go: a server, or a folder.
+type target struct {
+	URL           string `default:"http://127.0.0.1:7440" help:"Server to talk to."`
+	Token         string `help:"Token to show the server."`
+	Data          string `placeholder:"DIR" help:"Work on this data folder, with no server."`
+	node.Settings `embed:"" hidden:""`
+}
+
+func (t *target) Validate() error {
+	if u, err := url.Parse(t.URL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return fmt.Errorf("--url takes an address such as http://%s", defaultAddress)
+	}
+	return t.Settings.Validate()
+}
+
+func quietLog(streams Streams) *slog.Logger {
+	return slog.New(slog.NewTextHandler(streams.Err, &slog.HandlerOptions{Level: slog.LevelWarn}))
+}
+
+// checkFolder keeps a command that only reads from making a data folder of a mistyped name.
+func checkFolder(dir string) error {
+	if _, err := os.Stat(filepath.Join(dir, node.CatalogFile)); dir != "" && errors.Is(err, os.ErrNotExist) {
+		return fmt.Errorf("%s is not a data folder: it has no %s", dir, node.CatalogFile)
+	}
+	return nil
+}
+
+// use calls work with a client. For a folder it starts a node in this process,
+// behind the same routes but no socket, and passes that too.
+func (t *target) use(ctx context.Context, streams Streams, work func(*client.Client, *node.Node) error) error {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxIdleConnsPerHost = inFlight
+	defer transport.CloseIdleConnections()
+	c := &client.Client{URL: t.URL, Token: t.Token, HTTP: &http.Client{Transport: transport}}
+	if t.Data == "" {
+		return work(c, nil)
+	}
+	n, err := openNode(ctx, t.Data, t.Settings, quietLog(streams))
+	if err != nil {
+		return err
+	}
+	pipes := &pipeListener{accepted: make(chan net.Conn), closed: make(chan struct{})}
+	c.URL, transport.Proxy, transport.DialContext = "http://localhost", nil, pipes.dial
+	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
+	served := make(chan error)
+	go func() { served <- n.Serve(serving, pipes) }()
+	err = work(c, n)
+	transport.CloseIdleConnections()
+	stop()
+	return errors.Join(err, <-served, n.Close())
+}
+
+// A pipeListener accepts connections made within the process.
+type pipeListener struct {
+	accepted chan net.Conn
+	closed   chan struct{}
+	once     sync.Once
+}
+
+func (l *pipeListener) dial(context.Context, string, string) (net.Conn, error) {
+	near, far := net.Pipe()
+	select {
+	case l.accepted <- far:
+		return near, nil
+	case <-l.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+func (l *pipeListener) Accept() (net.Conn, error) {
+	select {
+	case conn := <-l.accepted:
+		return conn, nil
+	case <-l.closed:
+		return nil, net.ErrClosed
+	}
+}
+
+func (l *pipeListener) Close() error {
+	l.once.Do(func() { close(l.closed) })
+	return nil
+}
+
+func (*pipeListener) Addr() net.Addr { return &net.UnixAddr{Net: "pipe"} }

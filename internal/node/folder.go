@@ -1,0 +1,67 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/varve-db/varve/internal/catalog"
+	"github.com/varve-db/varve/internal/catalog/sqlite"
+	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/store/folder"
+)
+
+// What a data folder holds.
+const (
+	CatalogFile = "catalog.db"
+	StoreFolder = "store"
+	lockFile    = "lock"
+)
+
+// Open returns a node on a data folder, which it makes if need be. No other process can open the folder meanwhile.
+func Open(ctx context.Context, dir string, config Config) (_ *Node, err error) {
+	if err := folder.Make(dir); err != nil {
+		return nil, fmt.Errorf("make the data folder: %w", err)
+	}
+	lock, err := os.OpenFile(filepath.Join(dir, lockFile), os.O_CREATE|os.O_RDWR, 0o600)
+	if err != nil {
+		return nil, fmt.Errorf("open the data folder: %w", err)
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, lock.Close())
+		}
+	}()
+	// The system frees the lock when the process ends, however it ends.
+	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
+		return nil, fault.Conflict.New("folder_in_use", "another varve process is using %s; stop it, or reach it with --url in place of --data", dir)
+	} else if err != nil {
+		return nil, fmt.Errorf("lock %s: %w", dir, err)
+	}
+	// A new catalog would take every fragment for an orphan, and collect it.
+	path := filepath.Join(dir, CatalogFile)
+	if info, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 {
+		if stored, _ := os.ReadDir(filepath.Join(dir, StoreFolder)); len(stored) > 0 {
+			return nil, fault.Corruption("%s has stored fragments but no %s; put that file back", dir, CatalogFile)
+		}
+	}
+	store, err := folder.Open(filepath.Join(dir, StoreFolder))
+	if err != nil {
+		return nil, err
+	}
+	log, err := sqlite.Open(ctx, path, config.Now)
+	if err != nil {
+		return nil, err
+	}
+	if err := folder.Sync(dir); err != nil {
+		return nil, errors.Join(err, log.Close())
+	}
+	n := New(catalog.NewStorage(log, store), config)
+	n.unlock = lock.Close
+	return n, nil
+}

@@ -1,0 +1,58 @@
+package node
+
+import (
+	"context"
+	"math"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+)
+
+func (n *Node) metrics() *prometheus.Registry {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), tableMetrics{n})
+	counter := func(name, help string, read func() int64) {
+		registry.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{Name: "varve_" + name, Help: help}, func() float64 { return float64(read()) }))
+	}
+	gauge := func(name, help string, read func() int64) {
+		registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{Name: "varve_" + name, Help: help}, func() float64 { return float64(read()) }))
+	}
+	writer, worker := &n.Writer.Stats, &n.Worker.Stats
+	counter("ingest_events_total", "Events stored.", writer.Events.Load)
+	counter("ingest_malformed_total", "Events stored as raw lines.", writer.Malformed.Load)
+	counter("ingest_bytes_total", "Bytes of stored requests, after decompression.", writer.Bytes.Load)
+	counter("ingest_commits_total", "Commits made by the writer.", writer.Commits.Load)
+	counter("ingest_written_bytes_total", "Bytes of fresh fragments.", writer.Written.Load)
+	counter("compactions_total", "Merges committed.", worker.Compactions.Load)
+	counter("compaction_rows_total", "Rows rewritten by merges.", worker.Rows.Load)
+	counter("compaction_written_bytes_total", "Bytes of fragments written by merges.", worker.Written.Load)
+	counter("collected_objects_total", "Objects deleted from the store.", worker.Collected.Load)
+	counter("job_failures_total", "Background jobs that failed.", worker.Failures.Load)
+	gauge("query_memory_bytes", "Memory held by running queries.", n.Root.Memory.Used)
+	gauge("fragment_cache_bytes", "Memory held by the cache of footers and dictionaries.", n.Root.Cache.Size)
+	gauge("result_cache_bytes", "Memory held by the result cache.", n.Root.Engine.Partials.Size)
+	return registry
+}
+
+// tableMetrics reads the totals of each table from the catalog.
+type tableMetrics struct{ *Node }
+
+func (tableMetrics) Describe(chan<- *prometheus.Desc) {}
+
+func (m tableMetrics) Collect(out chan<- prometheus.Metric) {
+	ctx, log := context.Background(), m.Storage.Catalog
+	tenants, _ := log.Tenants(ctx) // /readyz reports a catalog that fails; the other metrics matter all the more then
+	for _, tenant := range tenants {
+		tables, _ := log.Tables(ctx, tenant, math.MaxInt64)
+		for _, t := range tables {
+			gauge := func(name, help string, value int64) {
+				description := prometheus.NewDesc("varve_table_"+name, help, []string{"tenant", "table"}, nil)
+				out <- prometheus.MustNewConstMetric(description, prometheus.GaugeValue, float64(value), tenant, t.Name)
+			}
+			gauge("rows", "Rows in a table.", t.Rows)
+			gauge("bytes", "Bytes of a table's fragments.", t.Size)
+			gauge("fragments", "Fragments of a table.", int64(t.Fragments))
+			gauge("backlog", "Fragments of a table that await compaction.", int64(t.Backlog))
+		}
+	}
+}

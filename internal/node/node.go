@@ -1,0 +1,100 @@
+// Package node wires the roles into one process.
+package node
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"runtime"
+	"sync"
+	"time"
+
+	"github.com/varve-db/varve/internal/budget"
+	"github.com/varve-db/varve/internal/catalog"
+	"github.com/varve-db/varve/internal/ingest"
+	"github.com/varve-db/varve/internal/maintain"
+	"github.com/varve-db/varve/internal/query"
+	"github.com/varve-db/varve/internal/statement"
+)
+
+// Settings are what a user can set on a node. The tags define their flags.
+type Settings struct {
+	Memory        budget.Size `default:"4GiB" help:"Memory for the whole process."`
+	InlineSize    budget.Size `default:"256KiB" help:"Largest fragment that is kept in the catalog instead of the store."`
+	FragmentRows  int         `default:"1048576" help:"Rows that compaction puts in a fragment, at most."`
+	budget.Limits `embed:"" group:"Limits"`
+}
+
+// DefaultSettings returns the settings that apply when no flag changes them.
+func DefaultSettings() Settings {
+	return Settings{Memory: 4 << 30, InlineSize: 256 << 10, FragmentRows: 1 << 20, Limits: budget.DefaultLimits()}
+}
+
+// Validate refuses settings that a node cannot work with.
+func (s Settings) Validate() error {
+	switch l := s.Limits; {
+	case s.Memory < 64<<20:
+		return errors.New("--memory must be at least 64MiB")
+	case s.FragmentRows < 1 || s.FragmentRows > 1<<24:
+		return errors.New("--fragment-rows must be from 1 to 16777216")
+	case l.MaxRequestSize > 512<<20 || l.MaxNesting > 1000:
+		return errors.New("--max-request-size can be at most 512MiB, and --max-nesting at most 1000")
+	case min(l.MaxRequestSize, l.MaxEventSize, l.MaxNameSize, l.MaxSQLSize) < 1 || l.MaxQueryTime <= 0 ||
+		min(l.MaxRequestEvents, l.MaxNesting, l.MaxQueries, l.MaxBacklog) < 1:
+		return errors.New("each --max-… limit must be above 0")
+	}
+	return nil
+}
+
+// Config sets up a Node.
+type Config struct {
+	Settings
+	Log *slog.Logger
+	Now func() time.Time
+}
+
+// A Node is a writer, a root with its reader, and a worker, over one catalog and store.
+type Node struct {
+	Storage *catalog.Storage
+	Writer  *ingest.Writer
+	Root    *query.Root
+	Worker  *maintain.Worker
+	Runner  *statement.Runner
+
+	config     Config
+	stop       context.CancelFunc
+	background sync.WaitGroup
+	unlock     func() error
+}
+
+// New returns a node over a catalog and store, which it closes when it is closed.
+func New(storage *catalog.Storage, config Config) *Node {
+	const maxRawSize = 256 << 20 // of one fragment; merging it takes about as much memory
+	shares := budget.Divide(config.Memory)
+	target := maintain.Target{Rows: config.FragmentRows, RawSize: int64(min(shares.Jobs, maxRawSize))}
+	n := &Node{
+		Storage: storage, config: config, stop: func() {}, unlock: func() error { return nil },
+		Writer: ingest.New(storage, ingest.Config{Limits: config.Limits, Memory: shares.Ingest, InlineSize: config.InlineSize, Now: config.Now}),
+		Root:   query.New(storage, config.Limits, shares),
+		Worker: maintain.New(storage, maintain.Config{
+			Target: target, Parallel: max(min(runtime.GOMAXPROCS(0)/2, int(int64(shares.Jobs)/target.RawSize)), 1), Log: config.Log,
+		}),
+	}
+	n.Runner = &statement.Runner{Storage: storage, Root: n.Root, Worker: n.Worker, Limits: config.Limits, Now: config.Now}
+	return n
+}
+
+// Maintain starts the background jobs, which run until Close.
+func (n *Node) Maintain() {
+	var ctx context.Context
+	ctx, n.stop = context.WithCancel(context.Background())
+	n.background.Go(func() { n.Worker.Run(ctx) })
+}
+
+// Close ends the background jobs, finishes the writes that await a commit, and releases the catalog and store.
+func (n *Node) Close() error {
+	n.stop()
+	n.background.Wait()
+	n.Writer.Close()
+	return errors.Join(n.Storage.Catalog.Close(), n.Storage.Store.Close(), n.unlock())
+}

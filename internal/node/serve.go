@@ -1,0 +1,59 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/varve-db/varve/internal/server/httpapi"
+)
+
+// grace is how long requests in progress get to finish when the node stops.
+const grace = 20 * time.Second
+
+// CheckAddress refuses an address that other machines could reach, since no request is authenticated.
+func CheckAddress(address string) error {
+	host, _, err := net.SplitHostPort(address)
+	if err != nil {
+		return fmt.Errorf("%q is not an address such as 127.0.0.1:7440", address)
+	}
+	if !httpapi.IsLoopback(host) {
+		return fmt.Errorf("%s is not a loopback address: with no tokens defined, the server listens on this machine only", address)
+	}
+	return nil
+}
+
+// Serve answers HTTP requests until ctx ends, and then lets those in progress finish.
+func (n *Node) Serve(ctx context.Context, listener net.Listener) error {
+	server := (&httpapi.API{Storage: n.Storage, Writer: n.Writer, Runner: n.Runner, Metrics: n.metrics(), Log: n.config.Log}).Server()
+	// Closing the server cancels its requests but does not wait for them, and they use the catalog.
+	var running sync.RWMutex
+	routes := server.Handler
+	server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !running.TryRLock() {
+			panic(http.ErrAbortHandler)
+		}
+		defer running.RUnlock()
+		routes.ServeHTTP(w, r)
+	})
+	defer running.Lock()
+
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return errors.Join(err, server.Close())
+	case <-ctx.Done():
+	}
+	draining, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
+	defer cancel()
+	if server.Shutdown(draining) != nil {
+		n.config.Log.Warn("canceling the requests that are still running")
+	}
+	<-failed
+	return server.Close()
+}

@@ -1,0 +1,106 @@
+package httpapi
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/function"
+	"github.com/varve-db/varve/internal/statement"
+)
+
+// QueryRequest is the body of the query route.
+type QueryRequest struct {
+	SQL     string            `json:"sql"`
+	Params  []json.RawMessage `json:"params,omitempty"`
+	Version *int64            `json:"version,omitempty"`
+	Cache   *bool             `json:"cache,omitempty"`
+}
+
+func (a *API) query(w http.ResponseWriter, r *http.Request) error {
+	req, err := a.readQuery(w, r)
+	if err != nil {
+		return err
+	}
+	out, err := newResult(w, r.Header.Get("Accept"))
+	if err != nil {
+		return err
+	}
+	defer out.release()
+	summary, err := a.Runner.Run(r.Context(), req, out)
+	if err == nil {
+		return out.end(summary)
+	} else if out.streaming {
+		out.abort(a.logged(r, err))
+	}
+	return err
+}
+
+func (a *API) readQuery(w http.ResponseWriter, r *http.Request) (req statement.Request, err error) {
+	// The SQL may grow by escapes, and comes with its parameters.
+	limit := 16 * a.Runner.Limits.MaxSQLSize
+	body, err := io.ReadAll(io.LimitReader(bodyOf(w, r), int64(limit)+1))
+	if err != nil {
+		return req, fault.Invalid.New("malformed", "the request's body could not be read: %v", err)
+	} else if len(body) > int(limit) {
+		return req, fault.TooLarge.New("sql_too_large", "the request is larger than %v (16 times --max-sql-size)", limit)
+	}
+	var given QueryRequest
+	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(body, []byte("\ufeff"))))
+	decoder.DisallowUnknownFields()
+	if err = decoder.Decode(&given); err == nil && decoder.More() {
+		err = errors.New("there is more after the object")
+	}
+	if err != nil {
+		return req, malformedQuery(err)
+	}
+	req = statement.Request{Tenant: tenantOf(r), SQL: given.SQL, Version: given.Version, BypassCache: given.Cache != nil && !*given.Cache}
+	for _, raw := range given.Params {
+		value, err := parameter(raw)
+		if err != nil {
+			return req, err
+		}
+		req.Params = append(req.Params, value)
+	}
+	return req, nil
+}
+
+func malformedQuery(err error) error {
+	cause := strings.TrimPrefix(err.Error(), "json: ")
+	if e, ok := errors.AsType[*json.SyntaxError](err); ok {
+		cause = fmt.Sprintf("%v, at byte %d", e, e.Offset)
+	} else if e, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		cause = fmt.Sprintf("%s cannot be a JSON %s, at byte %d", cmp.Or(e.Field, "it"), e.Value, e.Offset)
+	} else if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		cause = "it ends too soon"
+	}
+	return fault.Invalid.New("malformed", `the body must be JSON such as {"sql": "SELECT 1"}: %.200s`, cause)
+}
+
+// parameter reads a JSON value as the literal that has the same spelling.
+func parameter(raw json.RawMessage) (column.Value, error) {
+	switch raw[0] {
+	case 'n':
+		return column.Value{}, nil
+	case 't', 'f':
+		return column.BoolValue(raw[0] == 't'), nil
+	case '"':
+		var text string
+		err := json.Unmarshal(raw, &text)
+		return column.TextValue(text), err
+	}
+	spelled := column.Value{Type: column.Text, Bytes: raw}
+	if raw[0] == '[' || raw[0] == '{' {
+		return function.Convert(spelled, column.JSON)
+	} else if whole, err := function.Convert(spelled, column.Int); err == nil {
+		return whole, nil
+	}
+	return function.Convert(spelled, column.Numeric)
+}

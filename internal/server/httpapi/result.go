@@ -1,0 +1,122 @@
+package httpapi
+
+import (
+	"encoding/json"
+	"mime"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/render"
+	"github.com/varve-db/varve/internal/statement"
+)
+
+// heldBack is how much of a result is gathered before any is sent. An error up to there has its proper status.
+const heldBack = 1 << 20
+
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// A result implements statement.Output.
+type result struct {
+	w           http.ResponseWriter
+	format      render.Format
+	contentType string
+	buffer      *[]byte
+	values      []column.Value
+	streaming   bool
+}
+
+// newResult takes the first type in an Accept header that can be served.
+func newResult(w http.ResponseWriter, accept string) (*result, error) {
+	for item := range strings.SplitSeq(accept, ",") {
+		out := &result{w: w}
+		switch wanted, _, _ := mime.ParseMediaType(item); wanted {
+		case "", "*/*", "application/*", jsonType:
+			out.format, out.contentType = new(render.JSON), jsonType
+		case "application/x-ndjson", "application/ndjson", "application/jsonl":
+			out.format, out.contentType = new(render.NDJSON), wanted
+		case "text/csv":
+			out.format, out.contentType = render.CSV{}, "text/csv; charset=utf-8"
+		default:
+			continue
+		}
+		out.buffer = buffers.Get().(*[]byte)
+		return out, nil
+	}
+	return nil, fault.Invalid.New("unsupported", "a result as %s is not supported; accept application/json, application/x-ndjson or text/csv", fault.Quote(accept))
+}
+
+func (r *result) release() {
+	if cap(*r.buffer) <= 2*heldBack {
+		*r.buffer = (*r.buffer)[:0]
+		buffers.Put(r.buffer)
+	}
+}
+
+func (r *result) Start(headings []column.Heading) error {
+	*r.buffer, r.values = r.format.Start(*r.buffer, headings), make([]column.Value, len(headings))
+	return nil
+}
+
+func (r *result) Rows(batch *column.Batch) error {
+	var varying []int
+	for i, v := range batch.Vectors {
+		if r.values[i] = v.Value(0); !v.IsConstant() {
+			varying = append(varying, i)
+		}
+	}
+	for row := range batch.N {
+		for _, i := range varying {
+			r.values[i] = batch.Vectors[i].Value(row)
+		}
+		if *r.buffer = r.format.Row(*r.buffer, r.values); len(*r.buffer) >= heldBack {
+			if err := r.flush(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (r *result) flush() error {
+	if !r.streaming {
+		r.w.Header().Set("Content-Type", r.contentType)
+		r.streaming = true
+	}
+	err := write(r.w, *r.buffer)
+	*r.buffer = (*r.buffer)[:0]
+	return err
+}
+
+// end also gives the version and warnings as headers, or as trailers if it is too late for that.
+func (r *result) end(summary *statement.Summary) error {
+	members, err := json.Marshal(summary)
+	if err != nil {
+		return err
+	}
+	prefix := ""
+	if r.streaming {
+		prefix = http.TrailerPrefix
+	}
+	r.w.Header().Set(prefix+"Varve-Version", strconv.FormatInt(summary.Version, 10))
+	for _, warning := range summary.Warnings {
+		r.w.Header().Add(prefix+"Varve-Warning", strconv.QuoteToASCII(warning))
+	}
+	if *r.buffer = r.format.End(*r.buffer, members); r.streaming {
+		_ = r.flush() // a client that has gone needs no reply
+	} else {
+		send(r.w, http.StatusOK, r.contentType, *r.buffer)
+	}
+	return nil
+}
+
+// abort says what went wrong, and then breaks the connection, so that the reply has no proper end. It does not return.
+func (r *result) abort(err error) {
+	if *r.buffer = r.format.Fail(*r.buffer, err); r.flush() == nil {
+		_ = http.NewResponseController(r.w).Flush()
+	}
+	panic(http.ErrAbortHandler)
+}
