@@ -114,7 +114,7 @@ func plain(text []byte, from int) int {
 	for ; from+8 <= len(text); from += 8 {
 		x := binary.LittleEndian.Uint64(text[from:])
 		// Flipping one bit makes a quote 0x20, and leaves the control characters below it.
-		if found := ((x ^ ones*2) - ones*0x21 | (x ^ ones*'\\') - ones) &^ x & highs; found != 0 {
+		if found := (((x ^ ones*2) - ones*0x21) | ((x ^ ones*'\\') - ones)) &^ x & highs; found != 0 {
 			return from + bits.TrailingZeros64(found)/8
 		}
 	}
