@@ -19,6 +19,14 @@ func Fill[T any](dst []T, value T) {
 	}
 }
 
+// ToFloats sets dst to the bits of the floats that are nearest to some integers.
+func ToFloats(dst, ints []int64) {
+	floats := Floats(dst)[:len(ints)]
+	for i, n := range ints {
+		floats[i] = float64(n)
+	}
+}
+
 // Sequence fills dst with from, from+1, ... and returns it.
 func Sequence(dst []uint32, from int) []uint32 {
 	for i := range dst {

@@ -213,14 +213,17 @@ func readInts[T integer](d *Decoder, dst []T) {
 func readDelta[T integer](d *Decoder, dst []T) {
 	value, step, signed := T(d.Varint()), T(d.Uvarint()), d.Byte() != 0
 	dst[0], dst = value, dst[1:]
-	readInts(d, dst)
-	if signed {
-		for i, delta := range dst {
-			value += T(unzigzag(int64(delta))) * step
+	if signed { // its sign takes a bit more than T may have
+		deltas := d.words.push(len(dst))
+		defer d.words.pop()
+		d.Ints(deltas)
+		for i, delta := range deltas[:len(dst)] {
+			value += T(unzigzag(delta)) * step
 			dst[i] = value
 		}
 		return
 	}
+	readInts(d, dst)
 	for i, delta := range dst {
 		value += delta * step
 		dst[i] = value

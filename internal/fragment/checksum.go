@@ -30,11 +30,18 @@ func (s *Scanner) Checksum(ctx context.Context, r *Reader) (uint64, error) {
 	return sum, err
 }
 
-func fieldSeed(name []byte, t column.Type) uint64 { return xxh3.Hash(name) + uint64(t) }
+// A whole float has the hash of the integer, since a rewrite may turn the one into the other.
+
+func fieldSeed(name []byte, t column.Type) uint64 {
+	if t == column.Float {
+		t = column.Int
+	}
+	return sketch.Mix(xxh3.Hash(name) + uint64(t))
+}
 
 func valueHash(value column.Value) uint64 {
 	if value.Type.IsWord() {
-		return uint64(value.Word)
+		return uint64(value.Whole().Word)
 	}
 	return xxh3.Hash(value.Bytes)
 }
@@ -45,7 +52,7 @@ func hashRows(ctx context.Context, src source) ([]uint64, error) {
 	var weights, entries []uint64
 	var dictionary *column.Vector
 	for index, h := range src.heads() {
-		seed := sketch.Mix(fieldSeed([]byte(h.name), h.kind))
+		seed := fieldSeed([]byte(h.name), h.kind)
 		err := src.scan(ctx, index, func(first int, places []uint32, v *column.Vector) {
 			switch {
 			case h.name == column.VersionName:
@@ -64,7 +71,7 @@ func hashRows(ctx context.Context, src source) ([]uint64, error) {
 				}
 			case v.Dict == nil && v.Type.IsWord():
 				for i, word := range v.Words {
-					rows[rowOf(first, places, i)] += sketch.Mix(seed ^ uint64(word))
+					rows[rowOf(first, places, i)] += sketch.Mix(seed ^ valueHash(column.Value{Type: h.kind, Word: word}))
 				}
 			default:
 				for i := range v.N {
@@ -77,7 +84,7 @@ func hashRows(ctx context.Context, src source) ([]uint64, error) {
 		}
 	}
 	err := src.loose(ctx, func(row int, name []byte, value column.Value) {
-		rows[row] += sketch.Mix(sketch.Mix(fieldSeed(name, value.Type)) ^ valueHash(value))
+		rows[row] += sketch.Mix(fieldSeed(name, value.Type) ^ valueHash(value))
 	})
 	for i := range rows {
 		if rows[i] = sketch.Mix(rows[i]); i < len(weights) {

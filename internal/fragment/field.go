@@ -19,6 +19,16 @@ func (s *Scanner) ReadField(ctx context.Context, r *Reader, name string, columns
 	case len(columns) == 0:
 		return s.Arena.Constant(t, column.Value{}, n), nil
 	}
+	if len(columns) == 1 && columns[0].Type == column.Int && t == column.Float {
+		ints, err := s.Read(ctx, r, &columns[0], sel)
+		if err != nil {
+			return nil, err
+		}
+		ints, floats := s.Arena.Flat(ints), s.Arena.New(t)
+		column.ToFloats(floats.SetWords(n), ints.Words)
+		floats.Nulls = append(floats.Nulls, ints.Nulls...)
+		return floats, nil
+	}
 	found, places := s.Arena.New(t), s.Arena.New(column.Int)
 	err := s.EachValue(ctx, r, columns, sel, func(place int, field []byte, value column.Value) {
 		if string(field) == name {

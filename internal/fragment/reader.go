@@ -1,6 +1,7 @@
 package fragment
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"slices"
@@ -67,7 +68,9 @@ func (s *Scanner) Open(ctx context.Context, name string, summary *Summary, file 
 func OpenFile(name string, data []byte) (*Reader, error) {
 	r := &Reader{Name: name, file: Memory(data)}
 	size, err := footerSize(data)
-	if err == nil {
+	if err == nil && !bytes.HasPrefix(data, []byte(magic)) {
+		err = fault.Corruption("it does not start as a fragment does")
+	} else if err == nil {
 		offset := max(len(data)-size, 0)
 		r.Footer, err = parseFooter(data[offset:], int64(offset))
 	}

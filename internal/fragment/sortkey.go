@@ -31,6 +31,7 @@ func PickSortFields(ctx context.Context, readers []*Reader) ([]string, error) {
 	for keys, combinations := make([]uint32, s.rows), 1; ; {
 		best, bestGain := "", minLikenessGain*float64(s.rows)
 		var bestKeys []uint32
+		before := s.likeness(keys)
 		for _, name := range slices.Sorted(maps.Keys(s.texts)) {
 			field := s.texts[name]
 			distinct := field.values.Values.N + 1
@@ -41,7 +42,14 @@ func PickSortFields(ctx context.Context, readers []*Reader) ([]string, error) {
 			for row := range finer {
 				finer[row] = keys[row]*uint32(distinct) + field.codes[row]
 			}
-			if gain := float64(s.likeness(finer, name) - s.likeness(keys, name)); gain > bestGain {
+			// Losses are left out. They are in fields that follow time, such as trace ids, which dictionaries serve in any order.
+			gain := 0.0
+			for number, after := range s.likeness(finer) {
+				if number != s.numbers[name] {
+					gain += float64(max(after-before[number], 0))
+				}
+			}
+			if gain > bestGain {
 				best, bestGain, bestKeys = name, gain, finer
 			}
 		}
@@ -128,18 +136,18 @@ func (s *sample) add(row int, name []byte, value column.Value, cutter *token.Cut
 	}
 }
 
-// likeness counts what each row shares with the last one of its key: a field, and the look of its value.
-func (s *sample) likeness(keys []uint32, except string) int {
+// likeness counts, for each field, what rows share with the last one of their key: the field, and the look of its value.
+func (s *sample) likeness(keys []uint32) []int {
 	var last [maxSortKeys][]feature
-	total, skipped := 0, s.numbers[except]
+	total := make([]int, len(s.numbers))
 	for row, features := range s.features {
 		before := last[keys[row]]
 		for _, f := range features {
 			for len(before) > 0 && before[0].field < f.field {
 				before = before[1:]
 			}
-			if len(before) > 0 && before[0].field == f.field && f.field != skipped {
-				total += 1 + int(column.Bit(before[0].look == f.look))
+			if len(before) > 0 && before[0].field == f.field {
+				total[f.field] += 1 + int(column.Bit(before[0].look == f.look))
 			}
 		}
 		last[keys[row]] = features

@@ -137,22 +137,41 @@ func (w *Writer) write(ctx context.Context, sources []source, plan *Rewrite) ([]
 	if err := w.arrange(ctx, plan); err != nil {
 		return nil, err
 	}
+	var ints *column.Sparse // that wait for the floats of their name, which come next
 	for _, key := range sortedKeys(w.parts) {
 		c, err := w.gather(ctx, key)
-		if err != nil {
+		switch {
+		case err != nil:
 			return nil, err
-		}
-		if common[key.name] {
+		case !common[key.name]:
+			name := []byte(key.name)
+			for i, row := range c.Rows {
+				loose.Add(row, name, c.Values.Value(i))
+			}
+		case key.kind == column.Int && w.parts[columnKey{key.name, column.Float}] != nil && areExactFloats(c.Values.Words):
+			ints = asFloats(c)
+		case ints != nil:
+			ints.Rows = append(ints.Rows, c.Rows...)
+			ints.Values.AppendVector(c.Values)
+			c, ints = ints, nil
+			fallthrough
+		default:
 			w.writeColumn(c, Plain)
-			continue
-		}
-		name := []byte(key.name)
-		for i, row := range c.Rows {
-			loose.Add(row, name, c.Values.Value(i))
 		}
 	}
 	eachBucket(&loose, common, func(c *column.Sparse) { w.writeColumn(c, Bucket) })
 	return w.finish(), nil
+}
+
+// Most JSON writers spell a whole float as an integer. Such integers join the floats of their name,
+// which no query can tell, so that the field is one column and is read at full speed.
+
+func areExactFloats(ints []int64) bool { return slices.Min(ints) > -1<<53 && slices.Max(ints) < 1<<53 }
+
+func asFloats(ints *column.Sparse) *column.Sparse {
+	floats := &column.Sparse{Name: ints.Name, Rows: slices.Clone(ints.Rows), Values: column.New(column.Float)}
+	column.ToFloats(floats.Values.SetWords(ints.Values.N), ints.Values.Words)
+	return floats
 }
 
 func (w *Writer) addInput(in input) []head {

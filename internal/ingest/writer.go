@@ -76,6 +76,12 @@ func New(storage *catalog.Storage, config Config) *Writer {
 // Close finishes the writes that are waiting for a commit, and refuses further ones.
 func (w *Writer) Close() { w.queue.stop() }
 
+// Waiting returns how many writes are waiting for the next flush.
+func (w *Writer) Waiting() (n int64) {
+	w.queue.locked(func() { n = int64(len(w.queue.waiting)) })
+	return n
+}
+
 // A Request is some events for one table.
 type Request struct {
 	Tenant, Table string

@@ -23,7 +23,7 @@ const (
 	closeTime = time.Second
 	idleTime  = 30 * time.Second
 	// So many small fresh fragments in an open window are merged at once.
-	crowd = 128
+	crowd = 256
 	// A compact fragment is rewritten only with this many times its weight in other rows.
 	closedGrowth, openGrowth = 0.25, 3
 )
@@ -94,14 +94,14 @@ func (p planner) choose(w window, latest int64) job {
 	quiet, current := idleTime, false
 	for _, f := range w.fragments {
 		age := p.now.Sub(f.Added)
-		current = current || f.Versions.High == latest
-		if f.Stage != catalog.Compact {
-			waited = max(waited, age)
+		if f.Versions.High == latest {
+			quiet, current = min(quiet, age), true
 		}
-		if f.Stage == catalog.Fresh {
-			if quiet = min(quiet, age); p.weight(f) < tinyWeight {
-				small = append(small, f)
-			}
+		if f.Stage != catalog.Compact {
+			quiet, waited = min(quiet, age), max(waited, age)
+		}
+		if f.Stage == catalog.Fresh && p.weight(f) < tinyWeight {
+			small = append(small, f)
 		}
 	}
 	switch {

@@ -1,0 +1,72 @@
+package sqlite
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/varve-db/varve/internal/catalog"
+	"github.com/varve-db/varve/internal/catalog/catalogtest"
+)
+
+func open(t *testing.T, path string, now func() time.Time) *Catalog {
+	c, err := Open(t.Context(), path, now)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = c.Close() })
+	return c
+}
+
+func TestContract(t *testing.T) {
+	catalogtest.Run(t, func(t *testing.T, now func() time.Time) catalog.Catalog {
+		return open(t, filepath.Join(t.TempDir(), "odd ?#% name.db"), now)
+	})
+}
+
+func TestCommitsAreSynced(t *testing.T) {
+	c := open(t, filepath.Join(t.TempDir(), "c.db"), time.Now)
+	var level int
+	var mode string
+	err := c.writer.row(t.Context(), `SELECT synchronous, journal_mode FROM pragma_synchronous, pragma_journal_mode`).Scan(&level, &mode)
+	if err != nil || level != 2 || mode != "wal" {
+		t.Errorf("synchronous is %d and the journal %q: %v", level, mode, err)
+	}
+}
+
+func TestRefusesANewerFormat(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "c.db")
+	if _, err := open(t, path, time.Now).writer.Exec(`PRAGMA user_version = 2`); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := Open(t.Context(), path, time.Now); err == nil || !strings.Contains(err.Error(), "format 2") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestSpaceAndLogAreGivenBack(t *testing.T) {
+	path, now := filepath.Join(t.TempDir(), "c.db"), time.Now()
+	c := open(t, path, func() time.Time { return now })
+	f := &catalog.Fragment{Name: catalog.NewName("a", 0), Inline: true, Data: make([]byte, 4<<20)}
+	f.Size = 4 << 20
+	for _, change := range []catalog.Change{{TableName: "t", Add: []*catalog.Fragment{f}}, {TableID: 1, Drop: true}} {
+		if _, err := c.Commit(t.Context(), &catalog.Commit{ID: catalog.NewID(), Tenant: "a", Changes: []catalog.Change{change}}); err != nil {
+			t.Fatal(err)
+		}
+	}
+	now = now.Add(2 * catalog.LogRetention)
+	if _, err := c.Collect(t.Context(), "a", 2); err != nil || c.Shrink(t.Context()) != nil {
+		t.Fatal(err)
+	}
+	entries, err := list(t.Context(), c.reader, readText, `SELECT entry FROM commits`)
+	if err != nil || len(entries) != 1 {
+		t.Errorf("the log has %q: %v", entries, err)
+	}
+	for _, suffix := range []string{"", "-wal"} {
+		if info, err := os.Stat(path + suffix); err != nil || info.Size() > 256<<10 {
+			t.Errorf("c.db%s is still large: %v", suffix, err)
+		}
+	}
+}
