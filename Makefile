@@ -1,11 +1,14 @@
-# Each target does its own set-up. All that they need is Go 1.26.
+# Each target does its own set-up. build, run and test need only Go 1.26;
+# lint also needs Python 3.11, and the benchmarks micromamba, npm and zstd.
 
 export CGO_ENABLED = 0
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo development)
 LINT_VERSION = 2.12.2
 LINT = .tools/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
 
-.PHONY: build run test lint clean
+PYTHON_LINT = .tools/python/bin/mypy
+
+.PHONY: build run test lint bench bench-cliffs clean
 
 build:
 	go build -trimpath -ldflags '-X github.com/varve-db/varve/internal/cli.version=$(VERSION)' -o bin/varve ./cmd/varve
@@ -21,16 +24,50 @@ test:
 	@if command -v cc >/dev/null; then set -x; CGO_ENABLED=1 go test -race -short ./...; \
 	else echo 'no C compiler: the race detector was not run'; fi
 
-lint: $(LINT)
+lint: $(LINT) $(PYTHON_LINT)
 	go vet ./...
 	GOOS=darwin GOARCH=arm64 go vet ./...
 	go mod tidy -diff
 	$(LINT) run
+	.tools/python/bin/ruff check --no-cache bench
+	$(PYTHON_LINT) --cache-dir .tools/mypy --config-file bench/pyproject.toml bench
 
 # A prebuilt linter is quicker to get, where there is a way to get one.
 $(LINT):
 	micromamba create -q -y -p $(CURDIR)/$(dir $(@D)) -c conda-forge golangci-lint=$(LINT_VERSION) 2>/dev/null || \
 	GOBIN=$(CURDIR)/$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)
+
+$(PYTHON_LINT):
+	python3 -m venv .tools/python
+	.tools/python/bin/pip install -q ruff==0.17.8 mypy==2.5.0
+
+# The benchmarks take CORPUS, a folder of loghub's *_2k.log files. See docs/performance.md.
+DUCKDB = .tools/duckdb/bin/duckdb
+CLICKHOUSE = .tools/chdb/node_modules/@chdb/lib-linux-x64-gnu/libchdb.so
+LOGS = .bench/logs.ndjson
+CLIFFS = python3 bench/cliffs.py --varve bin/varve
+corpus = $(or $(CORPUS),$(error set CORPUS to a folder of loghub's *_2k.log files))
+
+bench: build $(LOGS) $(DUCKDB) $(CLICKHOUSE)
+	python3 bench/bench.py $(LOGS) --json .bench/results.json --duckdb $(DUCKDB) --clickhouse $(CLICKHOUSE) --varve bin/varve
+
+bench-cliffs: build .bench/genlogs $(LOGS) $(CLICKHOUSE)
+	$(CLIFFS) free-text "$$(go env GOROOT)/src" --clickhouse $(CLICKHOUSE)
+	$(CLIFFS) small-requests $(LOGS)
+	$(CLIFFS) scale .bench/genlogs "$(corpus)"
+
+.bench/genlogs: bench/genlogs/main.go
+	go build -o $@ ./bench/genlogs
+
+$(LOGS): | .bench/genlogs
+	.bench/genlogs -corpus "$(corpus)" -rows 5000000 > $@.part
+	mv $@.part $@
+
+$(DUCKDB):
+	micromamba create -q -y -p $(CURDIR)/.tools/duckdb -c conda-forge duckdb-cli=1.5.1
+
+$(CLICKHOUSE):
+	npm install --prefix .tools/chdb chdb@3.4.0
 
 clean:
 	rm -rf bin .tools .bench

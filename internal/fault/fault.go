@@ -82,7 +82,7 @@ func From(err error) *Error {
 // Is reports whether err is of the given kind.
 func Is(err error, kind Kind) bool { return err != nil && From(err).Kind == kind }
 
-// Recover, when deferred, turns a panic into *err, so that a bug fails one request and not the process.
+// Recover is deferred to turn a panic into *err, so that a bug fails one request and not the process.
 func Recover(err *error) {
 	if cause := recover(); cause != nil {
 		*err = Internal.New("internal", "internal error: %v\n%s", cause, debug.Stack())

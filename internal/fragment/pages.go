@@ -78,14 +78,13 @@ func (w *Writer) writeInts(out *output, p *Page, words []int64) {
 	out.Data = w.encoder.Ints(out.Data, words)
 }
 
-// writeCodes writes the codes of some members of a run, and returns them.
-func (w *Writer) writeCodes(out *output, p *Page, codes, order []uint32) []int64 {
+// writeCodes writes the codes of some members of a run.
+func (w *Writer) writeCodes(out *output, p *Page, codes, order []uint32) {
 	words := w.page.Reset(column.Int).SetWords(len(order))
 	for i, at := range order {
 		words[i] = int64(codes[at])
 	}
 	w.writeInts(out, p, words)
-	return words
 }
 
 func (w *Writer) writeDictionary(out *output, c *Column, layout Layout, entries *column.Vector) {

@@ -22,7 +22,7 @@ const (
 	// A window is closed when it has had no write for this long while others have, or for idleTime at all.
 	closeTime = time.Second
 	idleTime  = 30 * time.Second
-	// So many small fresh fragments in an open window are merged at once.
+	// When an open window has so many small fresh fragments, the older are merged. The newer may be spared that if it closes soon.
 	crowd = 256
 	// A compact fragment is rewritten only with this many times its weight in other rows.
 	closedGrowth, openGrowth = 0.25, 3
@@ -112,7 +112,7 @@ func (p planner) choose(w window, latest int64) job {
 	case waited >= idleTime:
 		return job{inputs: p.worthMerging(w.fragments, openGrowth), final: &w.Range}
 	case len(small) >= crowd:
-		return job{inputs: small}
+		return job{inputs: small[:len(small)-crowd/2]}
 	}
 	return job{}
 }

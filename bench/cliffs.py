@@ -1,0 +1,192 @@
+#!/usr/bin/env python3
+"""Measure what the main benchmark's data and queries could hide. See docs/performance.md.
+
+Linux only. Exits with status 1 if any answer is wrong.
+"""
+
+import argparse
+import json
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, TypeVar
+
+from bench import BATCH_BYTES, CORES, NDJSON, ClickHouse, Engine, Query, Varve, call, read_queries, timed
+
+E = TypeVar("E", bound=Engine)
+QUERIES = read_queries("queries.sql")
+
+
+@contextmanager
+def started(engine_class: type[E], program: Path) -> Iterator[E]:
+    with tempfile.TemporaryDirectory(prefix="bench-") as scratch:
+        engine = engine_class(program.resolve(), Path(scratch))
+        with engine.running():
+            yield engine
+
+
+def sql(text: str) -> Query:
+    return Query(text, {})
+
+
+def median_ms(engine: Engine, query: Query) -> float:
+    engine.execute(query)
+    return statistics.median(1000 * timed(lambda: engine.execute(query)) for _ in range(5))
+
+
+def count(engine: Engine, query: Query) -> int:
+    return int(engine.decode(query, engine.execute(query))[0]["n"])
+
+
+def expect(what: str, got: int, want: int) -> None:
+    if got != want:
+        sys.exit(f"WRONG {what}: {got}, want {want}")
+
+
+def send(varve: Varve, source: IO[bytes], size: int, connections: int) -> int:
+    """Send a stream in requests of about this size, and return the number of lines."""
+    turn = threading.Lock()
+
+    def sender(_: int) -> int:
+        lines = 0
+        while True:
+            with turn:
+                batch = source.read(size) + source.readline()
+            if not batch:
+                return lines
+            call(varve.port, "POST", "/api/v1/tables/logs/events", batch, NDJSON)
+            lines += batch.count(b"\n")
+
+    with ThreadPoolExecutor(connections) as pool:
+        return sum(pool.map(sender, range(connections)))
+
+
+def metric(varve: Varve, name: str) -> float:
+    found = re.search(rf"^varve_{name}(?:{{.*}})? (\S+)$", call(varve.port, "GET", "/metrics").decode(), re.M)
+    return float(found[1]) if found else 0
+
+
+def zstd_size(path: Path) -> int:
+    return len(subprocess.check_output(["zstd", "-3", "-c", path]))
+
+
+def free_text(args: argparse.Namespace) -> None:
+    """Lines of source code as messages: the size against zstd, and search against ClickHouse."""
+    with tempfile.TemporaryDirectory(prefix="bench-") as scratch:
+        plain, events = Path(scratch, "lines"), Path(scratch, "lines.ndjson")
+        lines = [
+            line
+            for path in sorted(args.text.rglob(args.text_files))
+            if path.is_file()
+            for line in path.read_text(errors="replace").splitlines()
+            if line.strip()
+        ]
+        plain.write_text("".join(line + "\n" for line in lines))
+        with events.open("w") as out:
+            for i, line in enumerate(lines):
+                stamp = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(1796083200 + i // 100))
+                out.write(json.dumps({"timestamp": f"{stamp}.{i % 100:02}0000Z", "message": line}) + "\n")
+        searches = {
+            "rare word": ("search(message, 'quadratic')", "hasAllTokens(lower(message), 'quadratic')"),
+            "common word": ("search(message, 'error')", "hasAllTokens(lower(message), 'error')"),
+            "phrase": (
+                "search(message, 'return nil')",
+                "hasAllTokens(lower(message), 'return nil') AND hasPhrase(lower(message), 'return nil')",
+            ),
+            "substring": ("message ILIKE '%buffer%'", "lower(message) LIKE '%buffer%'"),
+            "regex": ("message ~ 'func [A-Z]\\w+Test'", "match(message, 'func [A-Z]\\\\w+Test')"),
+        }
+        cells: dict[str, list[str]] = {name: [] for name in searches}
+        engines: list[tuple[type[Engine], Path]] = [(Varve, args.varve), (ClickHouse, args.clickhouse)]
+        sizes = []
+        for side, (engine_class, program) in enumerate(engines):
+            with started(engine_class, program) as engine:
+                engine.ingest(events)
+                engine.compact()
+                expect("rows", count(engine, sql("SELECT count(*) AS n FROM logs;")), len(lines))
+                sizes.append(engine.disk_bytes())
+                for name, conditions in searches.items():
+                    query = sql(f"SELECT count(*) AS n FROM logs WHERE {conditions[side]};")
+                    cells[name].append(f"{median_ms(engine, query):.1f} ms ({count(engine, query):,} rows)")
+        print(f"{len(lines):,} lines, {plain.stat().st_size / 1e6:.1f} MB. On disk: Varve {sizes[0] / 1e6:.1f} MB,")
+        print(f"ClickHouse {sizes[1] / 1e6:.1f} MB, zstd -3 of the events {zstd_size(events) / 1e6:.1f} MB,")
+        print(f"zstd -3 of the bare lines {zstd_size(plain) / 1e6:.1f} MB.")
+        for name, (ours, theirs) in cells.items():
+            print(f"{name}: Varve {ours}, ClickHouse {theirs}")
+
+
+def small_requests(args: argparse.Namespace) -> None:
+    """100 KB requests over 32 connections, queried as they arrive; and then a needle in any field."""
+    with started(Varve, args.varve) as varve, args.data.open("rb") as data, ThreadPoolExecutor(1) as background:
+        began = time.perf_counter()
+        sending = background.submit(send, varve, data, 100_000, 32)
+        times: dict[str, list[float]] = {name: [] for name in ("count", "histogram", "latest", "trace_needle", "word_rare")}
+        while not sending.done():
+            time.sleep(0.5)
+            for name, taken in times.items():
+                taken.append(1000 * timed(lambda: varve.execute(QUERIES[name])))
+        rows, seconds = sending.result(), time.perf_counter() - began
+        expect("rows", count(varve, QUERIES["count"]), rows)
+        varve.compact()
+        fresh, rewritten = metric(varve, "ingest_written_bytes_total"), metric(varve, "compaction_written_bytes_total")
+        print(f"{rows / seconds:,.0f} rows/s, {varve.cpu_seconds():.1f} s of CPU, peak RSS {varve.peak_rss() / 1e6:.0f} MB.")
+        print(f"Each row was written {1 + metric(varve, 'compaction_rows_total') / rows:.2f} times;")
+        print(f"all bytes written are {1 + rewritten / fresh:.2f} times those of the fresh fragments.")
+        for name, taken in times.items():
+            print(f"{name} during ingest: median {statistics.median(taken):.0f} ms, most {max(taken):.0f} ms")
+        for needle in ("QUETZALCOATL", "71A0173769E2021499306CA6425BA208"):
+            query = sql(f"SELECT count(*) AS n FROM logs WHERE search('{needle}')")
+            print(f"search('{needle}'): {median_ms(varve, query):.1f} ms ({count(varve, query)} rows)")
+
+
+def scale(args: argparse.Namespace) -> None:
+    """Many rows at the main file's rate, straight from the generator."""
+    span = f"{24 * args.rows // 5_000_000}h"
+    command = [args.genlogs, "-corpus", args.corpus, "-rows", str(args.rows), "-span", span]
+    with tempfile.TemporaryDirectory(prefix="bench-") as scratch:
+        varve = Varve(args.varve.resolve(), Path(scratch))
+        with varve.running(), subprocess.Popen(command, stdout=subprocess.PIPE) as generator:
+            assert generator.stdout
+            send(varve, generator.stdout, BATCH_BYTES, CORES)
+            varve.compact()
+            print(f"{args.rows:,} rows: {varve.cpu_seconds():.0f} s of CPU, {varve.disk_bytes() / 1e6:,.0f} MB on disk,")
+            print(f"peak RSS {varve.peak_rss() / 1e6:.0f} MB while loading.")
+        with varve.running():
+            expect("rows", count(varve, QUERIES["count"]), args.rows)
+            for name in ("trace_needle", "word_rare", "latest", "latest_filtered", "histogram", "phrase", "top_users"):
+                cold = 1000 * timed(lambda: varve.execute(QUERIES[name]))
+                print(f"{name}: {median_ms(varve, QUERIES[name]):.1f} ms, first run {cold:.1f} ms")
+            print(f"Peak RSS {varve.peak_rss() / 1e6:.0f} MB while querying.")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--varve", type=Path, required=True, metavar="PATH")
+    cases = parser.add_subparsers(required=True)
+    case = cases.add_parser("free-text", help=free_text.__doc__)
+    case.add_argument("text", type=Path, help="folder of text files")
+    case.add_argument("--text-files", default="*.go", metavar="GLOB")
+    case.add_argument("--clickhouse", type=Path, required=True, metavar="PATH")
+    case.set_defaults(run=free_text)
+    case = cases.add_parser("small-requests", help=small_requests.__doc__)
+    case.add_argument("data", type=Path, help="NDJSON file written by genlogs")
+    case.set_defaults(run=small_requests)
+    case = cases.add_parser("scale", help=scale.__doc__)
+    case.add_argument("genlogs", type=Path)
+    case.add_argument("corpus", type=Path)
+    case.add_argument("--rows", type=int, default=50_000_000)
+    case.set_defaults(run=scale)
+    args = parser.parse_args()
+    args.run(args)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,96 @@
+package main
+
+import (
+	"flag"
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/varve-db/varve/internal/fragment"
+	"github.com/varve-db/varve/internal/node/nodetest"
+	"github.com/varve-db/varve/internal/schema"
+)
+
+// A folder that a release has written must stay as it is. A new format gets a new folder.
+var writeFormat = flag.Bool("write-format", false, "write testdata/formatN for the current format, if there is none")
+
+// storedBatches are the events of the stored folders. They bring out every layout, type and encoding.
+func storedBatches() (batches []string) {
+	var body strings.Builder
+	words := strings.Fields("alpha bravo charlie delta echo foxtrot golf hotel india juliett kilo")
+	for i := range uint64(9000) {
+		noise := i * 0x9e3779b97f4a7c15
+		noise ^= noise >> 29
+		fmt.Fprintf(&body, `{"timestamp":%d,"n":%d,"service":"s%d","status":%d,"ms":%d.%d,"cents":%d,"hour":%d,"message":"%s"`,
+			1_770_000_000_000+i*40+noise%7, i, i%2, []int{200, 404, 200, 50000}[noise%4], noise%500, noise%10, noise%64*100, i/500*7919%97,
+			fmt.Sprintf([]string{"request %d was served by the worker 0x%x", "the job %d has failed with the code %d"}[i%2], noise%1000, noise%37))
+		if i%20 == 0 {
+			fmt.Fprintf(&body, `,"id":"%016x","ratio":%v,"ok":%v,"tags":[%d],"note":"%s\n%s %d"`, noise, math.Sqrt(float64(i)), i%3 == 0, i, words[noise%11], words[i%11], i)
+		}
+		if i < 2200 {
+			fmt.Fprintf(&body, `,"rare%d":%d`, i%1100, i)
+		}
+		body.WriteString("}\n")
+	}
+	all := strings.SplitAfter(body.String(), "\n")
+	return []string{
+		strings.Join(all[:4000], ""), strings.Join(all[4000:8000], ""), strings.Join(all[8000:8990], ""),
+		strings.Join(all[8990:], "") + `{"timestamp":0,"n":-1,"status":"none"}`,
+	}
+}
+
+const storedKey = "varve-load:stored"
+
+// fill leaves a compacted fragment, a fresh one, inline ones, a receipt and a dropped table.
+func fill(t *testing.T, dir string, compact bool) *nodetest.Server {
+	config := nodetest.Config(t)
+	config.InlineSize, config.FragmentRows = 4<<10, 10_000
+	server := nodetest.Start(t, dir, config)
+	for i, batch := range storedBatches() {
+		if server.Do("POST", "/api/v1/tables/t/events", []byte(batch), "Idempotency-Key", fmt.Sprint(storedKey, i)); i == 1 && compact {
+			server.Query("VACUUM")
+		}
+	}
+	server.Send("gone", "x")
+	server.Query("DROP TABLE gone")
+	return server
+}
+
+func TestStoredFoldersOpen(t *testing.T) {
+	if current := fmt.Sprint("testdata/format", fragment.Format); *writeFormat {
+		if _, err := os.Stat(current); err != nil {
+			fill(t, current, true).Stop()
+		}
+	}
+	reference := fill(t, t.TempDir(), false)
+	for format := 1; format <= fragment.Format; format++ {
+		dir := t.TempDir()
+		if err := os.CopyFS(dir, os.DirFS(filepath.Join("testdata", fmt.Sprint("format", format)))); err != nil {
+			t.Fatal(err)
+		}
+		config := nodetest.Config(t)
+		config.Now = func() time.Time { return time.Date(2026, 6, 1, 0, 0, 0, 0, time.UTC) } // before its receipts expire
+		stored := nodetest.Start(t, dir, config)
+		if receipt, err := stored.Storage.Catalog.Receipt(t.Context(), schema.DefaultTenant, "t", storedKey+"0"); receipt == nil || receipt.Version != 1 {
+			t.Errorf("format %d: the receipt is %v, %v", format, receipt, err)
+		}
+		// VACUUM also holds the stored checksums to the rows.
+		for _, prefix := range []string{"", "VACUUM; "} {
+			for _, sql := range []string{
+				"SELECT _event FROM t ORDER BY n", "SELECT * FROM t WHERE n = 20", "SELECT count(*) FROM t WHERE _version = 1",
+				"SELECT count(*) FROM t WHERE search(message, 'FAILED')", "SELECT sum(rare1099), max(status) FROM t WHERE service = 's1'",
+			} {
+				if got, want := stored.Query(prefix+sql).Lines(), reference.Query(sql).Lines(); got != want || len(want) < 5 {
+					t.Errorf("format %d: %s%s\ngot:  %.300s\nwant: %.300s", format, prefix, sql, got, want)
+				}
+			}
+		}
+		if reply := stored.Ask("SELECT * FROM gone"); reply.Error.Code != "unknown_table" {
+			t.Errorf("format %d: the dropped table gave %s", format, reply.Body)
+		}
+	}
+}
