@@ -85,6 +85,15 @@ func (s *states[T]) Grow(groups int) { s.of = column.Extend(s.of, groups) }
 
 func (s *states[T]) Size() int { return cap(s.of)*int(reflect.TypeFor[T]().Size()) + s.extra }
 
+// floatResults is results for a sum of floats, which must not have overflowed.
+func (s *states[T]) floatResults(f func(*T) column.Value) (*column.Vector, error) {
+	out, err := s.results(double, f)
+	if slices.ContainsFunc(column.Floats(out.Words), isNotFinite) {
+		return nil, outOfRange(double)
+	}
+	return out, err
+}
+
 // results returns the vector of what f gives for each state.
 func (s *states[T]) results(t column.Type, f func(*T) column.Value) (*column.Vector, error) {
 	out := column.New(t)

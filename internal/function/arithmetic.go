@@ -114,6 +114,8 @@ func modInts(a, b int64) (int64, error) {
 	return a % b, nil
 }
 
+func isNotFinite(f float64) bool { return math.IsInf(f, 0) || math.IsNaN(f) }
+
 // finite refuses an infinite result of finite operands.
 func finite(result, a, b float64) (float64, error) {
 	if result-result != 0 && a-a == 0 && b-b == 0 {

@@ -49,6 +49,9 @@ func Cast(from, to column.Type, onFailure OnFailure) *Scalar {
 		scratch := make([]byte, 0, 64)
 		for i := range args[0].N {
 			value, err := convert(args[0].Value(i), to, scratch)
+			if onFailure == GiveNull && isStray(args[0].Value(i), value) {
+				value = column.Value{}
+			}
 			if err != nil && onFailure == Fail {
 				return describe(err, args[0].Value(i), to)
 			} else if err != nil {
@@ -73,6 +76,12 @@ func Cast(from, to column.Type, onFailure OnFailure) *Scalar {
 		}
 	}
 	return s
+}
+
+// isStray reports whether a field's value means nothing in the type that it was converted to. The word
+// NaN would spoil every sum, and a number other than 0 or 1 was not sent as a boolean.
+func isStray(sent, converted column.Value) bool {
+	return converted.Type == double && isNotFinite(converted.Float()) || converted.Type == boolean && sent.Type == bigint && sent.Word>>1 != 0
 }
 
 // Convert casts one value that is not NULL.
@@ -101,6 +110,10 @@ func convert(v column.Value, to column.Type, scratch []byte) (column.Value, erro
 		return parse(v.Bytes, Number)
 	case to == text || to == column.Mixed:
 		return textOf(v.Text(scratch)), nil
+	case v.Type == column.JSON && to == bigint:
+		if number, ok := parseDecimal(column.View(v.Bytes)); ok {
+			return convertNumber(number, to, scratch)
+		}
 	case v.Type == text || v.Type == column.JSON:
 		return parse(bytes.TrimSpace(v.Bytes), to)
 	case to == column.JSON:
@@ -149,6 +162,11 @@ func convertNumber(v column.Value, to column.Type, scratch []byte) (column.Value
 // looksNumeric is a quick test that keeps out what strconv would take and SQL does not, such as 0x1p4.
 func looksNumeric(s string) bool { return s != "" && strings.Trim(s, "0123456789+-.eE") == "" }
 
+func namesNonFinite(s string) bool {
+	word := strings.TrimLeft(s, "+-")
+	return strings.EqualFold(word, "nan") || strings.EqualFold(word, "inf") || strings.EqualFold(word, "infinity")
+}
+
 func parse(b []byte, to column.Type) (column.Value, error) {
 	s := column.View(b)
 	switch to {
@@ -189,7 +207,7 @@ func parseNumber(s string, to column.Type) (column.Value, error) {
 			return column.Value{}, outOfRange(to)
 		}
 	}
-	if to != bigint && looksNumeric(s) {
+	if to != bigint && looksNumeric(s) || to == double && namesNonFinite(s) {
 		if f, err := strconv.ParseFloat(s, 64); err == nil {
 			return column.FloatValue(f), nil
 		}

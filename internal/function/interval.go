@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -54,6 +55,9 @@ func parseInterval(s string) (total column.Span, ok bool) {
 			if number := part[2+i]; number != "" {
 				count, _ := strconv.ParseFloat(part[1]+number, 64)
 				length, known := units[unit]
+				if length.Months >= 12 { // a fraction of a year is whole months
+					length, count = units["month"], math.RoundToEven(count*float64(length.Months))
+				}
 				scaled, fits := scaleSpan(length, count*float64(1-2*column.Bit(ago)))
 				sum, sumFits := addSpans(total, scaled)
 				total, ok = sum, ok && known && fits && sumFits
@@ -112,40 +116,57 @@ func toSpan(f func(args []column.Value) (column.Span, bool)) Kernel {
 	})
 }
 
+// shifts defines adding an interval to a value of type t, and subtracting one from it.
+func shifts(t, result column.Type) []*Scalar {
+	shifting := func(at int, direct func(column.Span) column.Span) Kernel {
+		return eachValue(func(args []column.Value) (column.Value, error) {
+			v, err := convert(args[at], result, nil)
+			if err == nil {
+				v.Word, err = shift(v.Word, direct(column.SpanOf(args[1-at].Bytes)))
+			}
+			return v, err
+		})
+	}
+	forward := func(s column.Span) column.Span { return s }
+	return []*Scalar{
+		define("+", result, shifting(0, forward), t, interval), define("+", result, shifting(1, forward), interval, t),
+		define("-", result, shifting(0, negated), t, interval),
+	}
+}
+
 func intervals() (list []*Scalar) {
 	span := func(v column.Value) column.Span { return column.SpanOf(v.Bytes) }
 	for _, t := range []column.Type{instant, local} {
-		shifting := func(at int, direct func(column.Span) column.Span) Kernel {
-			return eachValue(func(args []column.Value) (column.Value, error) {
-				nanos, err := shift(args[at].Word, direct(span(args[1-at])))
-				return column.Value{Type: t, Word: nanos}, err
-			})
-		}
-		forward := func(s column.Span) column.Span { return s }
 		list = append(list,
 			define("-", interval, toSpan(func(args []column.Value) (column.Span, bool) {
 				nanos, err := subtractInts(args[0].Word, args[1].Word)
 				return column.Span{Days: int32(nanos / column.Day), Nanos: nanos % column.Day}, err == nil
-			}), t, t),
-			define("+", t, shifting(0, forward), t, interval), define("+", t, shifting(1, forward), interval, t),
-			define("-", t, shifting(0, negated), t, interval))
+			}), t, t))
+		list = append(list, shifts(t, t)...)
 	}
 	shiftDays := func(sign int64) Kernel {
-		return eachPair(func(day, days int64) (int64, error) {
+		return eachPair(func(a, b int64) (int64, error) {
 			const most = 3_000_000 // keeps the year to four digits, or near
-			if days < -most || days > most || max(day+sign*days, -day-sign*days) > most {
+			if day := a + sign*b; min(a, b, day) < -most || max(a, b, day) > most {
 				return 0, outOfRange(date)
 			}
-			return day + sign*days, nil
+			return a + sign*b, nil
 		})
 	}
-	return append(list,
+	divide := toSpan(func(a []column.Value) (column.Span, bool) { return scaleSpan(span(a[0]), 1/a[1].Float()) })
+	list = append(list,
 		define("-", bigint, eachPair(subtractInts), date, date),
-		define("+", date, shiftDays(1), date, bigint), define("-", date, shiftDays(-1), date, bigint),
+		define("+", date, shiftDays(1), date, bigint), define("+", date, shiftDays(1), bigint, date), define("-", date, shiftDays(-1), date, bigint),
 		define("+", interval, toSpan(func(a []column.Value) (column.Span, bool) { return addSpans(span(a[0]), span(a[1])) }), interval, interval),
 		define("-", interval, toSpan(func(a []column.Value) (column.Span, bool) { return addSpans(span(a[0]), negated(span(a[1]))) }), interval, interval),
 		define("-", interval, toSpan(func(a []column.Value) (column.Span, bool) { return negated(span(a[0])), true }), interval),
 		define("*", interval, toSpan(func(a []column.Value) (column.Span, bool) { return scaleSpan(span(a[0]), a[1].Float()) }), interval, double),
 		define("*", interval, toSpan(func(a []column.Value) (column.Span, bool) { return scaleSpan(span(a[1]), a[0].Float()) }), double, interval),
-		define("/", interval, toSpan(func(a []column.Value) (column.Span, bool) { return scaleSpan(span(a[0]), 1/a[1].Float()) }), interval, double))
+		define("/", interval, func(c Context, args []*column.Vector, out *column.Vector) error {
+			if slices.Contains(column.Floats(c.words(args[1])), 0) {
+				return divisionByZero()
+			}
+			return divide(c, args, out)
+		}, interval, double))
+	return append(list, shifts(date, local)...)
 }

@@ -35,7 +35,7 @@ func maths() []*Scalar {
 		list = append(list, define(name, double, eachFloatPair(func(a, b float64) (float64, error) { return defined("power", math.Pow(a, b), a, b) }), double, double))
 	}
 	return append(list,
-		define("log", double, eachFloatPair(func(base, x float64) (float64, error) { return defined("log", math.Log2(x)/math.Log2(base), base, x) }), double, double),
+		define("log", double, eachFloatPair(logarithm), double, double),
 		define("width_bucket", bigint, eachValue(widthBucket), double, double, double, bigint))
 }
 
@@ -46,6 +46,14 @@ func log10(f float64) float64 {
 		return whole
 	}
 	return result
+}
+
+func logarithm(base, x float64) (float64, error) {
+	divisor, err := defined("log", math.Log2(base), base, 0)
+	if err != nil {
+		return 0, err
+	}
+	return defined("log", math.Log2(x)/divisor, x, base)
 }
 
 func defined(name string, result, a, b float64) (float64, error) {

@@ -20,7 +20,9 @@ func spreads() (list []*Aggregate) {
 type moments struct{ count, mean, squares float64 }
 
 func (m *moments) merge(other moments) {
-	if other.count > 0 {
+	if m.count == 0 {
+		*m = other
+	} else if other.count > 0 {
 		count, gap := m.count+other.count, other.mean-m.mean
 		*m = moments{count, m.mean + gap*other.count/count, m.squares + other.squares + gap*gap*m.count*other.count/count}
 	}
@@ -47,7 +49,7 @@ func (a *spread) Merge(other Accumulator, groups []uint32) error {
 }
 
 func (a *spread) Result(Context) (*column.Vector, error) {
-	return a.results(double, func(m *moments) column.Value {
+	return a.floatResults(func(m *moments) column.Value {
 		switch variance := m.squares / (m.count - a.lost); {
 		case m.count <= a.lost:
 			return column.Value{}

@@ -161,7 +161,7 @@ func (a *floatSum) Merge(other Accumulator, groups []uint32) error {
 }
 
 func (a *floatSum) Result(Context) (*column.Vector, error) {
-	return a.results(double, func(t *total) column.Value {
+	return a.floatResults(func(t *total) column.Value {
 		switch {
 		case t.count == 0:
 			return column.Value{}
@@ -204,6 +204,8 @@ func (a *numberSum) Result(Context) (*column.Vector, error) {
 	out := column.New(column.Mixed)
 	for _, s := range a.of {
 		switch {
+		case isNotFinite(s.floats.sum):
+			return nil, outOfRange(double)
 		case s.floats.count > 0:
 			out.Append(column.FloatValue(s.ints.float() + s.floats.sum))
 		case s.ints.count == 0:

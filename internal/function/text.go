@@ -70,21 +70,27 @@ func eachChar(f func(rune) rune) Kernel {
 	})
 }
 
-func join(_ Context, args []column.Value, out *column.Vector) error {
+func join(c Context, args []column.Value, out *column.Vector) error {
 	for _, arg := range args {
+		if err := c.fits(len(out.Data) + len(arg.Bytes)); err != nil {
+			return err
+		}
 		out.Data = append(out.Data, arg.Bytes...)
 	}
 	out.EndBytes()
 	return nil
 }
 
-func joinWith(_ Context, args []column.Value, out *column.Vector) error {
+func joinWith(c Context, args []column.Value, out *column.Vector) error {
 	if args[0].IsNull() {
 		out.AppendNull()
 		return nil
 	}
 	var separator []byte
 	for _, arg := range args[1:] {
+		if err := c.fits(len(out.Data) + len(arg.Bytes)); err != nil {
+			return err
+		}
 		if !arg.IsNull() {
 			out.Data, separator = append(append(out.Data, separator...), arg.Bytes...), args[0].Bytes
 		}
