@@ -59,6 +59,9 @@ func (b *binder) scalar(name string, args []*Expr, at int) *Expr {
 		}
 		return f.Args
 	})
+	if f.Kernel == nil {
+		b.spend(stepsPerPattern, at)
+	}
 	bound, err := f.Bind(func(arg int) (column.Value, bool) { return args[arg].Value, args[arg].Op == Constant })
 	b.check(err, at)
 	return b.call(bound, args...)
@@ -108,6 +111,9 @@ func (b *binder) fold(e *Expr) *Expr {
 	}
 	result, err := e.Func.Call(function.Context{Arena: new(column.Arena), MaxSize: room}, args)
 	if err != nil {
+		if fault.Is(err, fault.Invalid) {
+			e.failure = err
+		}
 		return finish(e)
 	}
 	folded := constant(e.Type, result.Value(0))
@@ -185,14 +191,19 @@ func (b *binder) ranking(s *scope, n *ast.FuncCall, name string, at int) *Expr {
 }
 
 // windowTerms returns the PARTITION BY and ORDER BY of a window that may extend a named one.
-// Its frame does not matter: no ranking depends on it.
 func (b *binder) windowTerms(named []*ast.Node, w *ast.WindowDef, base string) (partition, order []*ast.Node) {
+	const explicitFrame = 1 // PostgreSQL's FRAMEOPTION_NONDEFAULT
+	b.refuse(w.FrameOptions&explicitFrame != 0, "a window frame", int(w.Location))
 	if base == "" {
 		return w.PartitionClause, w.OrderClause
 	}
-	i := slices.IndexFunc(named, func(node *ast.Node) bool { return node.GetWindowDef().Name == base })
+	b.spend(len(named), int(w.Location))
+	isBase := func(node *ast.Node) bool { return node.GetWindowDef().Name == base }
+	i := slices.IndexFunc(named, isBase)
 	if i < 0 {
 		b.fail(int(w.Location), "syntax_error", "no window %s", fault.Quote(base))
+	} else if again := slices.IndexFunc(named[i+1:], isBase); again >= 0 {
+		b.fail(b.position(named[i+1+again]), "syntax_error", "the window %s is defined twice", fault.Quote(base))
 	}
 	partition, order = b.windowTerms(named[:i], named[i].GetWindowDef(), named[i].GetWindowDef().Refname)
 	if len(w.PartitionClause) > 0 || len(order) > 0 && len(w.OrderClause) > 0 {

@@ -20,6 +20,7 @@ func (b *binder) expr(s *scope, node *ast.Node) *Expr {
 	if e.size > maxExprSize {
 		b.fail(at, "too_deep", "an expression has more than %d parts", maxExprSize)
 	}
+	b.spend(stepsPerPart, at)
 	located := *e
 	located.at = at
 	return &located
@@ -104,6 +105,7 @@ func (b *binder) param(number, at int) *Expr {
 	if number < 1 || number > len(b.Params) {
 		b.fail(at, "missing_parameter", "there is no value for $%d: the query came with %d parameters", number, len(b.Params))
 	}
+	b.spend(len(b.Params[number-1].Bytes), at)
 	if value := b.Params[number-1]; value.Type != column.Text {
 		return literal(value)
 	}
@@ -202,6 +204,6 @@ func (b *binder) keywordValue(s *scope, n *ast.SQLValueFunction, at int) *Expr {
 		return b.cast(b.now(), column.Date)
 	}
 	parts := b.names(n.Location, 1)
-	b.refuse(n.Op != ast.SQLValueFunctionOp_SVFOP_USER && s.resolve(parts) == nil, strings.ToUpper(parts[0].text)+" in this form", at)
+	b.refuse(n.Op != ast.SQLValueFunctionOp_SVFOP_USER && b.resolve(s, parts) == nil, strings.ToUpper(parts[0].text)+" in this form", at)
 	return b.columnRef(s, parts, at).expr
 }

@@ -22,7 +22,8 @@ func (b *binder) operation(s *scope, n *ast.A_Expr, at int) *Expr {
 	case ast.A_Expr_Kind_AEXPR_IN:
 		return b.negateIf(operator == "<>", b.in(left, b.exprs(s, n.Rexpr.GetList().Items), at))
 	case ast.A_Expr_Kind_AEXPR_BETWEEN, ast.A_Expr_Kind_AEXPR_NOT_BETWEEN, ast.A_Expr_Kind_AEXPR_BETWEEN_SYM, ast.A_Expr_Kind_AEXPR_NOT_BETWEEN_SYM:
-		bounds := b.exprs(s, n.Rexpr.GetList().Items)
+		ends := n.Rexpr.GetList().Items
+		bounds := []*Expr{b.bound(s, ends[0]), b.bound(s, ends[1])}
 		between := func(low, high *Expr) *Expr {
 			return connect(And, b.compare(">=", left, low, at), b.compare("<=", left, high, at))
 		}
@@ -31,6 +32,9 @@ func (b *binder) operation(s *scope, n *ast.A_Expr, at int) *Expr {
 			e = connect(Or, e, between(bounds[1], bounds[0]))
 		}
 		return b.negateIf(n.Kind == ast.A_Expr_Kind_AEXPR_NOT_BETWEEN || n.Kind == ast.A_Expr_Kind_AEXPR_NOT_BETWEEN_SYM, e)
+	}
+	if n.Kind == ast.A_Expr_Kind_AEXPR_OP && function.IsComparison(operator) {
+		return b.compare(operator, left, b.bound(s, n.Rexpr), at)
 	}
 	right := b.expr(s, n.Rexpr)
 	switch {
@@ -41,8 +45,6 @@ func (b *binder) operation(s *scope, n *ast.A_Expr, at int) *Expr {
 		equal := b.compare("=", left, right, at)
 		left = b.typed(left)
 		return finish(&Expr{Op: Case, Type: left.Type, Args: []*Expr{equal, null(left.Type), left}})
-	case function.IsComparison(operator):
-		return b.compare(operator, left, right, at)
 	case len(operator) > 1 && operator[:2] == "!~":
 		return b.negateIf(true, b.operator(operator[1:], at, left, right))
 	}
@@ -70,10 +72,23 @@ func (b *binder) compare(operator string, left, right *Expr, at int) *Expr {
 	return b.call(function.Comparison(operator), left, right)
 }
 
+// bound binds what something is compared with. That may be a time beyond the range of times, such as timestamptz 'infinity'.
+func (b *binder) bound(s *scope, node *ast.Node) *Expr {
+	if cast := node.GetTypeCast(); cast.GetArg().GetAConst() != nil || cast.GetArg().GetParamRef() != nil {
+		t, arg := typeNames[lastName(cast.TypeName.Names)], b.expr(s, cast.Arg)
+		if (t == column.Time || t == column.LocalTime) && arg.Type == column.Unknown && !arg.Value.IsNull() {
+			if _, err := function.Convert(arg.Value, t); err != nil {
+				return b.operand(arg, column.Time)
+			}
+		}
+	}
+	return b.expr(s, node)
+}
+
 // operand converts one side of a comparison.
 func (b *binder) operand(e *Expr, t column.Type) *Expr {
-	if t == column.Time && e.Type == column.Unknown && !e.Value.IsNull() {
-		bound, err := function.Bound(e.Value.Bytes)
+	if t == column.Time && (e.Type == column.Unknown || e.Type == column.Date) && !e.Value.IsNull() {
+		bound, err := function.Bound(e.Value.Text(nil))
 		b.check(err, e.at)
 		return literal(bound)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/function"
+	"github.com/varve-db/varve/internal/schema"
 )
 
 // widening lists, in order, the types that each turn into the later ones of their list unasked.
@@ -82,6 +83,7 @@ func (b *binder) typed(e *Expr) *Expr { return b.convert(e, cmp.Or(e.Type, colum
 
 // convert casts e. A field's values that do not convert become NULL, so that one stray value breaks no query.
 func (b *binder) convert(e *Expr, to column.Type) *Expr {
+	b.spend(len(e.Value.Bytes), e.at)
 	if to == function.Any {
 		return b.typed(e)
 	} else if e.Type == to || to == function.Number && e.Calls(function.NumberName) {
@@ -121,9 +123,13 @@ func (b *binder) cast(e *Expr, to column.Type) *Expr {
 	return b.convert(e, to)
 }
 
+func hasHeldNumbers(f *schema.Field) bool {
+	return f != nil && (f.Kinds.Has(column.Int) || f.Kinds.Has(column.Float))
+}
+
 // comparable returns the numbers of a mixed field that has held any, and otherwise e.
 func (b *binder) comparable(e *Expr) *Expr {
-	if e.Type == column.Mixed && e.field != nil && (e.field.Kinds.Has(column.Int) || e.field.Kinds.Has(column.Float)) {
+	if e.Type == column.Mixed && hasHeldNumbers(e.field) {
 		return b.convert(e, function.Number)
 	}
 	return e

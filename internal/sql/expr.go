@@ -53,11 +53,12 @@ type Expr struct {
 	Only int
 
 	name      string        // of a column
-	field     *schema.Field // if a column holds a field as it is
+	field     *schema.Field // if its values are those of a field, as they are
 	aggregate *Aggregate
 	ranking   *Ranking
-	at        int // in the SQL text
-	size      int // in nodes, counting a shared one each time
+	failure   error // why a part that has only constants could not be worked out
+	at        int   // in the SQL text
+	size      int   // in nodes, counting a shared one each time
 	has       uint16
 }
 
@@ -77,6 +78,9 @@ func finish(e *Expr) *Expr {
 		}
 	case aggregateCall:
 		key = e.aggregate.appendKey(key)
+		for _, part := range slices.Concat(e.aggregate.Args, e.aggregate.Where) {
+			e.size += part.size
+		}
 	case rankingCall:
 		key = fmt.Append(key, e.ranking.Name, e.ranking.Count, e.ranking.Partitions)
 		for _, k := range e.ranking.Order {
@@ -86,6 +90,13 @@ func finish(e *Expr) *Expr {
 	for _, arg := range e.Args {
 		key = appendIDs(key, arg)
 		e.size, e.has = min(e.size+arg.size, 1<<40), e.has|arg.has
+		if e.failure == nil {
+			e.failure = arg.failure
+		}
+		// A choice among a field's values treats the stray ones as the field does.
+		if (e.Op == Case || e.Op == Coalesce) && arg.Type == e.Type && arg.field != nil && !hasHeldNumbers(e.field) {
+			e.field = arg.field
+		}
 		if e.Only == NoColumn {
 			e.Only = arg.Only
 		} else if arg.Only != NoColumn && arg.Only != e.Only {

@@ -14,6 +14,21 @@ const (
 	maxRereads = 2_000_000
 )
 
+// Planning cannot be canceled, and a short text can ask for much of it: BETWEEN and ORDER BY 1 repeat an
+// expression, and a name is sought among all the others. So its work is counted, in steps of some nanoseconds.
+const (
+	maxSteps        = 100_000_000
+	stepsPerPart    = 40 // of an expression
+	stepsPerName    = 4  // that another is compared with
+	stepsPerPattern = 10_000
+)
+
+func (b *binder) spend(steps, at int) {
+	if b.spent += steps; b.spent > maxSteps {
+		b.fail(at, "too_complex", "the statement is too complex to plan; split it up")
+	}
+}
+
 // guard refuses text that would take the parser too much time or stack.
 func (s *source) guard(maxNesting int) error {
 	type level struct {
@@ -39,7 +54,10 @@ func (s *source) guard(maxNesting int) error {
 		case ast.Token_ASCII_44, ast.Token_ASCII_59, ast.Token_OR, ast.Token_WHEN:
 			chain = top.chain
 		case ast.Token_SELECT, ast.Token_VALUES, ast.Token_WITH, ast.Token_TABLE:
-			top.rereads *= max(run, 1)
+			// What is inside the nth of these brackets, even after the subquery, may be read n times.
+			for n := range run {
+				open[len(open)-run+n].rereads *= n + 1
+			}
 		}
 		if run++; t.Token != ast.Token_ASCII_40 {
 			run = 0

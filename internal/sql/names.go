@@ -11,14 +11,11 @@ import (
 
 // joined returns a dotted name as one. It counts as quoted if every part is.
 func joined(parts []name) name {
-	whole := name{quoted: true}
+	texts, quoted := make([]string, len(parts)), true
 	for i, part := range parts {
-		if i > 0 {
-			whole.text += "."
-		}
-		whole.text, whole.quoted = whole.text+part.text, whole.quoted && part.quoted
+		texts[i], quoted = part.text, quoted && part.quoted
 	}
-	return whole
+	return name{strings.Join(texts, "."), quoted}
 }
 
 // among returns the places of the names spelled as n is; or else, unless n is quoted, of those that differ by case.

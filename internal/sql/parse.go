@@ -47,6 +47,11 @@ func Parse(text string, limits budget.Limits) ([]*Statement, error) {
 	src := &source{text, slices.DeleteFunc(scanned.Tokens, func(t *ast.ScanToken) bool {
 		return t.Token == ast.Token_SQL_COMMENT || t.Token == ast.Token_C_COMMENT
 	})}
+	for i, t := range src.tokens {
+		if word := src.spelling(i); len(word) > 3 && strings.EqualFold(word[:3], `U&"`) {
+			return nil, unsupported("a name with Unicode escapes", int(t.Start))
+		}
+	}
 	if err := src.guard(limits.MaxNesting); err != nil {
 		return nil, err
 	}

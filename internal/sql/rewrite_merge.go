@@ -10,15 +10,16 @@ func mergeProjection(step *Step) bool {
 		return false
 	}
 	// An output that is used twice is then computed twice, which level upon level would explode.
-	const maxCopied = 2000
-	copied := 0
+	// And each merge rebuilds the whole step, which is too slow for a huge one.
+	const maxCopied, maxParts = 2000, 30_000
+	copied, parts := 0, 0
 	step.transform(func(e *Expr) *Expr {
-		if e.Op == Column {
+		if parts++; e.Op == Column {
 			copied += inner.Exprs[e.Index].size - 1
 		}
 		return nil
 	})
-	if copied > maxCopied {
+	if copied > maxCopied || parts > maxParts {
 		return false
 	}
 	step.transform(func(e *Expr) *Expr {

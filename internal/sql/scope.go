@@ -26,6 +26,7 @@ type scope struct {
 
 	input   *Step
 	outputs []output
+	named   map[string][]output
 
 	windows []*ast.Node // the SELECT's WINDOW clause
 }
@@ -65,7 +66,7 @@ func (b *binder) tableScope(v *ast.RangeVar) *scope {
 
 func (b *binder) subqueryScope(sub *ast.RangeSubselect) *scope {
 	b.refuse(sub.Lateral, "LATERAL", b.position(sub.Subquery))
-	s := &scope{alias: sub.Alias.GetAliasname()}
+	s := &scope{alias: sub.Alias.GetAliasname(), named: map[string][]output{}}
 	s.input, s.outputs = b.selectStmt(sub.Subquery.GetSelectStmt())
 	if len(sub.Alias.GetColnames()) > len(s.outputs) {
 		b.fail(b.position(sub.Subquery), "syntax_error", "%s has %d columns, but more names are given", s.alias, len(s.outputs))
@@ -75,6 +76,7 @@ func (b *binder) subqueryScope(sub *ast.RangeSubselect) *scope {
 	}
 	for i, out := range s.outputs {
 		s.outputs[i].expr = finish(&Expr{Op: Column, Type: out.expr.Type, Index: i, name: quoted(out.name), field: out.expr.field})
+		s.named[out.name] = append(s.named[out.name], s.outputs[i])
 	}
 	return s
 }
@@ -139,8 +141,13 @@ func (s *scope) all() []output {
 }
 
 // lookUp returns the columns that a name could mean.
-func (s *scope) lookUp(n name) (found []output) {
+func (b *binder) lookUp(s *scope, n name) (found []output) {
+	if found = s.named[n.text]; found != nil {
+		b.spend(len(found)*stepsPerName, b.at)
+		return found
+	}
 	if s.scan == nil {
+		b.spend(len(s.outputs)*stepsPerName, b.at)
 		for _, i := range n.among(s.names()) {
 			found = append(found, s.outputs[i])
 		}
@@ -150,6 +157,7 @@ func (s *scope) lookUp(n name) (found []output) {
 		return []output{{n.text, s.field(n.text)}}
 	}
 	names := append(s.names(), hiddenNames...)
+	b.spend(len(names)*stepsPerName, b.at)
 	for _, i := range n.among(names) {
 		found = append(found, output{names[i], s.field(names[i])})
 	}
@@ -157,17 +165,17 @@ func (s *scope) lookUp(n name) (found []output) {
 }
 
 // resolve returns the columns that a dotted name could mean. The source's alias wins over a prefix.
-func (s *scope) resolve(parts []name) []output {
+func (b *binder) resolve(s *scope, parts []name) []output {
 	if len(parts) > 1 && parts[0].is(s.alias) {
-		if found := s.lookUp(joined(parts[1:])); found != nil {
+		if found := b.lookUp(s, joined(parts[1:])); found != nil {
 			return found
 		}
 	}
-	return s.lookUp(joined(parts))
+	return b.lookUp(s, joined(parts))
 }
 
 func (b *binder) columnRef(s *scope, parts []name, at int) output {
-	found := s.resolve(parts)
+	found := b.resolve(s, parts)
 	if len(found) > 1 && slices.ContainsFunc(found, func(o output) bool { return o.expr.ID != found[0].expr.ID }) {
 		b.fail(at, "ambiguous_field", "%s could be %s or %s; put the one that you mean in double quotes, or give them other names",
 			fault.Quote(joined(parts).text), fault.Quote(found[0].name), fault.Quote(found[1].name))

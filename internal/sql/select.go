@@ -33,11 +33,15 @@ func (b *binder) selectStmt(stmt *ast.SelectStmt) (*Step, []output) {
 		last.Exprs = append(last.Exprs, out.expr)
 	}
 	if stmt.HavingClause != nil {
-		last.Where = conjuncts(b.condition(s, stmt.HavingClause))
+		last.Where = []*Expr{b.condition(s, stmt.HavingClause)} // in one piece, which may be a key
 		b.forbid(last.Where, rankingCall, "HAVING")
 	}
+	keys := b.groupBy(s, stmt.GroupClause, outputs)
+	for _, e := range slices.Concat(step.Where, keys, last.Where, last.Exprs) {
+		b.spend(e.size*stepsPerPart, e.at)
+	}
 	if len(stmt.GroupClause) > 0 || stmt.HavingClause != nil || last.contains(aggregateCall) {
-		b.group(step, b.groupBy(s, stmt.GroupClause, outputs), last)
+		b.group(step, keys, last)
 		step = &Step{Input: step, Where: last.Where, Limit: NoLimit}
 		last.Where = nil
 	}
@@ -60,6 +64,9 @@ func (b *binder) refuseClauses(stmt *ast.SelectStmt) {
 	operation := map[ast.SetOperation]string{
 		ast.SetOperation_SETOP_UNION: "UNION", ast.SetOperation_SETOP_INTERSECT: "INTERSECT", ast.SetOperation_SETOP_EXCEPT: "EXCEPT",
 	}[stmt.Op]
+	if stmt.IntoClause != nil {
+		b.refuse(true, "SELECT INTO", b.keywordAt("INTO"))
+	}
 	for _, clause := range []struct {
 		has  bool
 		what string
@@ -67,7 +74,6 @@ func (b *binder) refuseClauses(stmt *ast.SelectStmt) {
 		{stmt.WithClause != nil, "WITH"},
 		{operation != "", operation},
 		{len(stmt.ValuesLists) > 0, "VALUES"},
-		{stmt.IntoClause != nil, "SELECT INTO"},
 		{len(stmt.LockingClause) > 0, "FOR UPDATE or FOR SHARE"},
 		{len(stmt.DistinctClause) > 0 && stmt.DistinctClause[0].GetNode() != nil, "DISTINCT ON"},
 		{stmt.LimitOption == ast.LimitOption_LIMIT_OPTION_WITH_TIES, "FETCH WITH TIES"},
@@ -140,26 +146,41 @@ func (b *binder) star(s *scope, ref *ast.ColumnRef) []output {
 
 // label returns the name that PostgreSQL gives to a column that has no alias.
 func (b *binder) label(node *ast.Node) string {
+	if name := b.ownLabel(node); name != "" {
+		return name
+	}
 	switch n := node.Node.(type) {
+	case *ast.Node_TypeCast:
+		return lastName(n.TypeCast.TypeName.Names)
+	case *ast.Node_CollateClause:
+		return b.label(n.CollateClause.Arg)
+	case *ast.Node_CaseExpr:
+		return "case"
+	}
+	return "?column?"
+}
+
+// ownLabel returns a name that a cast or a CASE around the node would keep, or "".
+func (b *binder) ownLabel(node *ast.Node) string {
+	switch n := node.GetNode().(type) {
 	case *ast.Node_ColumnRef:
 		return joined(b.names(n.ColumnRef.Location, len(n.ColumnRef.Fields))).text
 	case *ast.Node_FuncCall:
 		return lastName(n.FuncCall.Funcname)
 	case *ast.Node_TypeCast:
-		if inner := b.label(n.TypeCast.Arg); inner != "?column?" {
-			return inner
-		}
-		return lastName(n.TypeCast.TypeName.Names)
+		return b.ownLabel(n.TypeCast.Arg)
 	case *ast.Node_CollateClause:
-		return b.label(n.CollateClause.Arg)
-	case *ast.Node_CaseExpr, *ast.Node_CoalesceExpr, *ast.Node_MinMaxExpr, *ast.Node_SqlvalueFunction:
+		return b.ownLabel(n.CollateClause.Arg)
+	case *ast.Node_CaseExpr:
+		return b.ownLabel(n.CaseExpr.Defresult)
+	case *ast.Node_CoalesceExpr, *ast.Node_MinMaxExpr, *ast.Node_SqlvalueFunction:
 		return strings.ToLower(b.spelling(b.tokenAt(b.position(node))))
 	case *ast.Node_AExpr:
 		if n.AExpr.Kind == ast.A_Expr_Kind_AEXPR_NULLIF {
 			return "nullif"
 		}
 	}
-	return "?column?"
+	return ""
 }
 
 // selected returns the output that a term of ORDER BY or GROUP BY refers to by its number or name, or nil.
@@ -172,6 +193,7 @@ func (b *binder) selected(node *ast.Node, outputs []output, clause string) (foun
 		return outputs[place-1].expr
 	}
 	if bare, ok := b.bareName(node); ok {
+		b.spend(len(outputs)*stepsPerName, b.position(node))
 		for _, out := range outputs {
 			if !bare.is(out.name) {
 				continue
@@ -203,6 +225,7 @@ func (b *binder) orderBy(s *scope, terms []*ast.Node, outputs []output) (keys []
 		if key.Expr == nil {
 			key.Expr = b.typed(b.expr(s, term.Node))
 		}
+		b.spend(key.Expr.size*stepsPerPart, key.Expr.at)
 		keys = append(keys, key)
 	}
 	return keys
@@ -213,9 +236,12 @@ func (b *binder) groupBy(s *scope, terms []*ast.Node, outputs []output) (keys []
 	for _, node := range terms {
 		if set := node.GetGroupingSet(); set != nil && set.Kind == ast.GroupingSetKind_GROUPING_SET_EMPTY {
 			continue
+		} else if row := node.GetRowExpr(); row != nil && row.RowFormat == ast.CoercionForm_COERCE_IMPLICIT_CAST {
+			keys = append(keys, b.groupBy(s, row.Args, outputs)...)
+			continue
 		}
 		var key *Expr
-		if bare, ok := b.bareName(node); !ok || s.lookUp(bare) == nil {
+		if bare, ok := b.bareName(node); !ok || b.lookUp(s, bare) == nil {
 			key = b.selected(node, outputs, "GROUP BY")
 		}
 		if key == nil {
@@ -243,6 +269,7 @@ func (b *binder) count(node *ast.Node, clause string) int64 {
 // known returns the value of an expression that must be a constant.
 func (b *binder) known(e *Expr, what string) column.Value {
 	if e.Op != Constant {
+		b.check(e.failure, e.at)
 		b.fail(e.at, "not_constant", "%s must be a constant", what)
 	}
 	return e.Value

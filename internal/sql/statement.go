@@ -29,6 +29,7 @@ type binder struct {
 	*source
 	Env
 	at       int // of the statement
+	spent    int // steps
 	warnings []string
 }
 
@@ -107,12 +108,23 @@ func (b *binder) explain(stmt *ast.ExplainStmt) Command {
 	for _, node := range stmt.Options {
 		option := node.GetDefElem()
 		b.refuse(option.Defname != "analyze", "the EXPLAIN option "+strings.ToUpper(option.Defname), int(option.Location))
-		value := option.Arg.GetString_().GetSval()
-		e.Analyze = option.Arg == nil || value == "true" || value == "on" || option.Arg.GetInteger().GetIval() != 0
+		e.Analyze = b.isOn(option)
 	}
 	b.refuse(stmt.Query.GetSelectStmt() == nil, "EXPLAIN of anything but SELECT", b.at)
 	e.Query = b.query(stmt.Query.GetSelectStmt())
 	return e
+}
+
+func (b *binder) isOn(option *ast.DefElem) bool {
+	value := strings.ToLower(option.Arg.GetString_().GetSval())
+	if number := option.Arg.GetInteger(); number != nil {
+		value = fmt.Sprint(number.Ival)
+	}
+	on := option.Arg == nil || value == "true" || value == "on" || value == "1"
+	if !on && value != "false" && value != "off" && value != "0" {
+		b.fail(int(option.Location), "invalid_value", "%s takes true or false", strings.ToUpper(option.Defname))
+	}
+	return on
 }
 
 func (b *binder) set(stmt *ast.VariableSetStmt) Command {
