@@ -154,8 +154,9 @@ func (t *task) testRange(e *sql.Expr, made *test) bool {
 	c := &t.stored[subject.Index][0]
 	floor, ceiling := value.Word, value.Word
 	// Integers and floats compare alike in either type only while floats are exact.
-	switch small := math.Abs(value.Float()) < 1<<53; {
-	case !c.Type.IsWord() || c.Type != value.Type && !(c.Type.IsNumber() && (value.Type == column.Int || value.Type == column.Float) && small):
+	alike := c.Type.IsNumber() && (value.Type == column.Int || value.Type == column.Float) && math.Abs(value.Float()) < 1<<53
+	switch {
+	case !c.Type.IsWord() || c.Type != value.Type && !alike:
 		return false
 	case c.Type == column.Float:
 		floor = column.FloatKey(column.FloatValue(value.Float()).Word)

@@ -35,7 +35,7 @@ type dictionaryUse struct {
 
 func (r *Run) worker(ctx context.Context) *worker {
 	w, _ := r.workers.Get().(*worker)
-	if w == nil {
+	if w == nil || w.Arena.Size() > r.MaxSize/2 { // what an earlier query left would count against this one
 		w = &worker{overDictionary: map[dictionaryUse]*column.Vector{}}
 	}
 	w.ctx, w.run, w.holding = ctx, r, 0
