@@ -105,7 +105,7 @@ func (b *binder) param(number, at int) *Expr {
 	if number < 1 || number > len(b.Params) {
 		b.fail(at, "missing_parameter", "there is no value for $%d: the query came with %d parameters", number, len(b.Params))
 	}
-	b.spend(len(b.Params[number-1].Bytes), at)
+	b.spend(len(b.Params[number-1].Bytes)*stepsPerByte, at)
 	if value := b.Params[number-1]; value.Type != column.Text {
 		return literal(value)
 	}

@@ -83,7 +83,7 @@ func (b *binder) typed(e *Expr) *Expr { return b.convert(e, cmp.Or(e.Type, colum
 
 // convert casts e. A field's values that do not convert become NULL, so that one stray value breaks no query.
 func (b *binder) convert(e *Expr, to column.Type) *Expr {
-	b.spend(len(e.Value.Bytes), e.at)
+	b.spend(len(e.Value.Bytes)*stepsPerByte, e.at)
 	if to == function.Any {
 		return b.typed(e)
 	} else if e.Type == to || to == function.Number && e.Calls(function.NumberName) {

@@ -19,7 +19,8 @@ const (
 const (
 	maxSteps        = 100_000_000
 	stepsPerPart    = 40 // of an expression
-	stepsPerName    = 4  // that another is compared with
+	stepsPerName    = 16 // that another is compared with
+	stepsPerByte    = 8  // of a constant, each time that it is used
 	stepsPerPattern = 10_000
 )
 
