@@ -185,7 +185,6 @@ func (s *scanner) date() (d date, eitherWay bool) {
 	if d.month = s.word(months); d.month > 0 {
 		s.skipAll(between)
 		d.day, _ = s.number(2)
-		s.skip(",")
 		d.year = s.year()
 		return d, false
 	}
@@ -221,7 +220,9 @@ func (s *scanner) date() (d date, eitherWay bool) {
 // year reads a separator and a year of two or four digits, unless what comes next is an hour.
 func (s *scanner) year() int64 {
 	start := s.at
-	s.skipAll("-/., ")
+	if s.skipAll("-/., "); s.at == start { // or Jan 2026 would be the 20th of January '26
+		return noYear
+	}
 	switch year, digits := s.number(4); {
 	case digits == 4:
 		return year

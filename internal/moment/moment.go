@@ -52,7 +52,13 @@ func (p *Parser) Value(v column.Value) (int64, bool) {
 	if v.Type == column.Float { // its shortest digits are what the sender wrote
 		return epoch(strconv.AppendFloat(scratch[:0], v.Float(), 'f', -1, 64))
 	}
-	return epoch(v.Text(scratch[:0]))
+	digits := v.Text(scratch[:0])
+	if len(digits) == len("20060102") { // far more likely a date, if it is one, than seconds into 1970
+		if nanos, ok := p.Text(digits); ok {
+			return nanos, true
+		}
+	}
+	return epoch(digits)
 }
 
 // epoch reads a number of seconds, milliseconds, microseconds or nanoseconds: whichever is
@@ -62,7 +68,7 @@ func epoch(text []byte) (int64, bool) {
 	s := scanner{text: text}
 	whole, digits := s.number(19)
 	fraction := s.fraction()
-	if digits == 0 || whole < 0 || !s.done() {
+	if digits == 0 || whole < 0 || !s.done() || text[len(text)-1]-'0' > 9 {
 		return 0, false
 	}
 	unit := int64(1e9)

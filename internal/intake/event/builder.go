@@ -251,7 +251,7 @@ func (b *Builder) Malformed(text []byte, offset int, cause string) error {
 		return fault.Invalid.New("malformed", "line %d: %s", b.LineOf(offset), cause)
 	}
 	if b.malformed++; b.malformed <= maxWarnings {
-		b.warn("line %d was kept as text: %s", b.LineOf(offset), cause)
+		b.Warn("line %d was kept as text: %s", b.LineOf(offset), cause)
 	}
 	b.Discard()
 	b.Add(b.Field([]byte(MessageName)), column.Value{Type: column.Text, Bytes: text})
@@ -259,6 +259,7 @@ func (b *Builder) Malformed(text []byte, offset int, cause string) error {
 	return b.End(offset, offset+len(text))
 }
 
-func (b *Builder) warn(format string, args ...any) {
+// Warn adds a warning to the reply.
+func (b *Builder) Warn(format string, args ...any) {
 	b.warnings = append(b.warnings, fmt.Sprintf(format, args...))
 }

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
@@ -31,6 +32,9 @@ func IsTimeName(name string) bool { return timeRank(name) >= 0 }
 // noTime marks an event whose time is yet to be found.
 const noTime = math.MinInt64
 
+// A number that gives a time before smallEpoch, in 1973, is more likely a duration, a year or a spreadsheet's count of days.
+const smallEpoch = 1e17
+
 // TimeRules are what the sender says about its times.
 type TimeRules struct {
 	Field string // "" to find it
@@ -55,7 +59,7 @@ func (b *Builder) Finish(rules TimeRules) (*Batch, error) {
 	t.batch.Times = make([]int64, b.Rows())
 	column.Fill(t.batch.Times, noTime)
 	if b.malformed > maxWarnings {
-		b.warn("%d more lines were kept as text", b.malformed-maxWarnings)
+		b.Warn("%d more lines were kept as text", b.malformed-maxWarnings)
 	}
 	most := 0
 	for _, f := range t.sources(rules.Field) {
@@ -71,10 +75,10 @@ func (b *Builder) Finish(rules TimeRules) (*Batch, error) {
 		if b.Strict {
 			return nil, fault.Invalid.New("malformed", "no event has the time field %s", fault.Quote(rules.Field))
 		}
-		b.warn("no event has the time field %s", fault.Quote(rules.Field))
+		b.Warn("no event has the time field %s", fault.Quote(rules.Field))
 	}
 	if t.unread > maxWarnings {
-		b.warn("%d more times could not be read", t.unread-maxWarnings)
+		b.Warn("%d more times could not be read", t.unread-maxWarnings)
 	}
 	for row, time := range t.batch.Times {
 		if time == noTime {
@@ -139,7 +143,7 @@ func (t *timer) sources(named string) []*Field {
 		}
 	}
 	if len(likely) > 1 {
-		t.warn("both %s and %s hold times, so the clock was used; choose one with the time_field option",
+		t.Warn("both %s and %s hold times, so the clock was used; choose one with the time_field option",
 			fault.Quote(likely[0].Name), fault.Quote(likely[1].Name))
 		return nil
 	}
@@ -165,6 +169,7 @@ func (t *timer) readsAsTime(f *Field) bool {
 func (t *timer) take(f *Field) (err error) {
 	parser, times := t.parser, t.batch.Times
 	var waiting column.Loose // for the order of day and month
+	doubted, dates := f.Name == column.TimeName, t.datesFor(f)
 	read := func(row uint32, value column.Value) bool {
 		if times[row] != noTime {
 			if f.Name == column.TimeName {
@@ -174,10 +179,18 @@ func (t *timer) take(f *Field) (err error) {
 		}
 		parser.Ambiguous = false
 		nanos, ok := parser.Value(value)
+		if !ok && !parser.Ambiguous && value.Type == column.Text && dates != nil {
+			nanos, ok = parser.Text(slices.Concat(dates()[row], []byte(" "), value.Bytes))
+		}
 		switch {
 		case ok:
 			times[row] = nanos
 			t.left--
+			if nanos > 0 && nanos < smallEpoch && value.Type.IsNumber() && !doubted {
+				doubted = true
+				t.Warn("line %d: %s in %s was read as seconds since 1970; if that field is not the event's time, set time_field (--time-field)",
+					t.LineOf(int(t.offsets[row])), value.Text(nil), fault.Quote(f.Name))
+			}
 		case parser.Ambiguous:
 			waiting.Add(row, nil, value)
 		default:
@@ -199,13 +212,30 @@ func (t *timer) take(f *Field) (err error) {
 				t.LineOf(int(t.offsets[waiting.Rows[0]])), fault.Quote(waiting.Value(0).Bytes), fault.Quote(f.Name))
 		}
 	}
-	t.batch.Order = cmp.Or(t.batch.Order, parser.Order)
+	t.batch.Order, t.parser.Order = parser.Order, parser.Order
 	for i, row := range waiting.Rows {
 		if !read(row, waiting.Value(i)) {
 			break
 		}
 	}
 	return err
+}
+
+// datesFor returns what gives each event's date, if the field is named time and another date, and otherwise nil.
+// Such a time is often only the time of day.
+func (t *timer) datesFor(f *Field) func() [][]byte {
+	i := slices.IndexFunc(t.used, func(f *Field) bool { return strings.EqualFold(f.Name, "date") && f.count() > 0 })
+	if i < 0 || !strings.EqualFold(f.Name, "time") {
+		return nil
+	}
+	return sync.OnceValue(func() [][]byte {
+		dates := make([][]byte, t.Rows())
+		t.used[i].each(func(row uint32, value column.Value) bool {
+			dates[row] = value.Text(nil)
+			return true
+		})
+		return dates
+	})
 }
 
 // unreadable leaves an event for a later field or the clock, and keeps what it was sent with.
@@ -215,7 +245,7 @@ func (t *timer) unreadable(f *Field, row uint32, value column.Value) error {
 		if t.Strict {
 			return fault.Invalid.New("malformed", "line %d: cannot read %s in %s as a time", line, text, fault.Quote(f.Name))
 		}
-		t.warn("line %d: cannot read %s in %s as a time; it is kept in %s", line, text, fault.Quote(f.Name), BadTimeName)
+		t.Warn("line %d: cannot read %s in %s as a time; it is kept in %s", line, text, fault.Quote(f.Name), BadTimeName)
 	}
 	t.kept.Add(row, nil, value)
 	return nil
