@@ -45,10 +45,17 @@ var binaryFiles = map[string]string{
 }
 
 func refuseBinary(data []byte) error {
+	refuse := func(what string) error {
+		return fault.Invalid.New("unsupported_format", "this is %s; send JSON, CSV or text, as it is or compressed with gzip or zstd", what)
+	}
 	for start, what := range binaryFiles {
 		if bytes.HasPrefix(data, []byte(start)) {
-			return fault.Invalid.New("unsupported_format", "this is %s; send JSON, CSV or text, as it is or compressed with gzip or zstd", what)
+			return refuse(what)
 		}
+	}
+	const tarMarkAt = 257 // after the name of the first file
+	if len(data) > tarMarkAt && bytes.HasPrefix(data[tarMarkAt-1:], []byte("\x00ustar")) {
+		return refuse("a tar archive")
 	}
 	return nil
 }

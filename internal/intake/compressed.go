@@ -42,7 +42,7 @@ type unpacking struct {
 
 func (u unpacking) Read(p []byte) (int, error) {
 	n, err := u.ReadCloser.Read(p)
-	if err == io.EOF { //nolint:errorlint // a reader's end is this very value
+	if err == io.EOF {
 		return n, io.EOF
 	}
 	return n, damaged(u.codec, err)

@@ -18,16 +18,21 @@ type format struct {
 	// detect says whether the start of a text is in the format.
 	detect func(text []byte) bool
 	parse  func(text []byte, b *event.Builder) error
-	// cut splits the start of a long text into a part that stands alone, and
-	// what the next part must begin with. Both are nil if it needs more text.
-	cut func(text []byte) (part, carried []byte)
+	// cutter returns the cut for the text that has this start.
+	cutter func(head []byte) cut
 }
+
+// A cut splits the start of a long text into a part that stands alone, and
+// what the next part must begin with. Both are nil if it needs more text.
+type cut func(text []byte) (part, carried []byte)
+
+func always(c cut) func([]byte) cut { return func([]byte) cut { return c } }
 
 // formats are tried in this order.
 var formats = []format{
-	{"json", []string{"ndjson", "jsonl"}, isJSON, jsonevents.Parse, cutJSON},
-	{"csv", []string{"tsv"}, isCSV, csvevents.Parse, cutCSV},
-	{"text", nil, func([]byte) bool { return true }, textevents.Parse, cutLines},
+	{"json", []string{"ndjson", "jsonl"}, isJSON, jsonevents.Parse, always(cutJSON)},
+	{"csv", []string{"tsv"}, isCSV, csvevents.Parse, csvCutter},
+	{"text", nil, func([]byte) bool { return true }, textevents.Parse, always(cutLines)},
 }
 
 func formatOf(name string, text []byte) (*format, error) {
@@ -79,9 +84,22 @@ func cutJSON(text []byte) (part, carried []byte) {
 	return part, carried
 }
 
-func cutCSV(text []byte) (part, carried []byte) {
-	header, _ := csvevents.FindHeader(text)
-	return cutAt(text, csvevents.Cut(text, header), text[header.Start:header.End])
+func csvCutter(head []byte) cut {
+	header, _ := csvevents.FindHeader(head)
+	return func(text []byte) (part, carried []byte) {
+		at := csvevents.Cut(text, header)
+		if at == 0 {
+			return nil, nil
+		}
+		if header.Start > 0 { // it takes some rows to tell a header from the title above it
+			if found, _ := csvevents.FindHeader(text[:at]); found != header && at < len(head) {
+				return nil, nil
+			}
+		}
+		names := text[header.Start:header.End]
+		header.Start, header.End = 0, len(names) // a title is not carried
+		return cutAt(text, at, names)
+	}
 }
 
 func cutAt(text []byte, at int, opening []byte) (part, carried []byte) {

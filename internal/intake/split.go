@@ -13,13 +13,16 @@ import (
 // maxPartSize ends the search for a place to cut. It is far above any limit on an event.
 const maxPartSize = 256 << 20
 
+// headSize is how much of a stream settles its format, whatever the size of the parts.
+const headSize = 256 << 10
+
 // A Splitter cuts a stream of any size into parts that each parse alone.
 // Where it cuts depends only on the content, so a second reading gives the same parts.
 type Splitter struct {
 	source  io.Reader
 	size    int
-	name    string
-	format  *format
+	format  string
+	cut     cut
 	carried []byte
 	line    int // of the first carried byte
 	ended   bool
@@ -40,11 +43,30 @@ func NewSplitter(r io.Reader, format string, size int) (*Splitter, error) {
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
 	}
-	s := &Splitter{source: buffered, size: size, name: format, line: 1}
+	if err := refuseBinary(head); err != nil {
+		return nil, err
+	}
+	s := &Splitter{source: buffered, size: size, line: 1}
 	if wide := utf16Of(head); wide != nil {
 		s.source = wide.NewDecoder().Reader(buffered)
 	}
-	return s, refuseBinary(head)
+	if head, err = s.fill(nil, headSize); err != nil {
+		return nil, err
+	}
+	head = bytes.TrimPrefix(head, utf8Mark)
+	if s.oldMac = endsLinesWithCR(head); s.oldMac {
+		head = bytes.ReplaceAll(head, []byte("\r"), []byte("\n"))
+	}
+	f, err := formatOf(format, head)
+	if err != nil {
+		return nil, err
+	}
+	if s.format, s.cut = f.name, f.cutter(head); s.ended { // a terminal would wait to be told its end again
+		s.source, s.ended = bytes.NewReader(head), false
+	} else {
+		s.source = io.MultiReader(bytes.NewReader(head), s.source)
+	}
+	return s, nil
 }
 
 // Next returns the next part, or io.EOF.
@@ -61,12 +83,12 @@ func (s *Splitter) Next() (Part, error) {
 		part, carried := text, []byte(nil)
 		lines := bytes.Count(text, []byte("\n"))
 		if !s.ended {
-			part, carried = s.format.cut(text)
+			part, carried = s.cut(text)
 		}
 		if part != nil {
 			first := s.line
 			s.carried, s.line = carried, s.line+lines-bytes.Count(carried, []byte("\n"))
-			return Part{part, s.format.name, first}, nil
+			return Part{part, s.format, first}, nil
 		}
 		if len(text) > maxPartSize {
 			return Part{}, fault.TooLarge.New("event_too_large", "line %d: an event does not end within %d MiB", s.line, maxPartSize>>20)
@@ -74,7 +96,7 @@ func (s *Splitter) Next() (Part, error) {
 	}
 }
 
-// fill reads up to want more bytes onto text. The first call settles the format.
+// fill reads up to want more bytes onto text.
 func (s *Splitter) fill(text []byte, want int) ([]byte, error) {
 	start := len(text)
 	if !s.ended {
@@ -88,16 +110,8 @@ func (s *Splitter) fill(text []byte, want int) ([]byte, error) {
 			return nil, err
 		}
 	}
-	if s.format == nil {
-		text = bytes.TrimPrefix(text, utf8Mark)
-		s.oldMac = endsLinesWithCR(text)
-	}
 	if s.oldMac {
 		copy(text[start:], bytes.ReplaceAll(text[start:], []byte("\r"), []byte("\n")))
 	}
-	var err error
-	if s.format == nil {
-		s.format, err = formatOf(s.name, text)
-	}
-	return text, err
+	return text, nil
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/intake/event"
+	"github.com/varve-db/varve/internal/moment"
 )
 
 // Parse reads UTF-8 text. A row with too many or too few cells is kept as a malformed event.
@@ -23,8 +24,11 @@ func Parse(text []byte, b *event.Builder) error {
 	if r.next() != nil {
 		return fault.Invalid.New("malformed", "line %d: the header has a quote that is not closed", b.LineOf(header.Start))
 	}
-	names := make([][]byte, r.cells.N)
+	names, values := make([][]byte, r.cells.N), 0
 	for i := range names {
+		if isValue(r.cells.Bytes(i)) {
+			values++
+		}
 		if names[i] = bytes.Clone(bytes.TrimSpace(r.cells.Bytes(i))); len(names[i]) == 0 {
 			names[i] = []byte("column" + strconv.Itoa(i+1))
 		}
@@ -32,9 +36,15 @@ func Parse(text []byte, b *event.Builder) error {
 			return err
 		}
 	}
+	if values > 0 && 3*values >= len(names) {
+		b.Warn("line %d was taken for the header, but looks like a row; CSV needs a header that names its columns", b.LineOf(header.Start))
+	}
 	if err := keepTitle(text[:header.Start], r.separator, b); err != nil {
 		return err
 	}
+	// A header with a space after each separator shows that this space is not part of a cell.
+	line := text[header.Start:r.at]
+	r.padded = len(names) > 1 && bytes.Count(line, []byte{r.separator, ' '}) == len(names)-1
 	fields := make([]*event.Field, len(names))
 	for r.at < len(text) {
 		start := r.at
@@ -75,6 +85,12 @@ func cell(text []byte) column.Value {
 	return column.Value{Type: column.Text, Bytes: text}
 }
 
+// isValue reports whether a cell is a number or a date, as few names are.
+func isValue(text []byte) bool {
+	_, isTime := new(moment.Parser).Civil(text)
+	return isTime || cell(text).Type.IsNumber()
+}
+
 // keepTitle keeps the lines above the header, which are not rows but were sent.
 func keepTitle(text []byte, separator byte, b *event.Builder) error {
 	at := 0
@@ -92,10 +108,11 @@ func keepTitle(text []byte, separator byte, b *event.Builder) error {
 
 // Cut returns the last place at which the start of a long text can be cut between two rows, or 0.
 func Cut(text []byte, header Header) int {
+	const longestCell = 16 << 20 // a quote that stays open for longer is taken for a stray one
 	r := reader{text: text, at: header.End, separator: header.Separator}
 	cut := 0
 	for r.at < len(text) {
-		if errors.Is(r.next(), errUnclosed) && len(text)-r.at < len(text)/2 || r.at == len(text) {
+		if errors.Is(r.next(), errUnclosed) && len(text)-r.at < longestCell || r.at == len(text) {
 			break // the rest of the row is yet to come
 		}
 		cut = r.at
@@ -112,6 +129,7 @@ type reader struct {
 	text      []byte
 	at        int
 	separator byte
+	padded    bool // whether to pass over the spaces that start a cell
 	cells     column.Vector
 }
 
@@ -123,6 +141,9 @@ func (r *reader) next() error {
 		opening := at
 		for opening < len(r.text) && r.text[opening] == ' ' {
 			opening++
+		}
+		if r.padded {
+			at = opening
 		}
 		end := at
 		if opening < len(r.text) && r.text[opening] == '"' {

@@ -19,7 +19,7 @@ var name = regexp.MustCompile(`^\s*[\pL_@#$%][^\s:=]*(\s+[^\s:=]+){0,5}\s*$`)
 func FindHeader(text []byte) (header Header, sure bool) {
 	const sample, mostRows, mostTitles = 256 << 10, 32, 8
 	text = text[:min(len(text), sample)]
-	best := -1
+	best, fits := -1, false // whether most rows have the cells of the best header
 	for _, separator := range []byte{',', '\t', ';', '|'} {
 		type row struct {
 			Header
@@ -57,9 +57,12 @@ func FindHeader(text []byte) (header Header, sure bool) {
 					agree++
 				}
 			}
-			if score := first.cells * (1 + agree); score > best && (i == 0 || 4*agree >= 3*len(below) && agree > i) {
-				header, best = first.Header, score
-				sure = len(below) > 0 && 3*agree >= 2*len(below) && 4*first.names >= 3*first.filled && !isProse(text[first.Start:first.End], separator)
+			score, agreed := first.cells*(1+agree), 3*agree >= 2*len(below)
+			// Cells that hold lists, such as a|b|c, must not turn a header that fits into a title.
+			better := score > best && (!fits || first.Start <= header.Start) || agreed && first.names > 0 && first.Start < header.Start
+			if better && (i == 0 || 4*agree >= 3*len(below) && agree > i) {
+				header, best, fits = first.Header, score, agreed && first.names > 0
+				sure = len(below) > 0 && agreed && 4*first.names >= 3*first.filled && !isProse(text[first.Start:first.End], separator)
 			}
 			break
 		}

@@ -25,7 +25,7 @@ func Cut(text []byte) (at int, inArray bool) {
 
 // cutArrays follows the brackets from the start, so it needs text that has no broken lines.
 func cutArrays(text []byte) (cut int, inArray bool) {
-	depth, array := 0, false
+	depth, closed, array := 0, 0, false
 	for at := 0; at < len(text); at++ {
 		switch c := text[at]; c {
 		case '"':
@@ -34,11 +34,15 @@ func cutArrays(text []byte) (cut int, inArray bool) {
 			}
 		case '{', '[':
 			if depth++; depth == 1 {
-				array = c == '['
+				// What follows an event on its line decides whether it is sound, so the cut waits for the next.
+				if closed > 0 && len(bytes.Trim(text[closed:at], " \t\r\n,")) == 0 {
+					cut, inArray = at, false
+				}
+				array, closed = c == '[', 0
 			}
 		case '}', ']':
 			if depth--; depth == 0 {
-				cut, inArray = at+1, false
+				closed = at + 1
 			}
 		case ',':
 			if depth == 1 && array && bytes.HasPrefix(bytes.TrimLeft(text[at+1:], " \t\r\n"), []byte("{")) {

@@ -204,6 +204,10 @@ func (p *parser) key(at int, parent *key, prefix int) *key {
 		return &key{field: f, raw: p.text[at:end], name: bytes.Clone(p.path)}
 	}
 	k := keyOf(f)
+	if k.name != nil && !bytes.Equal(k.name, p.path) { // a hidden name shares its field, but not the names under it
+		k.parent, k = nil, &key{field: f}
+		f.Hint = k
+	}
 	k.parent, k.raw, k.name = parent, append(k.raw[:0], p.text[at:end]...), append(k.name[:0], p.path...)
 	return k
 }
@@ -212,11 +216,11 @@ func (p *parser) key(at int, parent *key, prefix int) *key {
 func (p *parser) value(at int, f *event.Field, depth int) int {
 	var value column.Value
 	var end int
-	switch c := p.peek(at); {
-	case c == '"':
+	switch p.peek(at) {
+	case '"':
 		value.Type = column.Text
 		value.Bytes, end = p.string(at)
-	case c == '[':
+	case '[':
 		if end = p.skip(at, depth); end >= 0 {
 			p.scratch = appendCompact(p.scratch[:0], p.text[at:end])
 			value = column.Value{Type: column.JSON, Bytes: p.scratch}
