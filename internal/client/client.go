@@ -86,7 +86,7 @@ func (c *Client) Send(ctx context.Context, table string, data []byte, options in
 	if key != "" {
 		header.Set("Idempotency-Key", key)
 	}
-	reply, err := c.call(ctx, http.MethodPost, "tables/"+url.PathEscape(table)+"/events?"+options.Values().Encode(), header, data) //nolint:bodyclose // decode closes it
+	reply, err := c.call(ctx, http.MethodPost, "tables/"+url.PathEscape(table)+"/events?"+options.Values().Encode(), header, data)
 	if err != nil {
 		return nil, err
 	}
@@ -96,7 +96,7 @@ func (c *Client) Send(ctx context.Context, table string, data []byte, options in
 
 // Runs returns how often the load of a file into a table has been begun.
 func (c *Client) Runs(ctx context.Context, table, file string) (int, error) {
-	reply, err := c.call(ctx, http.MethodGet, "tables/"+url.PathEscape(table)+"/loads/"+url.PathEscape(file), nil, nil) //nolint:bodyclose // decode closes it
+	reply, err := c.call(ctx, http.MethodGet, "tables/"+url.PathEscape(table)+"/loads/"+url.PathEscape(file), nil, nil)
 	if err != nil {
 		return 0, err
 	}

@@ -47,7 +47,11 @@ func (CSV) Row(dst []byte, values []column.Value) []byte {
 
 func isFormula(text []byte) bool {
 	text = bytes.TrimLeft(text, " \t\r\n")
-	return len(text) > 1 && bytes.IndexByte([]byte("=+-@"), text[0]) >= 0 && len(bytes.TrimLeft(text[1:], "0123456789.")) > 0
+	if len(text) < 2 {
+		return false
+	}
+	signed := text[0] == '+' || text[0] == '-'
+	return text[0] == '=' || text[0] == '@' || signed && len(bytes.TrimLeft(text[1:], "0123456789.")) > 0
 }
 
 // End implements Format.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"mime"
 	"net/http"
+	"net/url"
 	"strconv"
 	"strings"
 
@@ -19,7 +20,11 @@ const ReplayedHeader = "Idempotent-Replayed"
 var formatsByType = map[string]string{"text/csv": "csv", "text/tab-separated-values": "csv", "application/x-ndjson": "json"}
 
 func (a *API) events(w http.ResponseWriter, r *http.Request) error {
-	options, err := intake.OptionsOf(r.URL.Query())
+	values, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return fault.Invalid.New("invalid_option", "the options in the URL cannot be read: %.200v", err)
+	}
+	options, err := intake.OptionsOf(values)
 	if err != nil {
 		return err
 	}

@@ -232,7 +232,7 @@ func (b patientBody) Read(p []byte) (int, error) {
 		return 0, err
 	}
 	n, err := b.Reader.Read(p)
-	if err == io.EOF { //nolint:errorlint // a reader's end is this very value
+	if err == io.EOF {
 		_ = b.control.SetReadDeadline(time.Time{}) // or the server would take a long query for a client that has gone
 	}
 	return n, err

@@ -53,9 +53,10 @@ func (a *API) readQuery(w http.ResponseWriter, r *http.Request) (req statement.R
 		return req, fault.TooLarge.New("sql_too_large", "the request is larger than %v (16 times --max-sql-size)", limit)
 	}
 	var given QueryRequest
-	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(body, []byte("\ufeff"))))
+	body = bytes.TrimPrefix(body, []byte("\ufeff"))
+	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()
-	if err = decoder.Decode(&given); err == nil && decoder.More() {
+	if err = decoder.Decode(&given); err == nil && len(bytes.TrimSpace(body[decoder.InputOffset():])) > 0 {
 		err = errors.New("there is more after the object")
 	}
 	if err != nil {

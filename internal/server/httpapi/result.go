@@ -1,9 +1,11 @@
 package httpapi
 
 import (
+	"cmp"
 	"encoding/json"
 	"mime"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -29,16 +31,27 @@ type result struct {
 	streaming   bool
 }
 
-// newResult takes the first type in an Accept header that can be served.
+// quality returns how much an item of an Accept header is wanted, from 0 to 1.
+func quality(item string) float64 {
+	_, parameters, _ := mime.ParseMediaType(item)
+	if q, err := strconv.ParseFloat(parameters["q"], 64); err == nil {
+		return q
+	}
+	return 1
+}
+
+// newResult takes the most wanted type in an Accept header that can be served, and among equals the first.
 func newResult(w http.ResponseWriter, accept string) (*result, error) {
-	for item := range strings.SplitSeq(accept, ",") {
+	items := slices.DeleteFunc(strings.Split(accept, ","), func(item string) bool { return quality(item) == 0 })
+	slices.SortStableFunc(items, func(a, b string) int { return cmp.Compare(quality(b), quality(a)) })
+	for _, item := range items {
 		out := &result{w: w}
 		switch wanted, _, _ := mime.ParseMediaType(item); wanted {
 		case "", "*/*", "application/*", jsonType:
 			out.format, out.contentType = new(render.JSON), jsonType
 		case "application/x-ndjson", "application/ndjson", "application/jsonl":
 			out.format, out.contentType = new(render.NDJSON), wanted
-		case "text/csv":
+		case "text/csv", "text/*":
 			out.format, out.contentType = render.CSV{}, "text/csv; charset=utf-8"
 		default:
 			continue
