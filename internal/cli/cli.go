@@ -51,6 +51,16 @@ func isTerminal(stream any) bool {
 	return ok && term.IsTerminal(int(f.Fd()))
 }
 
+// hideSettings leaves a node's settings to the help of serve. Other commands take them only for --data.
+func hideSettings(parser *kong.Kong) error {
+	for _, command := range parser.Model.Children {
+		for _, flag := range command.Flags {
+			flag.Hidden = flag.Group != nil && command.Name != "serve"
+		}
+	}
+	return nil
+}
+
 // exited is how the parser, after printing help, gets back to Main.
 type exited int
 
@@ -69,7 +79,7 @@ func Main(ctx context.Context, args []string, streams Streams) (status int) {
 		kong.Description("Varve stores logs, traces, metrics and business facts, and answers SQL about them."),
 		kong.Writers(streams.Out, streams.Err), kong.Exit(func(code int) { panic(exited(code)) }),
 		kong.DefaultEnvars("VARVE"), kong.Resolvers(new(configFile)), kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
-		kong.BindTo(ctx, (*context.Context)(nil)), kong.Bind(streams))
+		kong.BindTo(ctx, (*context.Context)(nil)), kong.Bind(streams), kong.PostBuild(hideSettings))
 	if len(args) == 0 {
 		parser.Stdout, parser.Exit, args = streams.Err, func(int) { panic(exited(wrongUsage)) }, []string{"--help"}
 	}

@@ -14,6 +14,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/alecthomas/kong"
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 	"golang.org/x/sync/errgroup"
@@ -54,11 +55,11 @@ type loadCommand struct {
 	Target    target      `embed:""`
 }
 
-func (c *loadCommand) Validate() error {
+func (c *loadCommand) Validate(parsed *kong.Context) error {
 	if c.BatchSize < 1 || c.BatchSize > 256<<20 {
 		return errors.New("--batch-size must be from 1 byte to 256MiB")
 	}
-	return cmp.Or(schema.CheckTableName(c.Table), c.Target.Validate())
+	return cmp.Or(schema.CheckTableName(c.Table), c.Target.settle(parsed))
 }
 
 func (c *loadCommand) Run(ctx context.Context, streams Streams) error {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"strings"
 
+	"github.com/alecthomas/kong"
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 	"github.com/mattn/go-runewidth"
@@ -28,7 +29,7 @@ type sqlCommand struct {
 	Target    target   `embed:""`
 }
 
-func (c *sqlCommand) Validate() error { return c.Target.Validate() }
+func (c *sqlCommand) Validate(parsed *kong.Context) error { return c.Target.settle(parsed) }
 
 func (c *sqlCommand) Run(ctx context.Context, streams Streams) error {
 	if err := checkFolder(c.Target.Data); err != nil {

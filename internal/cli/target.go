@@ -10,7 +10,10 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
+
+	"github.com/alecthomas/kong"
 
 	"github.com/varve-db/varve/internal/client"
 	"github.com/varve-db/varve/internal/node"
@@ -20,15 +23,24 @@ import (
 type target struct {
 	URL           string `default:"http://127.0.0.1:7440" help:"Server to talk to."`
 	Token         string `help:"Token to show the server."`
-	Data          string `placeholder:"DIR" help:"Work on this data folder, with no server."`
-	node.Settings `embed:"" hidden:""`
+	Data          string `placeholder:"DIR" help:"Work on this data folder, with no server. The settings of serve apply."`
+	node.Settings `embed:"" group:"Node"`
 }
 
-func (t *target) Validate() error {
+// settle checks the flags, and lets --url on the command line win over a folder that a variable or the file names.
+func (t *target) settle(parsed *kong.Context) error {
+	typed := func(name string) bool {
+		return slices.ContainsFunc(parsed.Path, func(p *kong.Path) bool { return p.Flag != nil && p.Flag.Name == name && !p.Resolved })
+	}
+	if typed("url") && typed("data") && t.Data != "" {
+		return errors.New("give --url or --data, not both")
+	} else if typed("url") {
+		t.Data = ""
+	}
 	if u, err := url.Parse(t.URL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return fmt.Errorf("--url takes an address such as http://%s", defaultAddress)
 	}
-	return t.Settings.Validate()
+	return t.Validate()
 }
 
 func quietLog(streams Streams) *slog.Logger {
