@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"time"
 
@@ -42,6 +43,13 @@ func (c *serveCommand) Validate() error {
 func openNode(ctx context.Context, dir string, settings node.Settings, log *slog.Logger) (*node.Node, error) {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(int64(settings.Memory) / 5 * 4) // the program itself and SQLite are outside Go's count
+	}
+	// The heap is nearly all buffers without pointers, so a collection is cheap, and frequent ones keep the process
+	// small. The ballast is never touched and so takes no memory; it spaces collections out while the heap is tiny.
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(20)
+		ballast := make([]byte, min(settings.Memory/16, 128<<20))
+		context.AfterFunc(ctx, func() { runtime.KeepAlive(ballast) })
 	}
 	return node.Open(ctx, dir, node.Config{Settings: settings, Log: log, Now: time.Now})
 }

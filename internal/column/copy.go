@@ -10,12 +10,25 @@ func Gather[T any](dst, src []T, rows []uint32) {
 
 // Fill sets every element of dst to value.
 func Fill[T any](dst []T, value T) {
-	n := min(len(dst), 16)
-	for i := range dst[:n] {
-		dst[i] = value
+	n := min(len(dst), 64)
+	head := dst[:n]
+	for ; len(head) >= 4; head = head[4:] {
+		head[0], head[1], head[2], head[3] = value, value, value, value
+	}
+	for i := range head {
+		head[i] = value
 	}
 	for ; n < len(dst); n *= 2 {
 		copy(dst[n:], dst[:n])
+	}
+}
+
+// FillRuns sets each run of dst, which ends where ends says, to the value for its number.
+func FillRuns(dst, ends, values []uint32) {
+	from := uint32(0)
+	for i, end := range ends {
+		Fill(dst[from:end], values[i])
+		from = end
 	}
 }
 
@@ -29,11 +42,22 @@ func ToFloats(dst, ints []int64) {
 
 // Sequence fills dst with from, from+1, ... and returns it.
 func Sequence(dst []uint32, from int) []uint32 {
-	for i := range dst {
+	i := 0
+	if from == 0 {
+		i = copy(dst, counting[:])
+	}
+	for ; i < len(dst); i++ {
 		dst[i] = uint32(from + i)
 	}
 	return dst
 }
+
+var counting = func() (numbers [8192]uint32) {
+	for i := range numbers {
+		numbers[i] = uint32(i)
+	}
+	return numbers
+}()
 
 // AppendVector adds every row of src, which has v's type.
 func (v *Vector) AppendVector(src *Vector) {
@@ -50,8 +74,9 @@ func (v *Vector) AppendVector(src *Vector) {
 		} else {
 			base := len(v.Data)
 			v.Data = append(v.Data, src.Data...)
-			for _, end := range src.Offsets[1:] {
-				v.Offsets = append(v.Offsets, base+end)
+			v.Offsets = append(v.Offsets, src.Offsets[1:]...)
+			for i := range v.Offsets[start+1:] {
+				v.Offsets[start+1+i] += base
 			}
 		}
 		if len(v.Nulls)+len(src.Nulls) > 0 {

@@ -48,10 +48,18 @@ func (v Value) Float() float64 {
 
 // Whole returns a float that has no fraction as an integer, and any other value as it is.
 func (v Value) Whole() Value {
-	if f := v.Float(); v.Type == Float && f >= -(1<<63) && f < 1<<63 && f == float64(int64(f)) {
-		return IntValue(int64(f))
+	if n, whole := WholeFloat(v.Word); whole && v.Type == Float {
+		return IntValue(n)
 	}
 	return v
+}
+
+// WholeFloat returns the integer that the float with these bits equals, or else the bits and false.
+func WholeFloat(word int64) (int64, bool) {
+	if f := math.Float64frombits(uint64(word)); f == float64(int64(f)) && f < 1<<63 {
+		return int64(f), true
+	}
+	return word, false
 }
 
 // AppendTagged appends the value in the layout of the type Mixed.

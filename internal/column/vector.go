@@ -19,6 +19,8 @@ type Vector struct {
 
 	Dict  *Vector
 	Codes []uint32
+	// Ends, if there are any, says that the codes are runs of 0, then 1, and so on, and where each run ends.
+	Ends []uint32
 
 	// Lasting marks a dictionary that never changes, so that what was
 	// worked out for its entries may be remembered under its address.

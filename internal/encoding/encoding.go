@@ -93,7 +93,14 @@ func (d *Decoder) Left() int { return len(d.rest) }
 // Fail records that the data is corrupt.
 func (d *Decoder) Fail(format string, args ...any) {
 	if d.err == nil {
-		d.rest, d.err = nil, fault.Corruption(format, args...)
+		d.Abort(fault.Corruption(format, args...))
+	}
+}
+
+// Abort records an error, unless it is nil or there is one already.
+func (d *Decoder) Abort(err error) {
+	if d.err == nil && err != nil {
+		d.rest, d.err = nil, err
 	}
 }
 

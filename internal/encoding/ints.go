@@ -12,6 +12,9 @@ import (
 // maxDepth bounds how deeply runs nest. The encoder turns to plain packing well before it.
 const maxDepth = 16
 
+// maxTable is the most entries in a table run.
+const maxTable = 256
+
 type integer interface{ uint32 | int64 }
 
 // Ints appends a run of integers in the encoding that suits them.
@@ -20,12 +23,11 @@ func (e *Encoder) Ints(dst []byte, values []int64) []byte {
 	if n == 0 {
 		return dst
 	}
-	low, high, runs := values[0], values[0], 1
-	ascending := true
+	low, high, runs, falls := values[0], values[0], int64(1), int64(0)
 	for i, value := range values[1:] {
 		low, high = min(low, value), max(high, value)
-		runs += int(column.Bit(value != values[i]))
-		ascending = ascending && value >= values[i]
+		runs += column.Bit(value != values[i])
+		falls |= column.Bit(value < values[i])
 	}
 	if low == high {
 		return binary.AppendVarint(append(dst, byte(Constant)), low)
@@ -37,24 +39,27 @@ func (e *Encoder) Ints(dst []byte, values []int64) []byte {
 
 	step := commonStep(values, low)
 	saved := n * (bits.Len64(step) - 1)
+	// A sample is enough to choose by: packing takes any outliers that it missed.
+	const sample = 512
 	var plain, deltas widths
-	for i, value := range values[1:] {
-		plain[bits.Len64(uint64(value-low))]++
-		deltas[bits.Len64(uint64(zigzag(value-values[i])))]++
+	stride := n/sample | 1
+	for i := 1; i < n; i += stride {
+		plain[bits.Len64(uint64(values[i]-low))] += stride
+		deltas[bits.Len64(uint64(zigzag(values[i]-values[i-1])))] += stride
 	}
-	plain[bits.Len64(uint64(values[0]-low))]++
+	plain[widest]++
 	width, size := plain.best(n)
 	size -= saved
 
 	// Packing is the fastest to read, so the others must win by a margin.
 	_, deltaSize := deltas.best(n)
-	deltaSize += 64 + n - saved - n*int(column.Bit(ascending))
-	runsSize := 64 + runs*(widest+bits.Len(uint(n/runs))+3)
+	deltaSize += 64 + n - saved - n*int(1-falls)
+	runsSize := 64 + int(runs)*(widest+bits.Len(uint(n/int(runs)))+3)
 	switch {
-	case runsSize < min(size, deltaSize) && runs <= n/4:
-		return e.runs(dst, values, runs)
+	case runsSize < min(size, deltaSize) && int(runs) <= n/4:
+		return e.runs(dst, values, int(runs))
 	case deltaSize < size:
-		return e.delta(dst, values, step, ascending)
+		return e.delta(dst, values, step, falls == 0)
 	}
 	if widest > 2 && e.Effort == Best {
 		if out, ok := e.table(dst, values, widest, size-n); ok {
@@ -127,7 +132,7 @@ func (e *Encoder) runs(dst []byte, values []int64, runs int) []byte {
 // table lists the distinct values, commonest first, and packs their places in that list.
 // It declines if there are many, or if that would take more than limit bits.
 func (e *Encoder) table(dst []byte, values []int64, widest, limit int) ([]byte, bool) {
-	const most, slots = 256, 1024
+	const most, slots = maxTable, 4 * maxTable
 	type entry struct {
 		value int64
 		count int
@@ -224,6 +229,10 @@ func readDelta[T integer](d *Decoder, dst []T) {
 		return
 	}
 	readInts(d, dst)
+	if words, ok := any(dst).([]int64); ok {
+		simd.Accumulate(words, int64(value), int64(step))
+		return
+	}
 	for i, delta := range dst {
 		value += delta * step
 		dst[i] = value
@@ -251,18 +260,35 @@ func readRuns[T integer](d *Decoder, dst []T) {
 }
 
 func readTable[T integer](d *Decoder, dst []T) {
-	var table [256]T
-	n := d.Count(len(table))
+	var table [maxTable]T
+	n := d.Count(maxTable)
 	distinct, codes := d.words.push(n), d.codes.push(len(dst))
 	defer d.words.pop()
 	defer d.codes.pop()
 	d.Ints(distinct)
-	d.Codes(codes, n)
+	if d.Codes(codes, n); d.err != nil {
+		return
+	}
 	for i, value := range distinct {
 		table[i] = T(value)
 	}
-	dst = dst[:len(codes)]
-	for i, code := range codes {
+	if narrow, ok := any(&table).(*[maxTable]uint32); ok {
+		simd.Lookup(any(dst).([]uint32), narrow[:n], codes, 0)
+		return
+	}
+	for i, code := range codes[:len(dst)] {
 		dst[i] = table[uint8(code)]
 	}
+}
+
+// Words fills the empty vector v from a run of n integers. If the run is
+// a table, v gets the coded shape, with the empty vector dict as its dictionary.
+func (d *Decoder) Words(v, dict *column.Vector, n int) {
+	if len(d.rest) == 0 || ID(d.rest[0]) != Table {
+		d.Ints(v.SetWords(n))
+		return
+	}
+	d.id()
+	d.Ints(dict.SetWords(d.Count(maxTable)))
+	d.Codes(v.SetCodes(dict, n), dict.N)
 }

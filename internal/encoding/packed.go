@@ -65,7 +65,7 @@ func (e *Encoder) packed(dst []byte, values []int64, base int64, width int) []by
 
 func readPacked[T integer](d *Decoder, dst []T) {
 	base, width := d.Varint(), int(d.Byte())
-	src := d.rest
+	src := d.rest[:cap(d.rest)] // whatever follows lets the kernel go to the end
 	if d.Take((len(dst)*width + 7) / 8); width > 64 {
 		d.Fail("a width of %d bits", width)
 	}

@@ -185,6 +185,13 @@ func (t *task) within(c *fragment.Column, r schema.Range) *test {
 			if values == nil || err != nil {
 				return nil, err
 			}
+			if len(values.Codes) > 0 { // a few distinct integers
+				marks := w.Arena.New(column.Bool).SetWords(values.Dict.N)
+				for i, word := range values.Dict.Words {
+					marks[i] = column.Bit(r.Low <= word && word <= r.High)
+				}
+				return w.compose(places, simd.SelectMarked(w.Arena.Rows(values.N), values.Codes, marks)), nil
+			}
 			keys := w.Arena.Flat(values).Words
 			if c.Type == column.Float && c.Page(b.sel.Block).Min <= 0 { // positive floats are their own keys
 				for i, word := range keys {

@@ -19,6 +19,8 @@ type aggregateState struct {
 	// distinct gathers the values of an aggregate with DISTINCT, each after its group if there
 	// are keys. The Accumulator gets them only at the end, when merging has removed all repeats.
 	distinct *groupTable
+	// small does the same, at less cost, for small integers when there are no keys and repeats do not count.
+	small *smallSet
 }
 
 func newGrouping(step *sql.Step, emit Emit) *grouping {
@@ -29,6 +31,9 @@ func newGrouping(step *sql.Step, emit Emit) *grouping {
 			state.distinct = newGroupTable(a.Call.Type)
 		} else if a.Distinct {
 			state.distinct = newGroupTable(column.Int, a.Call.Type)
+		}
+		if (a.Distinct || a.Func.IgnoresRepeats) && len(step.Exprs) == 0 && a.Call.Type == column.Int {
+			state.small = new(smallSet)
 		}
 		g.states = append(g.states, state)
 	}
@@ -52,6 +57,10 @@ func (g *grouping) add(w *worker, in input) error {
 	g.grow()
 	for i, a := range g.step.Aggregates {
 		groups, values, err := w.argument(a, groups, in)
+		if small := g.states[i].small; small != nil && err == nil && groups.Rows > 0 {
+			values = small.add(w, values)
+			groups.Rows = values.N
+		}
 		switch {
 		case err != nil || groups.Rows == 0:
 		case a.Distinct:
@@ -70,7 +79,7 @@ func (g *grouping) add(w *worker, in input) error {
 func (w *worker) argument(a *sql.Aggregate, groups function.Groups, in input) (_ function.Groups, values *column.Vector, err error) {
 	narrow := func(rows []uint32) {
 		if groups.Rows = len(rows); groups.IDs != nil && len(rows) < len(groups.IDs) {
-			groups.IDs = w.compose(groups.IDs, rows)
+			groups.IDs, groups.Ends = w.compose(groups.IDs, rows), nil
 		}
 	}
 	for _, condition := range a.Where {
@@ -145,6 +154,9 @@ func (g *grouping) merge(w *worker, s sink) error {
 	g.grow()
 	for i := 0; i < len(g.states) && err == nil; i++ {
 		state, from := g.states[i], other.states[i]
+		if state.small != nil {
+			state.small.merge(from.small)
+		}
 		if state.distinct == nil {
 			err = state.Merge(from.Accumulator, renumber)
 			continue
@@ -165,6 +177,11 @@ func (g *grouping) finish(w *worker) error {
 		if state.distinct != nil {
 			err = state.eachDistinct(w, nil, func(groups function.Groups, values *column.Vector) error {
 				return state.Add(w.context(), groups, values)
+			})
+		}
+		if state.small != nil && err == nil {
+			err = state.small.each(w, func(values *column.Vector) error {
+				return state.Add(w.context(), function.Groups{Rows: values.N}, values)
 			})
 		}
 		var result *column.Vector
@@ -200,6 +217,9 @@ func (g *grouping) size() int {
 	for _, state := range g.states {
 		if size += state.Size(); state.distinct != nil {
 			size += state.distinct.size()
+		}
+		if state.small != nil {
+			size += 8 * cap(state.small.words)
 		}
 	}
 	return size

@@ -52,6 +52,9 @@ func (k *keyTable) number(w *worker, v *column.Vector) function.Groups {
 	}
 	ids := w.Arena.Rows(v.N)
 	switch {
+	case len(v.Ends) > 0:
+		column.FillRuns(ids, v.Ends, k.number(w, v.Dict).IDs)
+		return function.Groups{Rows: v.N, IDs: ids, Ends: v.Ends}
 	case v.Dict != nil && v.Dict.N <= 256+32*v.N && (v.Dict.Lasting || v.Dict.N <= v.N/2):
 		k.translate(w, v, ids)
 	case v.MayHaveNulls():
@@ -79,19 +82,19 @@ func (k *keyTable) translate(w *worker, v *column.Vector, ids []uint32) {
 		}
 		column.Fill(known, untranslated)
 	}
-	if column.Gather(ids, known, v.Codes); simd.Max(ids) != untranslated {
+	if simd.Lookup(ids, known, v.Codes, 0); simd.Max(ids) != untranslated {
 		return
 	}
 	missing := w.Arena.Rows(v.N)[:0]
-	for _, code := range v.Codes {
-		if known[code] == untranslated {
+	for _, row := range simd.SelectCodes(w.Arena.Rows(v.N), ids, untranslated, untranslated) {
+		if code := v.Codes[row]; known[code] == untranslated {
 			known[code], missing = 0, append(missing, code)
 		}
 	}
 	for i, id := range k.number(w, w.Arena.Take(v.Dict, missing)).IDs {
 		known[missing[i]] = id
 	}
-	column.Gather(ids, known, v.Codes)
+	simd.Lookup(ids, known, v.Codes, 0)
 }
 
 func (k *keyTable) numberPresent(w *worker, v *column.Vector, ids []uint32) {
@@ -116,7 +119,7 @@ func (k *keyTable) numberPresent(w *worker, v *column.Vector, ids []uint32) {
 				words[i] = column.FloatFromKey(column.FloatKey(word))
 			}
 		}
-		k.words.number(words, ids)
+		k.words.number(w, words, ids)
 	}
 }
 
@@ -194,6 +197,11 @@ func (g *groupTable) number(w *worker, keys *column.Batch) function.Groups {
 			pairs.number(w, one, []uint32{next.One}, key.limit())
 			groups.One = one[0]
 			continue
+		}
+		if groups.IDs == nil {
+			groups.Ends = next.Ends
+		} else if next.IDs != nil {
+			groups.Ends = nil
 		}
 		groups.IDs = w.idsOf(groups)
 		pairs.number(w, groups.IDs, w.idsOf(next), key.limit())

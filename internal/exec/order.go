@@ -54,6 +54,10 @@ func (o order) ranks(w *worker, v *column.Vector) []int64 {
 		for i, word := range w.Arena.Flat(v).Words[:len(ranks)] {
 			ranks[i] = word ^ flip
 		}
+	} else if v.Type == column.Text {
+		for i := range ranks {
+			ranks[i] = column.PrefixKey(v.Bytes(i)) ^ flip
+		}
 	} else {
 		for i := range ranks {
 			ranks[i] = rankOf(v.Value(i), v.Type) ^ flip
@@ -74,7 +78,7 @@ func rankOf(v column.Value, t column.Type) int64 {
 		return column.FloatKey(column.FloatValue(f).Word)
 	case v.Type.IsNumber():
 		return column.FloatKey(column.FloatValue(v.Float()).Word)
-	case t == column.Text || t == column.JSON:
+	case t == column.JSON:
 		return column.PrefixKey(v.Bytes)
 	}
 	return math.MaxInt64
@@ -86,17 +90,25 @@ func (o order) sort(w *worker, keys *column.Batch) ([]uint32, error) {
 	if len(o) == 0 || keys.N < 2 {
 		return rows, nil
 	}
+	// The second key's rank decides where the first's is equal and stands for just one value.
 	type entry struct {
-		rank int64
-		row  uint32
+		rank, next int64
+		row        uint32
 	}
-	const perRow = 8 + 16 + 4
+	const perRow = 16 + 24 + 4
 	if err := w.account(w.holding + perRow*keys.N); err != nil {
 		return nil, err
 	}
 	entries := make([]entry, keys.N)
 	for i, rank := range o.ranks(w, keys.Vectors[0]) {
-		entries[i] = entry{rank, uint32(i)}
+		entries[i] = entry{rank: rank, row: uint32(i)}
+	}
+	if len(o) > 1 && keys.Vectors[0].Type.IsWord() {
+		for i, next := range o[1:].ranks(w, keys.Vectors[1]) {
+			if e := &entries[i]; e.rank != o.nullRank() {
+				e.next = next
+			}
+		}
 	}
 	var err error
 	calls := 0
@@ -108,7 +120,9 @@ func (o order) sort(w *worker, keys *column.Batch) ([]uint32, error) {
 		if err != nil {
 			return 0
 		} else if a.rank != b.rank {
-			return cmp.Compare(a.rank, b.rank)
+			return int(2*column.Bit(a.rank > b.rank) - 1)
+		} else if a.next != b.next {
+			return int(2*column.Bit(a.next > b.next) - 1)
 		}
 		return cmp.Or(o.compare(keys, int(a.row), keys, int(b.row)), cmp.Compare(a.row, b.row))
 	})

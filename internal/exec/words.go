@@ -1,10 +1,12 @@
 package exec
 
 import (
+	"math"
 	"math/bits"
 	"slices"
 
 	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/simd"
 )
 
 // A wordTable numbers distinct words from 0, in the order in which it first sees them. While they
@@ -26,14 +28,14 @@ type slot struct {
 }
 
 // number sets ids to the number of each word.
-func (t *wordTable) number(words []int64, ids []uint32) {
+func (t *wordTable) number(w *worker, words []int64, ids []uint32) {
 	t.seen += len(words)
 	for len(words) > 0 {
 		done := 0
 		if t.slots != nil {
 			done = t.numberHashed(words, ids)
 		} else if t.direct != nil {
-			done = t.numberDirect(words, ids)
+			done = t.numberDirect(w, words, ids[:len(words)])
 		}
 		if words, ids = words[done:], ids[done:]; len(words) > 0 {
 			t.rebuild(words)
@@ -41,26 +43,27 @@ func (t *wordTable) number(words []int64, ids []uint32) {
 	}
 }
 
-// numberDirect stops at a word that is outside the array.
-func (t *wordTable) numberDirect(words []int64, ids []uint32) int {
-	direct, base, n := t.direct, t.base, uint32(len(t.words))
-	known := column.Reserve(t.words, min(len(words), len(direct)-len(t.words)+t.reserved))
-	known, ids = known[:cap(known)], ids[:len(words)]
-	for i, word := range words {
-		at := uint64(word - base)
-		if at >= uint64(len(direct)) {
-			t.words = known[:n]
-			return i
-		}
-		id := direct[at]
-		if id == 0 {
-			known[n] = word
-			n++
-			id, direct[at] = n, n
-		}
-		ids[i] = id - 1
+// numberDirect stops at a word that is outside the array. It looks all words
+// up at once, which overlaps their cache misses, and then sees to the new ones.
+func (t *wordTable) numberDirect(w *worker, words []int64, ids []uint32) int {
+	const unknown = math.MaxUint32 // 0 less one, which the last entry of the array always gives
+	simd.Offsets(ids, words, t.base)
+	if simd.Lookup(ids, t.direct, ids, unknown); simd.Max(ids) != unknown {
+		return len(words)
 	}
-	t.words = known[:n]
+	missing := simd.SelectCodes(w.Arena.Rows(len(ids)), ids, unknown, unknown)
+	t.words = column.Reserve(t.words, min(len(missing), len(t.direct)))
+	for _, i := range missing {
+		at := uint64(words[i] - t.base)
+		if at >= uint64(len(t.direct)-1) {
+			return int(i)
+		}
+		if t.direct[at] == 0 {
+			t.words = append(t.words, words[i])
+			t.direct[at] = uint32(len(t.words))
+		}
+		ids[i] = t.direct[at] - 1
+	}
 	return len(words)
 }
 
@@ -102,7 +105,7 @@ func (t *wordTable) rebuild(coming []int64) {
 	}
 	span := uint64(high - low)
 	if span < uint64(min(perSeen*t.seen, max(maxDirect, 4*len(t.words)))) {
-		slack := max(span/16, uint64(len(t.direct)/2)) + 8
+		slack := max(span/16, uint64(len(t.direct)/2)) + 1
 		t.direct, t.slots, t.base = make([]uint32, span+1+2*slack), nil, low-int64(slack)
 		for id, word := range t.words[t.reserved:] {
 			t.direct[word-t.base] = uint32(t.reserved + id + 1)
@@ -137,11 +140,9 @@ func (t *pairTable) number(w *worker, firsts, seconds []uint32, limit int) {
 		t.width = width
 		t.forget()
 	}
-	words, width := w.Arena.New(column.Int).SetWords(len(firsts)), t.width&63
-	for i, second := range seconds[:len(words)] {
-		words[i] = int64(firsts[i])<<width | int64(second)
-	}
-	t.wordTable.number(words, firsts)
+	words := w.Arena.New(column.Int).SetWords(len(firsts))
+	simd.Pair(words, firsts, seconds, t.width)
+	t.wordTable.number(w, words, firsts)
 }
 
 func (t *pairTable) pair(id uint32) (first, second uint32) {

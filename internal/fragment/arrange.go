@@ -2,6 +2,7 @@ package fragment
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"math"
 	"math/bits"
@@ -27,6 +28,7 @@ type placement struct {
 	bitmap       []uint64
 	ranks        []uint32
 	run          run
+	dense        []*run // for each output, the run of a column that every row has
 	order, spare []uint32
 }
 
@@ -128,15 +130,19 @@ func (w *Writer) sortByKey(limit int, key func(row uint32) uint32) {
 	w.order, w.spare = w.spare, w.order
 }
 
+// sortByTime deals the rows into many narrow buckets, and then sorts the few in each.
 func (w *Writer) sortByTime(times []int64) {
-	const digit = 12
-	low := slices.Min(times)
-	var differs uint64
-	for _, time := range times {
-		differs |= uint64(time - low)
-	}
-	for shift := bits.TrailingZeros64(differs); shift < bits.Len64(differs); shift += digit {
-		w.sortByKey(1<<digit, func(row uint32) uint32 { return uint32(uint64(times[row]-low)>>(shift&63)) % (1 << digit) })
+	low, width := slices.Min(times), bits.Len(uint(len(times)))
+	shift := max(bits.Len64(uint64(slices.Max(times)-low))-width, 0)
+	bucket := func(row uint32) uint32 { return uint32(uint64(times[row]-low) >> (shift & 63)) }
+	w.sortByKey(1<<width, bucket)
+	for from, i := 0, 1; i <= len(w.order); i++ {
+		if i < len(w.order) && bucket(w.order[i]) == bucket(w.order[from]) {
+			continue
+		} else if i-from > 1 {
+			slices.SortFunc(w.order[from:i], func(a, b uint32) int { return cmp.Or(cmp.Compare(times[a], times[b]), cmp.Compare(a, b)) })
+		}
+		from = i
 	}
 }
 
@@ -152,13 +158,15 @@ func (w *Writer) rankField(ctx context.Context, name string) (ranks []uint32, di
 	if err != nil {
 		return nil, 0, err
 	}
-	texts := column.NewInterner(column.Text)
-	for i, row := range c.Rows {
-		ranks[row] = texts.Intern(c.Values.Bytes(i))
+	values := c.Values
+	if values.Dict == nil {
+		coded := &union{entries: column.NewInterner(column.Text), out: &column.Vector{Codes: make([]uint32, values.N)}}
+		coded.add(values)
+		values, coded.out.Dict = coded.out, coded.entries.Values
 	}
-	sorted, rankOf := sortEntries(texts.Values)
-	for _, row := range c.Rows {
-		ranks[row] = rankOf[ranks[row]] + 1
+	sorted, rankOf := sortEntries(values.Dict)
+	for i, row := range c.Rows {
+		ranks[row] = rankOf[values.Codes[i]] + 1
 	}
 	if sorted.N <= maxListedValues && len(sorted.Data) <= maxListedSize {
 		w.listValues(name, sorted, ranks)
@@ -238,55 +246,4 @@ func cutBlocks(order, keys []uint32) (blocks []int) {
 	}
 	flush(pending)
 	return blocks
-}
-
-// A run is the values that one column has in one output.
-type run struct {
-	values  *column.Vector
-	members []uint32 // which of the values, as they came
-	order   []uint32 // places in members, in the order of the output's rows
-	rows    []uint32 // those rows
-}
-
-// value returns member i.
-func (r *run) value(i uint32) []byte { return r.values.Bytes(int(r.members[i])) }
-
-// runOf returns the share of a column that goes to one output.
-func (w *Writer) runOf(c *column.Sparse, index int) *run {
-	r, out := &w.run, w.outputs[index]
-	r.values = c.Values
-	if len(w.outputs) == 1 {
-		r.members = column.Sequence(column.Resize(r.members, len(c.Rows)), 0)
-	} else {
-		r.members = r.members[:0]
-		for i, row := range c.Rows {
-			if int(w.outputOf[row]) == index {
-				r.members = append(r.members, uint32(i))
-			}
-		}
-	}
-	r.order, r.rows = column.Resize(r.order, len(r.members)), column.Resize(r.rows, len(r.members))
-	if w.inOrder && slices.IsSorted(c.Rows) {
-		copy(r.order, r.members)
-		copy(r.rows, c.Rows)
-		return r
-	}
-	// A member's place in the order is the number of the column's rows before its own: a sort in linear time.
-	w.bitmap, w.ranks = column.Resize(w.bitmap, out.Rows/64+1), column.Resize(w.ranks, out.Rows/64+1)
-	clear(w.bitmap)
-	for _, member := range r.members {
-		row := w.position[c.Rows[member]] - uint32(out.first)
-		w.bitmap[row/64] |= 1 << (row % 64)
-	}
-	before := 0
-	for i, word := range w.bitmap {
-		w.ranks[i] = uint32(before)
-		before += bits.OnesCount64(word)
-	}
-	for i, member := range r.members {
-		row := w.position[c.Rows[member]] - uint32(out.first)
-		rank := int(w.ranks[row/64]) + bits.OnesCount64(w.bitmap[row/64]&(1<<(row%64)-1))
-		r.order[rank], r.rows[rank] = uint32(i), row
-	}
-	return r
 }

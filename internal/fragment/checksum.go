@@ -46,36 +46,63 @@ func valueHash(value column.Value) uint64 {
 	return xxh3.Hash(value.Bytes)
 }
 
+// A columnHasher hashes the values of one column, and the entries of its dictionary only once.
+type columnHasher struct {
+	seed          uint64
+	dictionary    *column.Vector
+	entries, rows []uint64
+}
+
+func (h *columnHasher) hashes(v *column.Vector) []uint64 {
+	if v.Dict == nil {
+		h.rows = h.hashFlat(h.rows, v)
+		return h.rows
+	}
+	if v.Dict != h.dictionary || !v.Dict.Lasting {
+		h.dictionary, h.entries = v.Dict, h.hashFlat(h.entries, v.Dict)
+	}
+	if h.rows = column.Resize(h.rows, v.N); v.IsConstant() {
+		column.Fill(h.rows, h.entries[0])
+	}
+	column.Gather(h.rows, h.entries, v.Codes)
+	return h.rows
+}
+
+func (h *columnHasher) hashFlat(dst []uint64, v *column.Vector) []uint64 {
+	dst = column.Resize(dst, v.N)
+	for i, word := range v.Words {
+		if v.Type == column.Float {
+			word, _ = column.WholeFloat(word)
+		}
+		dst[i] = sketch.Mix(h.seed ^ uint64(word))
+	}
+	for i := 0; i+1 < len(v.Offsets); i++ {
+		dst[i] = sketch.Mix(h.seed ^ xxh3.Hash(v.Data[v.Offsets[i]:v.Offsets[i+1]]))
+	}
+	return dst
+}
+
 // hashRows returns what each row adds to the checksum.
 func hashRows(ctx context.Context, src source) ([]uint64, error) {
 	rows := make([]uint64, src.rows())
-	var weights, entries []uint64
-	var dictionary *column.Vector
+	var weights []uint64
+	var hasher columnHasher
 	for index, h := range src.heads() {
-		seed := fieldSeed([]byte(h.name), h.kind)
+		hasher.seed, hasher.dictionary = fieldSeed([]byte(h.name), h.kind), nil
 		err := src.scan(ctx, index, func(first int, places []uint32, v *column.Vector) {
-			switch {
-			case h.name == column.VersionName:
+			if h.name == column.VersionName {
 				for i := range v.N {
 					weights = append(weights, uint64(2*v.Word(i)+1))
 				}
-			case len(v.Codes) > 0:
-				if v.Dict != dictionary {
-					dictionary, entries = v.Dict, entries[:0]
-					for i := range v.Dict.N {
-						entries = append(entries, sketch.Mix(seed^xxh3.Hash(v.Dict.Bytes(i))))
-					}
-				}
-				for i, code := range v.Codes {
-					rows[rowOf(first, places, i)] += entries[code]
-				}
-			case v.Dict == nil && v.Type.IsWord():
-				for i, word := range v.Words {
-					rows[rowOf(first, places, i)] += sketch.Mix(seed ^ valueHash(column.Value{Type: h.kind, Word: word}))
-				}
-			default:
-				for i := range v.N {
-					rows[rowOf(first, places, i)] += sketch.Mix(seed ^ valueHash(v.Value(i)))
+				return
+			}
+			hashes, rows := hasher.hashes(v), rows[first:]
+			for i, place := range places {
+				rows[place] += hashes[i]
+			}
+			if places == nil {
+				for i := range rows[:len(hashes)] {
+					rows[i] += hashes[i]
 				}
 			}
 		})

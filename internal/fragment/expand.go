@@ -5,6 +5,7 @@ import (
 
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/encoding"
+	"github.com/varve-db/varve/internal/simd"
 	"github.com/varve-db/varve/internal/token"
 )
 
@@ -26,9 +27,13 @@ type group struct {
 	starts, literals int32 // where the group's own begin
 }
 
-// expand returns the picked texts of the page whose codes the decoder has just read.
-func (s *Scanner) expand(d *Dictionary, codes, picks []uint32) *column.Vector {
-	out, v := s.Arena.New(d.Entries.Type), &s.variables
+// expand returns the picked texts of the cursor's page, which has these codes.
+func (s *Scanner) expand(cur *cursor, codes, picks []uint32) *column.Vector {
+	d, v := cur.dictionary, &s.variables
+	out := s.Arena.New(d.Entries.Type)
+	if s.decoder.Err() == nil {
+		cur.readVariables()
+	}
 	if s.decoder.Err() != nil {
 		return out
 	}
@@ -113,14 +118,8 @@ func (v *variableReader) split(from, size, count int) bool {
 		return false
 	}
 	first := len(v.starts)
-	v.starts = slices.Grow(v.starts, size+2)
-	starts := v.starts[first : first+size+2]
-	starts[0] = uint32(from)
-	n := 1
-	for i, c := range v.data[from : from+size] {
-		starts[n] = uint32(from + i + 1)
-		n += int(column.Bit(c == token.EndOfVariable))
-	}
-	v.starts = v.starts[:first+n]
-	return n == count+1
+	v.starts = append(slices.Grow(v.starts, size+1), uint32(from))
+	ends := simd.SelectByte(v.starts[first+1:][:size], v.data[from:from+size], token.EndOfVariable, uint32(from+1))
+	v.starts = v.starts[:first+1+len(ends)]
+	return len(ends) == count
 }

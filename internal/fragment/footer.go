@@ -53,14 +53,19 @@ func withName(columns []Column, name string) []Column {
 
 // Page returns the column's page for a block, or nil if it has no value there.
 func (c *Column) Page(block int) *Page {
-	if block < len(c.Pages) && int(c.Pages[block].Block) == block {
-		return &c.Pages[block]
+	// Blocks ascend and are distinct, which bounds where the page can be.
+	from, to := max(len(c.Pages)-1-(int(c.lastBlock)-block), 0), min(block-int(c.firstBlock)+1, len(c.Pages))
+	for from < to {
+		middle := (from + to) / 2
+		if p := &c.Pages[middle]; int(p.Block) == block {
+			return p
+		} else if int(p.Block) < block {
+			from = middle + 1
+		} else {
+			to = middle
+		}
 	}
-	i, found := slices.BinarySearchFunc(c.Pages, block, func(p Page, block int) int { return int(p.Block) - block })
-	if !found {
-		return nil
-	}
-	return &c.Pages[i]
+	return nil
 }
 
 // appendTo ends a file with its footer and trailer.
@@ -82,7 +87,7 @@ func (f *Footer) appendTo(file []byte, e *encoding.Encoder) []byte {
 		}
 		last := Page{Block: -1}
 		for _, p := range c.Pages {
-			for _, n := range [...]int{int(p.Block - last.Block - 1), f.Blocks[p.Block] - int(p.Count), p.size} {
+			for _, n := range [...]int{int(p.Block - last.Block - 1), f.Blocks[p.Block] - int(p.Count), p.size, p.variablesSize} {
 				data = encoding.AppendCount(data, n)
 			}
 			data = binary.AppendUvarint(binary.AppendVarint(data, p.Min-last.Min), uint64(p.Max-p.Min))
@@ -153,28 +158,29 @@ func (f *Footer) parseColumn(d *encoding.Decoder, c *Column, end int) {
 	c.Pages = make([]Page, d.Count(len(f.Blocks)))
 	last := Page{Block: -1, offset: c.offset, size: c.dictionarySize}
 	for i := range c.Pages {
-		p := Page{Block: last.Block + 1 + int32(d.Count(len(f.Blocks))), offset: last.offset + int64(last.size)}
+		p := Page{Block: last.Block + 1 + int32(d.Count(len(f.Blocks))), offset: last.offset + int64(last.size+last.variablesSize)}
 		if int(p.Block) >= len(f.Blocks) {
 			d.Fail("column %q has a page past the last block", c.Name)
 			return
 		}
 		p.Count, p.size = int32(f.Blocks[p.Block]-d.Count(f.Blocks[p.Block]-1)), d.Count(end)
+		p.variablesSize = d.Count(end)
 		p.Min = last.Min + d.Varint()
 		p.Max = p.Min + int64(d.Uvarint())
 		if c.dictionarySize > 0 && (p.Min < 0 || p.Min > p.Max || p.Max >= int64(c.entries)) {
 			d.Fail("column %q has codes outside its dictionary", c.Name)
 		}
 		c.Pages[i], last = p, p
-		c.Count += int(p.Count)
+		c.Count, c.firstBlock, c.lastBlock = c.Count+int(p.Count), c.Pages[0].Block, p.Block
 	}
-	c.filter.offset = last.offset + int64(last.size)
+	c.filter.offset = last.offset + int64(last.size+last.variablesSize)
 }
 
 // memory returns about how many bytes the parsed footer holds.
 func (f *Footer) memory() int {
 	size := 8 * len(f.Blocks)
 	for _, c := range f.Columns {
-		size += 128 + len(c.Name) + 40*len(c.Pages)
+		size += 128 + len(c.Name) + 48*len(c.Pages)
 	}
 	return size
 }

@@ -65,10 +65,11 @@ type Column struct {
 	RawSize int // of the values, before encoding
 	Pages   []Page
 
-	offset         int64
-	dictionarySize int // in bytes, or 0
-	entries        int // of the dictionary
-	filter         filterShape
+	firstBlock, lastBlock int32 // of its pages
+	offset                int64
+	dictionarySize        int // in bytes, or 0
+	entries               int // of the dictionary
+	filter                filterShape
 }
 
 // A Page holds a column's values in one block.
@@ -80,7 +81,8 @@ type Page struct {
 	Min, Max int64
 
 	offset int64
-	size   int
+	// A templated page has a second piece, so that its codes can be read without its variables.
+	size, variablesSize int
 }
 
 // A Summary is what the catalog knows of a fragment's content.

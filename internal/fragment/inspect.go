@@ -29,7 +29,7 @@ func Inspect(ctx context.Context, r *Reader) ([]Report, error) {
 		}
 		for _, p := range c.Pages {
 			s.Arena.Reset()
-			report.PageSize += p.size
+			report.PageSize += p.size + p.variablesSize
 			if _, err := s.piece(ctx, r, c, p.offset, p.size); err != nil {
 				return nil, err
 			}

@@ -1,8 +1,10 @@
 package fragment
 
 import (
+	"bytes"
 	"context"
 	"slices"
+	"sort"
 
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/match"
@@ -13,8 +15,12 @@ import (
 type Probe struct {
 	column     *Column
 	pattern    *match.Pattern
-	candidates []bool          // by block, or nil
-	verdicts   []match.Verdict // by code, or nil
+	candidates []bool // by block, or nil
+	// Where the column has a dictionary, the codes outside [first, last] are No.
+	// The others have verdicts, or are all Yes if that is nil.
+	coded       bool
+	first, last int64
+	verdicts    []match.Verdict
 }
 
 // Probe prepares to match a text column.
@@ -28,30 +34,52 @@ func (s *Scanner) Probe(ctx context.Context, r *Reader, c *Column, pattern *matc
 	if err != nil || d == nil {
 		return p, err
 	}
-	p.verdicts = make([]match.Verdict, c.entries)
-	if c.Layout == Coded {
-		pattern.MatchSorted(p.verdicts, d.Entries)
-	} else {
-		pattern.DecideAll(p.verdicts, d.Entries)
-		p.verdicts[wholeText] = match.Maybe
+	if text := pattern.Exact(); text != nil && c.Layout == Coded {
+		at, found := sort.Find(c.entries, func(i int) int { return bytes.Compare(text, d.Entries.Bytes(i)) })
+		p.coded, p.first, p.last = true, int64(at), int64(at)-column.Bit(!found)
+		return p, nil
 	}
-	return p, nil
+	verdicts := make([]match.Verdict, c.entries)
+	if c.Layout == Coded {
+		pattern.MatchAll(verdicts, d.Entries)
+	} else {
+		pattern.DecideAll(verdicts, d.Entries)
+		verdicts[wholeText] = match.Maybe
+	}
+	return p.judged(verdicts), nil
+}
+
+// ProbeMarked returns the Probe for a Coded column whose dictionary has been judged already, Yes or No.
+func ProbeMarked(c *Column, verdicts []match.Verdict) *Probe {
+	return (&Probe{column: c}).judged(verdicts)
+}
+
+func (p *Probe) judged(verdicts []match.Verdict) *Probe {
+	p.coded, p.first, p.last = true, int64(simd.Leading(verdicts, match.No, match.No)), int64(len(verdicts)-1)
+	for p.last >= p.first && verdicts[p.last] == match.No {
+		p.last--
+	}
+	if some := verdicts[p.first:max(p.last+1, p.first)]; simd.Leading(some, match.Yes, match.Yes) < len(some) {
+		p.verdicts = verdicts
+	}
+	return p
 }
 
 // Verdict says, without reading it, whether the values in a block match. Rows without one never do.
 func (p *Probe) Verdict(block int) match.Verdict {
 	page := p.column.Page(block)
 	switch {
-	case page == nil || p.candidates != nil && !p.candidates[block]:
+	case page == nil || p.candidates != nil && !p.candidates[block] || p.coded && max(page.Min, p.first) > min(page.Max, p.last):
 		return match.No
-	case p.verdicts == nil || page.Max-page.Min > BlockRows/8: // reading the page would be as quick
+	case p.coded && p.verdicts == nil && p.first <= page.Min && page.Max <= p.last:
+		return match.Yes
+	case p.verdicts == nil || page.Max-page.Min > BlockRows: // reading the page would be as quick
 		return match.Maybe
 	}
-	verdicts := p.verdicts[page.Min : page.Max+1]
-	if slices.ContainsFunc(verdicts, func(v match.Verdict) bool { return v != verdicts[0] }) {
-		return match.Maybe
+	if verdicts := p.verdicts[page.Min : page.Max+1]; simd.Leading(verdicts, verdicts[0], verdicts[0]) == len(verdicts) {
+		return verdicts[0]
 	}
-	return verdicts[0]
+	return match.Maybe
 }
 
 // Match returns the places, among the selected rows, of those that match.
@@ -68,7 +96,7 @@ func (s *Scanner) Match(ctx context.Context, r *Reader, p *Probe, sel Selection)
 	switch {
 	case p.Verdict(sel.Block) == match.Yes:
 		column.Sequence(hits, 0)
-	case p.verdicts != nil:
+	case p.coded:
 		hits = s.matchCodes(p, &cur, hits)
 	default:
 		if texts := s.values(c, &cur); s.decoder.Err() == nil {
@@ -93,7 +121,7 @@ func (s *Scanner) matchTexts(p *Probe, texts *column.Vector) []match.Verdict {
 // matchCodes finds matches by their codes, and expands only the texts whose template leaves the matter open.
 func (s *Scanner) matchCodes(p *Probe, cur *cursor, hits []uint32) []uint32 {
 	all := s.Arena.Rows(int(cur.page.Count))
-	if s.decoder.Codes(all, len(p.verdicts)); s.decoder.Err() != nil {
+	if s.decoder.Codes(all, p.column.entries); s.decoder.Err() != nil {
 		return nil
 	}
 	codes := all
@@ -101,8 +129,11 @@ func (s *Scanner) matchCodes(p *Probe, cur *cursor, hits []uint32) []uint32 {
 		codes = s.Arena.Rows(len(cur.picks))
 		column.Gather(codes, all, cur.picks)
 	}
+	if p.verdicts == nil {
+		return simd.SelectCodes(hits, codes, uint32(p.first), uint32(p.last))
+	}
 	hits = simd.SelectMarked(hits, codes, p.verdicts)
-	if p.column.Layout == Coded {
+	if verdicts := p.verdicts[cur.page.Min : cur.page.Max+1]; p.column.Layout == Coded || simd.Leading(verdicts, match.No, match.Yes) == len(verdicts) {
 		return hits
 	}
 	open := s.Arena.Rows(len(hits))[:0]
@@ -117,7 +148,7 @@ func (s *Scanner) matchCodes(p *Probe, cur *cursor, hits []uint32) []uint32 {
 	if cur.picks != nil {
 		column.Gather(open, cur.picks, open)
 	}
-	texts := s.expand(cur.dictionary, all, open)
+	texts := s.expand(cur, all, open)
 	if s.decoder.Err() != nil {
 		return nil
 	}
@@ -130,9 +161,4 @@ func (s *Scanner) matchCodes(p *Probe, cur *cursor, hits []uint32) []uint32 {
 		matches = matches[1:]
 		return verdict == match.No
 	})
-}
-
-// ProbeMarked returns the Probe for a Coded column whose dictionary has been judged already, Yes or No.
-func ProbeMarked(c *Column, verdicts []match.Verdict) *Probe {
-	return &Probe{column: c, verdicts: verdicts}
 }

@@ -19,9 +19,7 @@ func (w *Writer) writeColumn(c *column.Sparse, layout Layout) {
 		if stored.Type.IsWord() {
 			w.writePages(out, &stored, r, func(p *Page, order []uint32) { w.writeWords(out, p, r, order) })
 		} else {
-			for i := range r.members {
-				stored.RawSize += len(r.value(uint32(i)))
-			}
+			stored.RawSize += r.textSize()
 			w.writeText(out, &stored, r)
 		}
 		out.footer.Columns = append(out.footer.Columns, stored)
@@ -46,7 +44,11 @@ func (w *Writer) writePages(out *output, c *Column, r *run, values func(p *Page,
 			}
 			values(&p, r.order[from:from+n])
 			out.Data = seal(out.Data, start)
-			p.size = len(out.Data) - start
+			if p.size = len(out.Data) - start; c.Layout == Templated {
+				start = len(out.Data)
+				out.Data = seal(w.text.templates.appendVariables(out.Data, &w.encoder), start)
+				p.variablesSize = len(out.Data) - start
+			}
 			c.Pages = append(c.Pages, p)
 		}
 		first, from = first+rows, from+n

@@ -2,6 +2,7 @@ package fragment
 
 import (
 	"context"
+	"slices"
 
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/encoding"
@@ -41,7 +42,8 @@ func (r *Reader) Len(sel Selection) int {
 func (s *Scanner) read(ctx context.Context, r *Reader, offset int64, size int) ([]byte, error) {
 	s.Reads++
 	s.BytesRead += int64(size)
-	s.buffer = column.Resize(s.buffer, size)
+	const slack = 32 // lets decoding kernels read past the end
+	s.buffer = column.Resize(s.buffer, size+slack)[:size]
 	return s.buffer, r.file.ReadAt(ctx, s.buffer, offset)
 }
 
@@ -71,6 +73,8 @@ type cursor struct {
 	dictionary *Dictionary
 	picks      []uint32 // the values that are wanted; nil for all
 	places     []uint32 // where they go among the selected rows; nil if each row has one
+	// readVariables points the decoder at the second piece of a templated page.
+	readVariables func()
 }
 
 // open starts on a column's page. The cursor has no page if no selected row has a value.
@@ -81,6 +85,13 @@ func (s *Scanner) open(ctx context.Context, r *Reader, c *Column, sel Selection)
 		return cur, nil
 	}
 	cur = cursor{page: page, picks: sel.Rows}
+	if c.Layout == Templated {
+		cur.readVariables = func() {
+			data, err := s.piece(ctx, r, nil, page.offset+int64(page.size), page.variablesSize)
+			s.decoder.Reset(data)
+			s.decoder.Abort(err)
+		}
+	}
 	full := int(page.Count) == r.Blocks[sel.Block]
 	if cur.dictionary, err = s.dictionaryOf(ctx, r, c); err != nil || full && c.isConstant(page) {
 		return cur, err
@@ -99,6 +110,10 @@ func (s *Scanner) open(ctx context.Context, r *Reader, c *Column, sel Selection)
 	cur.picks, cur.places = s.Arena.Rows(most+1), s.Arena.Rows(most+1)
 	n := 0
 	for i, j := 0, 0; i < len(present) && j < len(sel.Rows); {
+		if len(sel.Rows) < len(present)/16 { // searching beats merging
+			skipped, _ := slices.BinarySearch(present[i:len(present)-1], sel.Rows[j])
+			i += skipped
+		}
 		a, b := present[i], sel.Rows[j]
 		cur.picks[n], cur.places[n] = uint32(i), uint32(j)
 		n += int(column.Bit(a == b))
@@ -147,13 +162,13 @@ func (s *Scanner) values(c *Column, cur *cursor) *column.Vector {
 	case c.Layout == Templated:
 		codes := s.Arena.Rows(n)
 		s.decoder.Codes(codes, c.entries)
-		return s.expand(cur.dictionary, codes, cur.picks)
+		return s.expand(cur, codes, cur.picks)
 	case c.Layout == Coded:
 		s.decoder.Codes(v.SetCodes(cur.dictionary.Entries, n), c.entries)
 	case c.Type == column.Float:
 		s.decoder.Floats(v.SetWords(n))
 	case c.Type.IsWord():
-		s.decoder.Ints(v.SetWords(n))
+		s.decoder.Words(v, s.Arena.New(c.Type), n)
 	default:
 		s.decoder.Strings(v, n)
 	}
@@ -184,7 +199,7 @@ func (s *Scanner) Read(ctx context.Context, r *Reader, c *Column, sel Selection)
 		return s.Arena.Constant(c.Type, column.Value{}, r.Len(sel)), nil
 	case places == nil:
 		return values, nil
-	case values.Dict == nil || values.IsConstant():
+	case c.Layout != Coded || values.IsConstant():
 		return s.Arena.Spread(s.Arena.Flat(values), places, r.Len(sel)), nil
 	}
 	codes := s.Arena.Rows(r.Len(sel))

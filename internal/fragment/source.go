@@ -27,6 +27,7 @@ type columnKey struct {
 type head struct {
 	columnKey
 	count, rawSize int
+	coded          bool // whether it comes as codes
 }
 
 func rawSize(v *column.Vector) int { return 8*v.N + len(v.Data) }
@@ -49,7 +50,7 @@ func (s *columnSource) rows() int { return s.count }
 func (s *columnSource) heads() []head {
 	heads := make([]head, len(s.columns))
 	for i, c := range s.columns {
-		heads[i] = head{columnKey{c.Name, c.Values.Type}, c.Values.N, rawSize(c.Values)}
+		heads[i] = head{columnKey{c.Name, c.Values.Type}, c.Values.N, rawSize(c.Values), false}
 	}
 	return heads
 }
@@ -77,10 +78,10 @@ func (s fragmentSource) rows() int { return s.Summary.Rows }
 func (s fragmentSource) heads() []head {
 	var heads []head
 	for _, c := range s.Named() {
-		heads = append(heads, head{columnKey{c.Name, c.Type}, c.Count, c.RawSize})
+		heads = append(heads, head{columnKey{c.Name, c.Type}, c.Count, c.RawSize, c.Layout == Coded})
 	}
 	if len(withName(s.Named(), column.VersionName)) == 0 {
-		heads = append(heads, head{columnKey{column.VersionName, column.Int}, s.rows(), 8 * s.rows()})
+		heads = append(heads, head{columnKey{column.VersionName, column.Int}, s.rows(), 8 * s.rows(), false})
 	}
 	return heads
 }
@@ -118,11 +119,4 @@ func (s fragmentSource) eachBlock(visit func(block, first int) error) error {
 		first += rows
 	}
 	return nil
-}
-
-func rowOf(first int, places []uint32, i int) int {
-	if places == nil {
-		return first + i
-	}
-	return first + int(places[i])
 }

@@ -9,7 +9,7 @@ import (
 	"github.com/varve-db/varve/internal/token"
 )
 
-// A templated page holds a code for each value, and then the variables. Those of one template form
+// A templated page holds a code for each value, and then a piece with the variables. Those of one template form
 // a group, slot by slot, where like stands beside like. Groups are compressed in chunks, so that a
 // reader decompresses only the chunks of the templates that it wants. Code 0 is for a text that has
 // no template; those come last, whole.
@@ -28,8 +28,7 @@ type templateWriter struct {
 	variables []uint32 // where each member's variables start in the cutter's, and then their end
 	keys      []uint32 // the same for the cutter's keys
 
-	sorted []uint64
-	next   []uint32
+	used   []uint32 // the codes of a page
 	sizes  []int64
 	data   []byte
 	wholes column.Vector
@@ -88,81 +87,60 @@ func (t *templateWriter) cut(r *run, codes []uint32) *column.Vector {
 	return templates.Values
 }
 
-// renumber orders the templates by where the output first uses them, which keeps a page's codes close together.
-func renumber(templates *column.Vector, codes, order []uint32) *column.Vector {
-	renumbered := column.New(templates.Type)
-	renumbered.EndBytes()
-	newCode := make([]uint32, templates.N)
-	for _, at := range order {
-		code := codes[at]
-		if code != wholeText && newCode[code] == 0 {
-			newCode[code] = uint32(renumbered.N)
-			renumbered.AppendBytes(templates.Bytes(int(code)))
-		}
-		codes[at] = newCode[code]
-	}
-	return renumbered
-}
-
 func (w *Writer) writeTemplated(out *output, c *Column, r *run) {
 	t := &w.text.templates
 	codes := column.Resize(w.text.codes, len(r.members))
 	w.text.codes = codes
-	templates := renumber(t.cut(r, codes), codes, r.order)
+	// Numbering the templates in the order of the output keeps the codes of a page close together.
+	templates := renumber(column.Of(c.Type, column.Value{Type: c.Type}), t.cut(r, codes), codes, r.order)
 	w.writeDictionary(out, c, Templated, templates)
-	fixedKeys := make([][]uint64, templates.N)
+	fixedKeys, slots := make([][]uint64, templates.N), make([]int, templates.N)
+	groups := make([][]uint32, templates.N) // where the variables of each member start
 	for code := range fixedKeys {
+		slots[code] = len(token.AppendLiterals(nil, templates.Bytes(code))) - 1
 		fixedKeys[code] = token.AppendFixedKeys(nil, templates.Bytes(code))
 	}
 	w.text.filter.reset()
 	w.writePages(out, c, r, func(p *Page, order []uint32) {
 		w.writeCodes(out, p, codes, order)
-		t.sorted, t.sizes, t.data, w.text.keys = t.sorted[:0], t.sizes[:0], t.data[:0], w.text.keys[:0]
+		t.used, t.sizes, t.data, w.text.keys = t.used[:0], t.sizes[:0], t.data[:0], w.text.keys[:0]
 		t.wholes.Reset(c.Type)
-		for i, at := range order {
+		for _, at := range order {
 			w.text.keys = append(w.text.keys, t.cutter.Keys[t.keys[at]:t.keys[at+1]]...)
-			if codes[at] == wholeText {
+			code := codes[at]
+			if code == wholeText {
 				t.wholes.AppendBytes(r.value(at))
-			} else {
-				t.sorted = append(t.sorted, uint64(codes[at])<<32|uint64(i))
+				continue
+			} else if len(groups[code]) == 0 {
+				t.used = append(t.used, code)
 			}
+			groups[code] = append(groups[code], t.variables[at])
 		}
-		slices.Sort(t.sorted)
-		for rest := t.sorted; len(rest) > 0; {
-			code := rest[0] >> 32
-			n, _ := slices.BinarySearch(rest, (code+1)<<32)
+		slices.Sort(t.used)
+		for _, code := range t.used {
 			w.text.keys = append(w.text.keys, fixedKeys[code]...)
-			t.appendGroup(rest[:n], order)
-			rest = rest[n:]
-		}
-		out.Data = t.appendChunks(w.encoder.Ints(out.Data, t.sizes), &w.encoder)
-		if t.wholes.N > 0 {
-			out.Data = w.encoder.Strings(out.Data, &t.wholes)
+			t.appendGroup(groups[code], slots[code])
+			groups[code] = groups[code][:0]
 		}
 		w.text.filter.add(int(p.Block), w.text.keys)
 	})
 }
 
 // appendGroup adds the variables of the members that share a template.
-func (t *templateWriter) appendGroup(group []uint64, order []uint32) {
-	t.next = t.next[:0]
-	for _, member := range group {
-		t.next = append(t.next, t.variables[order[uint32(member)]])
-	}
+func (t *templateWriter) appendGroup(starts []uint32, slots int) {
 	all, start := t.cutter.Variables, len(t.data)
-	for end := t.variables[order[uint32(group[0])]+1]; t.next[0] < end; {
-		for i, at := range t.next {
-			to := at + 1
-			for all[to] != token.EndOfVariable {
-				to++
-			}
-			t.data, t.next[i] = append(t.data, all[at:to+1]...), to+1
+	for range slots {
+		for i, at := range starts {
+			end := at + uint32(token.EndOf(all[at:])) + 1
+			t.data, starts[i] = append(t.data, all[at:end]...), end
 		}
 	}
 	t.sizes = append(t.sizes, int64(len(t.data)-start))
 }
 
-func (t *templateWriter) appendChunks(file []byte, e *encoding.Encoder) []byte {
+// appendVariables writes the groups and whole texts that were gathered for a page.
+func (t *templateWriter) appendVariables(file []byte, e *encoding.Encoder) []byte {
+	file = e.Ints(file, t.sizes)
 	data, groups, size := t.data, 0, 0
 	for i, groupSize := range t.sizes {
 		groups, size = groups+1, size+int(groupSize)
@@ -170,6 +148,9 @@ func (t *templateWriter) appendChunks(file []byte, e *encoding.Encoder) []byte {
 			file = e.Blob(encoding.AppendCount(file, groups), data[:size])
 			data, groups, size = data[size:], 0, 0
 		}
+	}
+	if t.wholes.N > 0 {
+		file = e.Strings(file, &t.wholes)
 	}
 	return file
 }

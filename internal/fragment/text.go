@@ -63,17 +63,40 @@ func (w *Writer) writeText(out *output, c *Column, r *run) {
 
 // number gives each member of a run a code, and returns the distinct texts, or nil if there are more than most.
 func (w *Writer) number(r *run, most int) *column.Vector {
-	entries := column.NewInterner(r.values.Type)
 	codes := column.Resize(w.text.codes, len(r.members))
-	w.text.codes = codes
+	if w.text.codes = codes; r.values.Dict != nil {
+		column.Gather(codes, r.values.Codes, r.members)
+		if entries := renumber(column.New(r.values.Type), r.values.Dict, codes, r.order); entries.N <= most && len(entries.Data) <= maxDictionarySize {
+			return entries
+		}
+		return nil
+	}
+	interner := column.NewInterner(r.values.Type)
+	entries, offsets, data := interner.Values, r.values.Offsets, r.values.Data
 	checkpoint := max(1024, len(codes)/8)
-	for i := range codes {
-		codes[i] = entries.Intern(r.value(uint32(i)))
-		if n := entries.Values.N; n > most || len(entries.Values.Data) > maxDictionarySize || i == checkpoint && n > i*7/10 {
+	for i, member := range r.members {
+		codes[i] = interner.Intern(data[offsets[member]:offsets[member+1]])
+		if entries.N > most || len(entries.Data) > maxDictionarySize || i == checkpoint && entries.N > i*7/10 {
 			return nil
 		}
 	}
-	return entries.Values
+	return entries
+}
+
+// renumber adds to dst the entries that codes use, in the order in which the output first
+// uses them, and changes the codes to match. The entries that dst has already keep theirs.
+func renumber(dst, entries *column.Vector, codes, order []uint32) *column.Vector {
+	newCode := make([]uint32, entries.N) // plus one
+	column.Sequence(newCode[:dst.N], 1)
+	for _, at := range order {
+		code := codes[at]
+		if newCode[code] == 0 {
+			dst.AppendBytes(entries.Bytes(int(code)))
+			newCode[code] = uint32(dst.N)
+		}
+		codes[at] = newCode[code] - 1
+	}
+	return dst
 }
 
 func (w *Writer) writeCoded(out *output, c *Column, r *run, entries *column.Vector) {

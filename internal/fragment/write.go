@@ -121,7 +121,7 @@ func (w *Writer) Merge(ctx context.Context, readers []*Reader, plan Rewrite) ([]
 
 func (w *Writer) write(ctx context.Context, sources []source, plan *Rewrite) ([]*Written, error) {
 	defer func() { w.parts, w.outputs = nil, nil }()
-	w.rows, w.parts = 0, map[columnKey][]part{}
+	w.rows, w.parts, w.dense = 0, map[columnKey][]part{}, nil
 	var loose column.Loose
 	var heads []head
 	for _, src := range sources {
@@ -191,36 +191,6 @@ func sortedKeys(parts map[columnKey][]part) []columnKey {
 		return compareColumns(Column{Name: a.name, Type: a.kind}, Column{Name: b.name, Type: b.kind})
 	})
 	return keys
-}
-
-// gather reads a whole column from all inputs. It is valid until the next call, and its rows need not ascend.
-func (w *Writer) gather(ctx context.Context, key columnKey) (*column.Sparse, error) {
-	parts := w.parts[key]
-	if only, ok := parts[0].source.(*columnSource); ok && len(parts) == 1 && parts[0].first == 0 && key.name != column.TimeName {
-		return &only.columns[parts[0].index], ctx.Err()
-	}
-	c := &w.gathered
-	if c.Values == nil {
-		c.Values = new(column.Vector)
-	}
-	count, size := 0, 0
-	for _, p := range parts {
-		count, size = count+p.count, size+p.rawSize-8*p.count
-	}
-	c.Name, c.Rows = key.name, slices.Grow(c.Rows[:0], count)
-	c.Values.Reset(key.kind).Reserve(count, max(size, 0))
-	for _, p := range parts {
-		err := p.scan(ctx, p.index, func(first int, places []uint32, values *column.Vector) {
-			for i := range values.N {
-				c.Rows = append(c.Rows, uint32(rowOf(p.first+first, places, i)))
-			}
-			c.Values.AppendVector(values)
-		})
-		if err != nil {
-			return nil, err
-		}
-	}
-	return c, ctx.Err()
 }
 
 func (w *Writer) finish() []*Written {

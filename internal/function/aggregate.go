@@ -13,6 +13,8 @@ type Groups struct {
 	Rows int
 	IDs  []uint32 // nil if all the rows belong to One
 	One  uint32
+	// Ends, if there are any, are where runs of equal IDs end.
+	Ends []uint32
 }
 
 // Of returns the group of row i.
@@ -47,6 +49,8 @@ type Aggregate struct {
 	Result column.Type
 	// Ordered says that the value is given by WITHIN GROUP (ORDER BY ...).
 	Ordered bool
+	// IgnoresRepeats says that adding a value again changes nothing.
+	IgnoresRepeats bool
 	// New returns an empty state.
 	New func(call Call) Accumulator
 	// Check, if set, refuses bad parameters.

@@ -5,6 +5,7 @@ import (
 
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/moment"
+	"github.com/varve-db/varve/internal/simd"
 )
 
 // monday is TimescaleDB's origin for buckets, 3 January 2000, so that weeks start on a Monday.
@@ -56,22 +57,28 @@ func bucketing(fixed []column.Value) (_ Kernel, err error) {
 	default:
 		g.origin = fixed[1].Word
 	}
+	if g.width > 0 {
+		g.origin -= column.FloorDiv(g.origin, g.width) * g.width
+	}
 	return g.kernel, err
 }
 
-// kernel works out a bucket only when a time is outside the last, which in sorted rows is seldom.
+// kernel works out a bucket once for each run of times that share it. In sorted rows the runs are long.
 func (g grid) kernel(c Context, args []*column.Vector, out *column.Vector) error {
-	times, starts := c.words(args[1]), out.SetWords(args[1].N)
-	var start, from int64
-	var length uint64
-	for i, t := range times {
-		if uint64(t-from) >= length {
-			if start, from, length = g.bucket(t); start > t {
-				return timeRange(false)
-			}
+	times, starts, ends := c.words(args[1]), c.New(out.Type), c.Rows(args[1].N)[:0]
+	for i := 0; i < len(times); {
+		start, from, length := g.bucket(times[i])
+		if start > times[i] {
+			return timeRange(false)
 		}
-		starts[i] = start
+		if i++; i < len(times) && uint64(times[i]-from) < length {
+			i += simd.Leading(times[i:], from, from+int64(length-1))
+		}
+		starts.AppendWord(start)
+		ends = append(ends, uint32(i))
 	}
+	column.FillRuns(out.SetCodes(starts, len(times)), ends, column.Sequence(c.Rows(len(ends)), 0))
+	out.Ends = ends
 	return nil
 }
 
@@ -102,7 +109,8 @@ func (g grid) bucket(t int64) (start, from int64, length uint64) {
 
 func (g grid) wallBucket(t int64) (start int64, length uint64) {
 	if g.months == 0 {
-		past := (t%g.width - g.origin%g.width) % g.width
+		past := t % g.width
+		past += past>>63&g.width - g.origin
 		return t - past - past>>63&g.width, uint64(g.width)
 	}
 	year, month, _ := time.Unix(0, t).UTC().Date()

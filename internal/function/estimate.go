@@ -10,7 +10,9 @@ import (
 func estimates() []*Aggregate {
 	percentile := aggregate("approx_percentile", double, func(call Call) Accumulator { return &quantileEstimate{fraction: call.Params[0].Float()} }, double, double)
 	percentile.Check = checkFraction
-	return []*Aggregate{percentile, aggregate("approx_count_distinct", bigint, func(Call) Accumulator { return new(distinctEstimate) }, Any)}
+	distinct := aggregate("approx_count_distinct", bigint, func(Call) Accumulator { return new(distinctEstimate) }, Any)
+	distinct.IgnoresRepeats = true
+	return []*Aggregate{percentile, distinct}
 }
 
 type distinctEstimate struct {

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/simd"
 )
 
 func percentiles() []*Aggregate {
@@ -29,6 +30,7 @@ func checkFraction(params []column.Value) error {
 // A pile holds a group's values as integers that sort as they do. It grows by chunks, so nothing is copied.
 type pile struct {
 	open   []int64
+	n      int // how much of open is used
 	closed [][]int64
 }
 
@@ -40,23 +42,43 @@ type percentile struct {
 
 func (a *percentile) Add(c Context, groups Groups, values *column.Vector) error {
 	const maxChunk = 2048
-	isFloat, piles := a.Type == double, a.of
-	for i, key := range c.words(values) {
-		if isFloat && uint64(key) > 0x7ff<<52 {
-			key = column.FloatKey(key)
+	keys, ids, piles := c.words(values), groups.IDs, a.of
+	if a.Type == double && simd.Leading(keys, 0, 0x7ff<<52) < len(keys) { // positive floats are their own keys
+		words := keys
+		keys = c.New(bigint).SetWords(len(words))
+		for i, word := range words {
+			keys[i] = column.FloatKey(word)
 		}
-		p := &piles[groups.Of(i)]
-		if len(p.open) == cap(p.open) {
-			if len(p.open) > 0 {
+	}
+	if ids == nil {
+		piles[groups.One].closed = append(piles[groups.One].closed, slices.Clone(keys))
+		a.extra += 8*len(keys) + 24
+		return nil
+	}
+	for i := 0; i < len(keys); {
+		if i += fill(piles, ids[i:], keys[i:]); i < len(keys) {
+			p := &piles[ids[i]]
+			if p.n > 0 {
 				p.closed = append(p.closed, p.open)
 			}
-			p.open = make([]int64, 0, min(4*len(p.open)+2, maxChunk))
-			a.extra += 8*cap(p.open) + 24
+			p.open, p.n = make([]int64, min(4*p.n+2, maxChunk)), 0
+			a.extra += 8*len(p.open) + 24
 		}
-		p.open = p.open[:len(p.open)+1]
-		p.open[len(p.open)-1] = key
 	}
 	return nil
+}
+
+// fill adds keys to their piles until one has no room, and returns how many it added.
+func fill(piles []pile, ids []uint32, keys []int64) int {
+	for i, g := range ids[:len(keys)] {
+		p := &piles[g]
+		n, open := p.n, p.open
+		if uint(n) >= uint(len(open)) {
+			return i
+		}
+		open[n], p.n = keys[i], n+1
+	}
+	return len(keys)
 }
 
 // Merge shares the other's chunks, which no one changes.
@@ -64,7 +86,7 @@ func (a *percentile) Merge(other Accumulator, groups []uint32) error {
 	from := other.(*percentile)
 	for i, p := range from.of {
 		into := &a.of[groups[i]]
-		into.closed = append(append(into.closed, p.closed...), p.open)
+		into.closed = append(append(into.closed, p.closed...), p.open[:p.n])
 	}
 	a.extra += from.extra
 	return nil
@@ -81,7 +103,7 @@ func (a *percentile) Result(Context) (*column.Vector, error) {
 			for from := 0; from < len(values); {
 				from = int(next.Add(batch)) - batch
 				for g := from; g < min(from+batch, len(values)); g++ {
-					values[g] = a.value(&s, append(a.of[g].closed, a.of[g].open))
+					values[g] = a.value(&s, append(a.of[g].closed, a.of[g].open[:a.of[g].n]))
 				}
 			}
 		})
@@ -120,7 +142,10 @@ func (a *percentile) value(s *selector, chunks [][]int64) column.Value {
 }
 
 // A selector finds values by rank without sorting them all.
-type selector struct{ sample, near []int64 }
+type selector struct {
+	sample, near []int64
+	places       []uint32
+}
 
 // pair returns the values of two ranks that are equal or adjacent, among n in chunks. A sample says between
 // which bounds they very likely lie, so that one pass can set aside the few values that matter.
@@ -148,11 +173,10 @@ func (s *selector) pair(chunks [][]int64, n, first, second int) (int64, int64) {
 		below := 0
 		s.near = s.near[:0]
 		for _, chunk := range chunks {
-			for _, key := range chunk {
-				below += int(column.Bit(key < low))
-				if uint64(key-low) <= uint64(high-low) {
-					s.near = append(s.near, key)
-				}
+			s.places = column.Resize(s.places, len(chunk))
+			below += len(chunk) - len(simd.SelectRange(s.places, chunk, low, math.MaxInt64))
+			for _, place := range simd.SelectRange(s.places, chunk, low, high) {
+				s.near = append(s.near, chunk[place])
 			}
 		}
 		if below <= first && second < below+len(s.near) {

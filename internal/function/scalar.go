@@ -51,7 +51,7 @@ func (c Context) fits(size int) error {
 
 func (c Context) words(v *column.Vector) []int64 { return c.Flat(v).Words }
 
-// A Kernel fills the empty vector out with a result for each row of args, which have any shape.
+// A Kernel fills the empty vector out with a result for each row of args. All may have any shape.
 type Kernel func(c Context, args []*column.Vector, out *column.Vector) error
 
 // A Scalar is one signature of a function or operator.
@@ -193,5 +193,5 @@ func (s *Scalar) Call(c Context, args []*column.Vector) (*column.Vector, error) 
 	if err := s.Kernel(c, present, out); err != nil || len(rows) == n {
 		return out, err
 	}
-	return c.Spread(out, rows, n), nil
+	return c.Spread(c.Flat(out), rows, n), nil
 }

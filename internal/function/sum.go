@@ -30,8 +30,12 @@ func (a *counter) Add(_ Context, groups Groups, _ *column.Vector) error {
 	if groups.IDs == nil {
 		a.of[groups.One] += int64(groups.Rows)
 	}
-	counts := a.of
-	for _, g := range groups.IDs {
+	counts, from := a.of, uint32(0)
+	for _, end := range groups.Ends {
+		counts[groups.IDs[from]] += int64(end - from)
+		from = end
+	}
+	for _, g := range groups.IDs[from:] {
 		counts[g]++
 	}
 	return nil

@@ -72,15 +72,10 @@ func (w *Worker) merge(ctx context.Context, snap *catalog.Snapshot, table catalo
 		}
 		change.SortBy = plan.SortBy
 	}
-	writer, _ := w.writers.Get().(*fragment.Writer)
-	if writer == nil {
-		writer = new(fragment.Writer)
-	}
-	written, err := writer.Merge(ctx, readers, plan)
+	written, err := new(fragment.Writer).Merge(ctx, readers, plan)
 	if err != nil {
 		return err
 	}
-	w.writers.Put(writer)
 	for _, out := range written {
 		f := snap.Describe(out, catalog.Merged)
 		if out.Effort == encoding.Best {

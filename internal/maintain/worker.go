@@ -40,8 +40,7 @@ type Worker struct {
 	config  Config
 	storage *catalog.Storage
 	turn    chan struct{} // held for a round of jobs, which bounds their memory
-	writers sync.Pool
-	failed  sync.Map // from a fragment's name to when a job failed on it
+	failed  sync.Map      // from a fragment's name to when a job failed on it
 }
 
 // New returns a Worker that does nothing until it is asked.

@@ -30,7 +30,7 @@ type Pattern struct {
 	Keys []uint64
 
 	test  func(text []byte) bool
-	exact []byte // the only text that matches, if there is just one
+	exact []byte
 	// decider returns a function, for one goroutine, that judges a template. It may be nil.
 	decider func() func(template []byte) Verdict
 	// Every matching text holds inText, and its template inTemplate, but for the case of ASCII letters.
@@ -80,17 +80,8 @@ func (p *Pattern) MatchAll(out []Verdict, texts *column.Vector) {
 	eachHolding(texts, p.inText, func(i int) { out[i] = column.Bit(p.test(texts.Bytes(i))) })
 }
 
-// MatchSorted is MatchAll for texts that are distinct and in order.
-func (p *Pattern) MatchSorted(out []Verdict, texts *column.Vector) {
-	if p.exact == nil {
-		p.MatchAll(out, texts)
-		return
-	}
-	clear(out)
-	if i, found := sort.Find(texts.N, func(i int) int { return bytes.Compare(p.exact, texts.Bytes(i)) }); found {
-		out[i] = Yes
-	}
-}
+// Exact returns the only text that matches, or nil if there could be others.
+func (p *Pattern) Exact() []byte { return p.exact }
 
 // DecideAll sets out[i] to the verdict on template i of a flat vector.
 func (p *Pattern) DecideAll(out []Verdict, templates *column.Vector) {

@@ -48,8 +48,10 @@ var setBits = func() (table [256][8]byte) {
 
 // unpackGroups returns how many groups of eight can be unpacked without reading past src.
 func unpackGroups(n int, src []byte, width int) int {
-	if !hasAVX2 || width > maxFastWidth || width == 0 || len(src) < 32 {
+	if !hasAVX2 || width > maxFastWidth || len(src) < 32 {
 		return 0
+	} else if width == 0 {
+		return n / 8
 	}
 	return min(n/8, (len(src)-32)/width+1)
 }
@@ -119,6 +121,89 @@ func fastSkipToPair(text, needle []byte) int {
 	}
 	return skipToPairAVX2(&text[0], groups, last, uint64(needle[0]|0x20), uint64(needle[last]|0x20))
 }
+
+func fastLookup(dst, table, codes []uint32, add uint32) int {
+	if !hasAVX2 || len(codes) < 8 {
+		return 0
+	}
+	if len(table) > 32 {
+		gatherAVX2(&dst[0], &codes[0], len(codes)/8, &table[0], len(table)-1, uint64(add))
+	} else { // a table that fits in four registers is several times faster than gathering
+		var padded [32]uint32
+		copy(padded[:], table)
+		permuteAVX2(&dst[0], &codes[0], len(codes)/8, &padded[0], len(table)-1, uint64(add))
+	}
+	return len(codes) &^ 7
+}
+
+func fastOffsets(dst []uint32, words []int64, base int64) int {
+	if !hasAVX2 || len(words) < 8 {
+		return 0
+	}
+	offsetsAVX2(&dst[0], &words[0], len(words)/8, base)
+	return len(words) &^ 7
+}
+
+func fastPair(dst []int64, firsts, seconds []uint32, width uint) int {
+	if !hasAVX2 || len(dst) < 4 {
+		return 0
+	}
+	pairAVX2(&dst[0], &firsts[0], &seconds[0], len(dst)/4, uint64(width))
+	return len(dst) &^ 3
+}
+
+func fastSelectCodes(dst, codes []uint32, low, high uint32) (done, n int) {
+	if !hasAVX2 || len(codes) < 8 {
+		return 0, 0
+	}
+	return len(codes) &^ 7, selectCodesAVX2(&dst[0], &codes[0], len(codes)/8, uint64(low), uint64(high-low), &setBits)
+}
+
+func fastLeading(words []int64, low, high int64) int {
+	if !hasAVX2 || len(words) < 8 {
+		return 0
+	}
+	return leadingAVX2(&words[0], len(words)/8, low^math.MinInt64, (high-low)^math.MinInt64)
+}
+
+// fastAccumulate stops at a word that does not fit in 32 bits, which is all that AVX2 multiplies.
+func fastAccumulate(words []int64, start, step int64) int {
+	if !hasAVX2 || len(words) < 4 || uint64(step) > math.MaxUint32 {
+		return 0
+	}
+	return accumulateAVX2(&words[0], len(words)/4, start, step)
+}
+
+func fastSelectByte(dst []uint32, text []byte, c byte, base uint32) (done, n int) {
+	if !hasAVX2 || len(text) < 32 {
+		return 0, 0
+	}
+	return len(text) &^ 31, selectByteAVX2(&dst[0], &text[0], len(text)/32, uint64(c), uint64(base), &setBits)
+}
+
+//go:noescape
+func gatherAVX2(dst, codes *uint32, groups int, table *uint32, last int, add uint64)
+
+//go:noescape
+func permuteAVX2(dst, codes *uint32, groups int, table *uint32, last int, add uint64)
+
+//go:noescape
+func offsetsAVX2(dst *uint32, words *int64, groups int, base int64)
+
+//go:noescape
+func pairAVX2(dst *int64, firsts, seconds *uint32, groups int, width uint64)
+
+//go:noescape
+func selectCodesAVX2(dst, codes *uint32, groups int, low, span uint64, places *[256][8]byte) int
+
+//go:noescape
+func leadingAVX2(words *int64, groups int, low, span int64) int
+
+//go:noescape
+func accumulateAVX2(words *int64, groups int, start, step int64) int
+
+//go:noescape
+func selectByteAVX2(dst *uint32, text *byte, groups int, c, base uint64, places *[256][8]byte) int
 
 //go:noescape
 func unpack32AVX2(dst *uint32, src *byte, groups, width int, plan *unpackPlan, mask, base uint64)

@@ -37,6 +37,19 @@
 	ADDQ      AX, DX;         \
 	VPADDD    Y7, Y6, Y6
 
+// OUTSIDE sets a bit in AX for each of the eight words at SI that is outside the range in Y4 and Y5.
+#define OUTSIDE \
+	VMOVDQU   (SI), Y0;   \
+	VMOVDQU   32(SI), Y1; \
+	VPSUBQ    Y4, Y0, Y0; \
+	VPSUBQ    Y4, Y1, Y1; \
+	VPCMPGTQ  Y5, Y0, Y0; \
+	VPCMPGTQ  Y5, Y1, Y1; \
+	VMOVMSKPD Y0, AX;     \
+	VMOVMSKPD Y1, BX;     \
+	SHLL      $4, BX;     \
+	ORL       BX, AX
+
 TEXT ·unpack32AVX2(SB), NOSPLIT, $0-56
 	MOVQ dst+0(FP), DI
 	MOVQ src+8(FP), SI
@@ -115,16 +128,7 @@ TEXT ·selectRangeAVX2(SB), NOSPLIT, $0-56
 	PLACES
 
 loop:
-	VMOVDQU   (SI), Y0
-	VMOVDQU   32(SI), Y1
-	VPSUBQ    Y4, Y0, Y0
-	VPSUBQ    Y4, Y1, Y1
-	VPCMPGTQ  Y5, Y0, Y0
-	VPCMPGTQ  Y5, Y1, Y1
-	VMOVMSKPD Y0, AX
-	VMOVMSKPD Y1, BX
-	SHLL      $4, BX
-	ORL       BX, AX
+	OUTSIDE
 	XORL      $255, AX
 	EMIT
 	ADDQ      $64, SI
@@ -239,5 +243,223 @@ found:
 
 done:
 	MOVQ DX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+TEXT ·gatherAVX2(SB), NOSPLIT, $0-48
+	MOVQ         dst+0(FP), DI
+	MOVQ         codes+8(FP), SI
+	MOVQ         groups+16(FP), CX
+	MOVQ         table+24(FP), BX
+	VMOVQ        last+32(FP), X4
+	VPBROADCASTD X4, Y4
+	VMOVQ        add+40(FP), X5
+	VPBROADCASTD X5, Y5
+
+loop:
+	VPMINUD    (SI), Y4, Y1
+	VPCMPEQD   Y2, Y2, Y2
+	VPXOR      Y0, Y0, Y0
+	VPGATHERDD Y2, (BX)(Y1*4), Y0
+	VPADDD  Y5, Y0, Y0
+	VMOVDQU Y0, (DI)
+	ADDQ    $32, SI
+	ADDQ    $32, DI
+	DECQ    CX
+	JNZ     loop
+	VZEROUPPER
+	RET
+
+// Each quarter of the table gives a candidate, and bits 3 and 4 of the code choose among them.
+TEXT ·permuteAVX2(SB), NOSPLIT, $0-48
+	MOVQ         dst+0(FP), DI
+	MOVQ         codes+8(FP), SI
+	MOVQ         groups+16(FP), CX
+	MOVQ         table+24(FP), BX
+	VMOVQ        last+32(FP), X4
+	VPBROADCASTD X4, Y4
+	VMOVQ        add+40(FP), X5
+	VPBROADCASTD X5, Y5
+	VMOVDQU      (BX), Y8
+	VMOVDQU      32(BX), Y9
+	VMOVDQU      64(BX), Y10
+	VMOVDQU      96(BX), Y11
+
+loop:
+	VPMINUD   (SI), Y4, Y1
+	VPERMD    Y8, Y1, Y0
+	VPERMD    Y9, Y1, Y2
+	VPERMD    Y10, Y1, Y3
+	VPERMD    Y11, Y1, Y6
+	VPSLLD    $28, Y1, Y7
+	VPSLLD    $27, Y1, Y1
+	VBLENDVPS Y7, Y2, Y0, Y0
+	VBLENDVPS Y7, Y6, Y3, Y3
+	VBLENDVPS Y1, Y3, Y0, Y0
+	VPADDD  Y5, Y0, Y0
+	VMOVDQU Y0, (DI)
+	ADDQ    $32, SI
+	ADDQ    $32, DI
+	DECQ    CX
+	JNZ     loop
+	VZEROUPPER
+	RET
+
+TEXT ·offsetsAVX2(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), DI
+	MOVQ         words+8(FP), SI
+	MOVQ         groups+16(FP), CX
+	VPBROADCASTQ base+24(FP), Y4
+	VPXOR        Y5, Y5, Y5
+	VPCMPEQD     Y6, Y6, Y6
+
+loop:
+	VMOVDQU   (SI), Y0
+	VMOVDQU   32(SI), Y1
+	VPSUBQ    Y4, Y0, Y0
+	VPSUBQ    Y4, Y1, Y1
+	VSHUFPS   $0x88, Y1, Y0, Y2 // the low halves
+	VSHUFPS   $0xdd, Y1, Y0, Y3 // the high halves
+	VPCMPEQD  Y5, Y3, Y3
+	VBLENDVPS Y3, Y2, Y6, Y2
+	VPERMQ    $0xd8, Y2, Y2
+	VMOVDQU   Y2, (DI)
+	ADDQ      $64, SI
+	ADDQ      $32, DI
+	DECQ      CX
+	JNZ       loop
+	VZEROUPPER
+	RET
+
+TEXT ·pairAVX2(SB), NOSPLIT, $0-40
+	MOVQ         dst+0(FP), DI
+	MOVQ         firsts+8(FP), SI
+	MOVQ         seconds+16(FP), BX
+	MOVQ         groups+24(FP), CX
+	VPBROADCASTQ width+32(FP), Y4
+	XORQ         DX, DX
+
+loop:
+	VPMOVZXDQ (SI)(DX*4), Y0
+	VPMOVZXDQ (BX)(DX*4), Y1
+	VPSLLVQ   Y4, Y0, Y0
+	VPOR      Y1, Y0, Y0
+	VMOVDQU   Y0, (DI)(DX*8)
+	ADDQ      $4, DX
+	DECQ      CX
+	JNZ       loop
+	VZEROUPPER
+	RET
+
+TEXT ·selectCodesAVX2(SB), NOSPLIT, $0-56
+	MOVQ         dst+0(FP), DI
+	MOVQ         codes+8(FP), SI
+	MOVQ         groups+16(FP), CX
+	VMOVQ        low+24(FP), X4
+	VPBROADCASTD X4, Y4
+	VMOVQ        span+32(FP), X5
+	VPBROADCASTD X5, Y5
+	MOVQ         places+40(FP), R8
+	PLACES
+
+loop:
+	VMOVDQU   (SI), Y1
+	VPSUBD    Y4, Y1, Y1
+	VPMINUD   Y5, Y1, Y2
+	VPCMPEQD  Y1, Y2, Y2
+	VMOVMSKPS Y2, AX
+	EMIT
+	ADDQ      $32, SI
+	DECQ      CX
+	JNZ       loop
+	MOVQ      DX, ret+48(FP)
+	VZEROUPPER
+	RET
+
+TEXT ·leadingAVX2(SB), NOSPLIT, $0-40
+	MOVQ         words+0(FP), SI
+	MOVQ         groups+8(FP), CX
+	VPBROADCASTQ low+16(FP), Y4
+	VPBROADCASTQ span+24(FP), Y5
+	XORQ         DX, DX
+
+loop:
+	OUTSIDE
+	TESTL AX, AX
+	JNZ   found
+	ADDQ  $64, SI
+	ADDQ  $8, DX
+	DECQ  CX
+	JNZ   loop
+	JMP   done
+
+found:
+	BSFL AX, AX
+	ADDQ AX, DX
+
+done:
+	MOVQ DX, ret+32(FP)
+	VZEROUPPER
+	RET
+
+TEXT ·accumulateAVX2(SB), NOSPLIT, $0-40
+	MOVQ         words+0(FP), DI
+	MOVQ         groups+8(FP), CX
+	VPBROADCASTQ start+16(FP), Y4
+	VPBROADCASTQ step+24(FP), Y5
+	VPCMPEQD     Y6, Y6, Y6
+	VPSLLQ       $32, Y6, Y6
+	XORQ         DX, DX
+
+loop:
+	VMOVDQU    (DI)(DX*8), Y0
+	VPTEST     Y6, Y0
+	JNZ        done
+	VPMULUDQ   Y5, Y0, Y0
+	VPSLLDQ    $8, Y0, Y1
+	VPADDQ     Y1, Y0, Y0         // sums within each half
+	VPUNPCKHQDQ Y0, Y0, Y1
+	VPERM2I128 $0x08, Y1, Y1, Y1
+	VPADDQ     Y1, Y0, Y0         // and across them
+	VPERMQ     $0xff, Y0, Y2
+	VPADDQ     Y4, Y0, Y0
+	VPADDQ     Y2, Y4, Y4
+	VMOVDQU    Y0, (DI)(DX*8)
+	ADDQ       $4, DX
+	DECQ       CX
+	JNZ        loop
+
+done:
+	MOVQ DX, ret+32(FP)
+	VZEROUPPER
+	RET
+
+#define EMIT_BYTE \
+	MOVBLZX BX, AX; \
+	SHRL    $8, BX; \
+	EMIT
+
+TEXT ·selectByteAVX2(SB), NOSPLIT, $0-56
+	MOVQ         dst+0(FP), DI
+	MOVQ         text+8(FP), SI
+	MOVQ         groups+16(FP), CX
+	VMOVQ        c+24(FP), X4
+	VPBROADCASTB X4, Y4
+	MOVQ         places+40(FP), R8
+	PLACES
+	VMOVQ        base+32(FP), X6
+	VPBROADCASTD X6, Y6
+
+loop:
+	VPCMPEQB  (SI), Y4, Y1
+	VPMOVMSKB Y1, BX
+	EMIT_BYTE
+	EMIT_BYTE
+	EMIT_BYTE
+	EMIT_BYTE
+	ADDQ      $32, SI
+	DECQ      CX
+	JNZ       loop
+	MOVQ      DX, ret+48(FP)
 	VZEROUPPER
 	RET

@@ -9,3 +9,10 @@ func fastSelectRange([]uint32, []int64, int64, int64) (done, n int) { return 0, 
 func fastSelectMarked([]uint32, []uint32, []int64) (done, n int)    { return 0, 0 }
 func fastMax([]uint32) (done int, most uint32)                      { return 0, 0 }
 func fastSkipToPair(_, _ []byte) int                                { return 0 }
+func fastLookup(_, _, _ []uint32, _ uint32) int                     { return 0 }
+func fastOffsets([]uint32, []int64, int64) int                      { return 0 }
+func fastPair([]int64, []uint32, []uint32, uint) int                { return 0 }
+func fastSelectCodes(_, _ []uint32, _, _ uint32) (done, n int)      { return 0, 0 }
+func fastLeading([]int64, int64, int64) int                         { return 0 }
+func fastAccumulate([]int64, int64, int64) int                      { return 0 }
+func fastSelectByte([]uint32, []byte, byte, uint32) (done, n int)   { return 0, 0 }

@@ -24,7 +24,11 @@ func Unpack64(dst []int64, src []byte, width int, base int64) {
 
 func unpack[T uint32 | int64](dst []T, src []byte, width int, base T) {
 	mask := uint64(1)<<width - 1
-	for i, bit := 0, 0; i < len(dst); i, bit = i+1, bit+width {
+	i, bit := 0, 0
+	for ; width <= 56 && i < len(dst) && bit>>3+8 <= len(src); i, bit = i+1, bit+width {
+		dst[i] = base + T(binary.LittleEndian.Uint64(src[bit>>3:])>>(bit&7)&mask)
+	}
+	for ; i < len(dst); i, bit = i+1, bit+width {
 		at := src[bit>>3:]
 		if len(at) < 9 {
 			var padded [9]byte

@@ -115,6 +115,44 @@ func TestIndexFold(t *testing.T) {
 	}
 }
 
+func TestCodeKernelsAgreeWithTheirTwins(t *testing.T) {
+	r := rand.New(rand.NewPCG(6, 6))
+	for range 3000 {
+		n := r.IntN(100)
+		table, codes, words, text := make([]uint32, 1+r.IntN(50)), make([]uint32, n), make([]int64, n), make([]byte, n)
+		for i := range table {
+			table[i] = r.Uint32()
+		}
+		for i := range n {
+			wild := int64(r.IntN(60) / 59)
+			codes[i], words[i], text[i] = r.Uint32N(55)|uint32(wild)<<31, r.Int64N(50)+wild*int64(r.Uint64())>>r.IntN(34), byte(r.IntN(4))
+		}
+		got, want := make([]uint32, n), make([]uint32, n)
+		gotWords, wantWords := make([]int64, n), make([]int64, n)
+		agree := func(kernel string, equal bool) {
+			if !equal || !slices.Equal(gotWords, wantWords) {
+				t.Fatalf("%s differs from its twin on %v, %v", kernel, codes, words)
+			}
+		}
+		Lookup(got, table, codes, 9)
+		lookup(want, table, codes, 9)
+		agree("Lookup", slices.Equal(got, want))
+		Offsets(got, words, 3)
+		offsets(want, words, 3)
+		agree("Offsets", slices.Equal(got, want))
+		Pair(gotWords, codes, got, 31)
+		pair(wantWords, codes, got, 31)
+		agree("Pair", true)
+		step := r.Int64() >> r.IntN(64)
+		Accumulate(append(gotWords[:0], words...), -7, step)
+		accumulate(append(wantWords[:0], words...), -7, step)
+		agree("Accumulate", true)
+		agree("SelectCodes", slices.Equal(SelectCodes(got, codes, 5, 30), selectCodes(want, codes, 5, 30, 0, 0)))
+		agree("SelectByte", slices.Equal(SelectByte(got, text, 2, 77), selectByte(want, text, 2, 77, 0, 0)))
+		agree("Leading", Leading(words, 0, 49) == leading(words, 0, 49, 0))
+	}
+}
+
 func BenchmarkUnpack(b *testing.B) {
 	src, dst := make([]byte, 8192*3), make([]int64, 8192)
 	b.Run("kernel", func(b *testing.B) {
@@ -135,10 +173,16 @@ func BenchmarkSelect(b *testing.B) {
 		words[i], codes[i] = int64(i*7919%100), uint32(i*7919%100)
 	}
 	for name, run := range map[string]func(){
-		"range/kernel":    func() { SelectRange(dst, words, 10, 40) },
-		"range/portable":  func() { selectRange(dst, words, 10, 40, 0, 0) },
-		"marked/kernel":   func() { SelectMarked(dst, codes, words[:100]) },
-		"marked/portable": func() { selectMarked(dst, codes, words[:100], 0, 0) },
+		"lookup/kernel":    func() { Lookup(dst, codes[:20], codes, 0) },
+		"lookup/portable":  func() { lookup(dst, codes[:20], codes, 0) },
+		"offsets/kernel":   func() { Offsets(dst, words, 1) },
+		"offsets/portable": func() { offsets(dst, words, 1) },
+		"leading/kernel":   func() { Leading(words, 0, 100) },
+		"leading/portable": func() { leading(words, 0, 100, 0) },
+		"range/kernel":     func() { SelectRange(dst, words, 10, 40) },
+		"range/portable":   func() { selectRange(dst, words, 10, 40, 0, 0) },
+		"marked/kernel":    func() { SelectMarked(dst, codes, words[:100]) },
+		"marked/portable":  func() { selectMarked(dst, codes, words[:100], 0, 0) },
 	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {

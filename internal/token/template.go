@@ -1,6 +1,7 @@
 package token
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math/bits"
 	"unicode/utf8"
@@ -16,6 +17,17 @@ const (
 
 // EndOfVariable follows each variable in a list of them.
 const EndOfVariable = '\n'
+
+// EndOf returns the length of the first variable in a list.
+func EndOf(variables []byte) int {
+	if len(variables) >= 8 { // most are short, and only their end is below 0x10
+		x := binary.LittleEndian.Uint64(variables)
+		if ends := ^(x | x>>1 | x>>2) & 0x1010101010101010; ends != 0 {
+			return bits.TrailingZeros64(ends) / 8
+		}
+	}
+	return bytes.IndexByte(variables, EndOfVariable)
+}
 
 // IsPlaceholder reports whether a byte of a template stands for a variable.
 func IsPlaceholder(c byte) bool { return c-'0' <= 9 }

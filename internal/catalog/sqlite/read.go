@@ -21,10 +21,21 @@ func (c *Catalog) Tenants(ctx context.Context) ([]string, error) {
 
 // Head implements catalog.Catalog.
 func (c *Catalog) Head(ctx context.Context, tenant string) (catalog.Head, error) {
-	head := catalog.Head{Now: c.now()}
-	err := c.reader.row(ctx, `SELECT coalesce(version, 0), coalesce(epoch, 0), inline_size FROM totals LEFT JOIN tenants ON name = $1`, tenant).
-		Scan(&head.Version, &head.Epoch, &head.InlineSize)
-	return head, unavailable(err)
+	// No other process writes, so a head stands until this one's next transaction.
+	heads := c.heads.Load()
+	known, ok := heads.Load(tenant)
+	head, _ := known.(catalog.Head)
+	if !ok {
+		err := c.reader.row(ctx, `SELECT coalesce(version, 0), coalesce(epoch, 0), inline_size FROM totals LEFT JOIN tenants ON name = $1`, tenant).
+			Scan(&head.Version, &head.Epoch, &head.InlineSize)
+		if err != nil {
+			return head, unavailable(err)
+		}
+		known, _ = heads.LoadOrStore(tenant, head) // so that heads never go back
+		head = known.(catalog.Head)
+	}
+	head.Now = c.now()
+	return head, ctx.Err()
 }
 
 // Tables implements catalog.Catalog.

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/varve-db/varve/internal/fault"
@@ -27,6 +28,7 @@ var schemaSQL string
 type Catalog struct {
 	now    func() time.Time
 	reader *database
+	heads  atomic.Pointer[sync.Map]
 
 	mu     sync.Mutex // held for a transaction
 	writer *database
@@ -44,6 +46,7 @@ func Open(ctx context.Context, path string, now func() time.Time) (*Catalog, err
 		return (&url.URL{Scheme: "file", Path: path, RawQuery: query.Encode()}).String()
 	}
 	c := &Catalog{now: now, fields: map[tableKey]knownFields{}}
+	c.heads.Store(new(sync.Map))
 	// FULL syncs the write-ahead log at each commit; fullfsync makes that reach the disk on macOS.
 	if c.writer, err = openDatabase(address("synchronous(FULL)", "fullfsync(ON)", "journal_size_limit(16777216)"), 1); err != nil {
 		return nil, err
@@ -87,6 +90,7 @@ func (c *Catalog) transact(ctx context.Context, work func(t *transaction)) error
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	defer c.heads.Store(new(sync.Map))
 	t := &transaction{ctx: context.WithoutCancel(ctx), Catalog: c, now: c.now().UnixNano()}
 	t.exec(`BEGIN IMMEDIATE`)
 	work(t)

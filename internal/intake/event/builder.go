@@ -35,6 +35,7 @@ type Field struct {
 	event   int         // the serial number of the last event that had it
 	last    column.Type // the type that it had there
 	loose   bool        // whether it has no columns, and lasts only until the next is looked up
+	unusual bool        // whether its values need more than appending
 	used    bool
 }
 
@@ -113,7 +114,7 @@ func (b *Builder) Field(name []byte) *Field {
 		return b.Field([]byte("_" + stored))
 	}
 	if len(b.fields) >= maxFields && !IsTimeName(stored) && stored != BadTimeName {
-		b.spare = Field{Name: stored, loose: true}
+		b.spare = Field{Name: stored, loose: true, unusual: true}
 		return &b.spare
 	}
 	return b.own(stored)
@@ -123,7 +124,7 @@ func (b *Builder) Field(name []byte) *Field {
 func (b *Builder) own(name string) *Field {
 	f := b.fields[name]
 	if f == nil {
-		f = &Field{Name: name}
+		f = &Field{Name: name, unusual: name == column.WeightName}
 		b.fields[name] = f
 	}
 	return f
@@ -134,23 +135,43 @@ func (f *Field) Lasting() bool { return !f.loose }
 
 // Add gives the current event a value, which is copied.
 func (b *Builder) Add(f *Field, value column.Value) {
-	if f.event == b.serial || f.loose || f.Name == column.WeightName {
-		if f = b.addUnusual(f, value); f == nil {
+	if value.Type.IsWord() {
+		b.AddWord(f, value.Type, value.Word)
+	} else {
+		b.AddBytes(f, value.Type, value.Bytes)
+	}
+}
+
+// AddWord is Add for a parser's inner loop, where copying a Value would cost as much as the rest.
+func (b *Builder) AddWord(f *Field, t column.Type, word int64) {
+	if f.event == b.serial || f.unusual {
+		if f = b.addUnusual(f, column.Value{Type: t, Word: word}); f == nil {
 			return
 		}
 	}
-	c := f.columns[value.Type]
-	if c == nil || !f.used {
-		c = b.column(f, value.Type)
+	b.place(f, t).AppendWord(word)
+}
+
+// AddBytes is AddWord for text and JSON.
+func (b *Builder) AddBytes(f *Field, t column.Type, text []byte) {
+	if f.event == b.serial || f.unusual {
+		if f = b.addUnusual(f, column.Value{Type: t, Bytes: text}); f == nil {
+			return
+		}
 	}
-	f.event, f.last = b.serial, value.Type
+	b.place(f, t).AppendBytes(text)
+}
+
+// place notes that the current event has a value in a field, and returns the vector that it goes in.
+func (b *Builder) place(f *Field, t column.Type) *column.Vector {
+	c := f.columns[t]
+	if c == nil || !f.used {
+		c = b.column(f, t)
+	}
+	f.event, f.last = b.serial, t
 	b.touched = append(b.touched, f)
 	c.Rows = append(c.Rows, uint32(len(b.offsets)))
-	if value.Type.IsWord() {
-		c.Values.AppendWord(value.Word)
-	} else {
-		c.Values.AppendBytes(value.Bytes)
-	}
+	return c.Values
 }
 
 func (b *Builder) column(f *Field, t column.Type) *column.Sparse {

@@ -9,8 +9,8 @@ import (
 )
 
 // Number reads the JSON number that text starts with, and returns its length, which is 0 if there is
-// none. The value is an integer or a float if one holds it, and otherwise JSON with the digits as sent.
-func Number(text []byte) (value column.Value, size int) {
+// none. The type is Int or Float if one holds the number, and otherwise JSON, which is to keep the digits as sent.
+func Number(text []byte) (t column.Type, word int64, size int) {
 	start := 0
 	if len(text) > 0 && text[0] == '-' {
 		start = 1
@@ -18,12 +18,12 @@ func Number(text []byte) (value column.Value, size int) {
 	mantissa, at := digits(text, start, 0)
 	count := at - start
 	if count == 0 || count > 1 && text[start] == '0' {
-		return value, 0
+		return 0, 0, 0
 	}
 	decimals, whole := 0, at
 	if at < len(text) && text[at] == '.' {
 		if mantissa, at = digits(text, at+1, mantissa); at == whole+1 {
-			return value, 0
+			return 0, 0, 0
 		}
 		decimals = at - whole - 1
 	}
@@ -33,19 +33,19 @@ func Number(text []byte) (value column.Value, size int) {
 			at++
 		}
 		if _, end = digits(text, at, 0); end == at {
-			return value, 0
+			return 0, 0, 0
 		}
-		return float(text[:end]), end
+		return float(text[:end])
 	}
 	switch {
 	case decimals == 0 && count <= 19 && mantissa <= math.MaxInt64+uint64(start):
-		return column.IntValue(int64(mantissa) * int64(1-2*start)), end
+		return column.Int, int64(mantissa) * int64(1-2*start), end
 	case decimals == 0:
-		return column.Value{Type: column.JSON, Bytes: text[:end]}, end
+		return column.JSON, 0, end
 	case count+decimals <= 15: // both operands are exact, so the quotient is rounded correctly
-		return column.FloatValue(float64(mantissa) / math.Pow10(decimals) * float64(1-2*start)), end
+		return column.Float, int64(math.Float64bits(float64(mantissa) / math.Pow10(decimals) * float64(1-2*start))), end
 	}
-	return float(text[:end]), end
+	return float(text[:end])
 }
 
 func digits(text []byte, at int, value uint64) (uint64, int) {
@@ -56,7 +56,7 @@ func digits(text []byte, at int, value uint64) (uint64, int) {
 }
 
 // float reads a number as a float, unless it is out of range or has digits that no float would print.
-func float(text []byte) column.Value {
+func float(text []byte) (t column.Type, word int64, size int) {
 	const floatDigits = 17
 	f, err := strconv.ParseFloat(column.View(text), 64)
 	var buffer [64]byte
@@ -66,9 +66,9 @@ func float(text []byte) column.Value {
 		fits = len(sent) < len(buffer) && bytes.Equal(sent, significant(nil, strconv.AppendFloat(nil, f, 'e', len(sent)-1, 64)))
 	}
 	if !fits {
-		return column.Value{Type: column.JSON, Bytes: text}
+		return column.JSON, 0, len(text)
 	}
-	return column.FloatValue(f)
+	return column.Float, int64(math.Float64bits(f)), len(text)
 }
 
 // significant returns a number's digits from its first to its last that is not 0.
@@ -88,8 +88,8 @@ func Cell(text []byte) column.Value {
 	if len(text) == 0 {
 		return column.Value{}
 	}
-	if value, size := Number(text); size == len(text) && (value.Type == column.Int || value.Type == column.Float && plain(text)) {
-		return value
+	if t, word, size := Number(text); size == len(text) && (t == column.Int || t == column.Float && plain(text)) {
+		return column.Value{Type: t, Word: word}
 	}
 	switch string(text) {
 	case "true", "TRUE", "True":

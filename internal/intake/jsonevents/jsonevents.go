@@ -6,6 +6,7 @@ package jsonevents
 
 import (
 	"bytes"
+	"encoding/binary"
 	"fmt"
 	"unicode/utf8"
 
@@ -134,8 +135,24 @@ type key struct {
 	parent *key   // of the object that it was in
 	raw    []byte // from its opening quote to its colon
 	name   []byte // with its prefixes
-	// next holds the two keys that last followed it, and first those that began an object under it.
-	next, first [2]*key
+	// next is the key that last followed it, and first the one that last began an object under it.
+	next, first *key
+	recent      *[1 << recentBits]*key // of the root alone: keys by a hash of their spelling, for when a guess fails
+}
+
+const recentBits = 11
+
+// recent returns the place for the key at an offset among the recent ones.
+func (p *parser) recent(at int, salt uint64) **key {
+	if p.root.recent == nil {
+		p.root.recent = new([1 << recentBits]*key)
+	}
+	var hash uint64
+	if end := plain(p.text, min(at+1, len(p.text))); end >= 8 && at+8 <= len(p.text) {
+		within := 8 * max(at+8-end, 0) // bits that are not the key's, if it is short
+		hash = binary.LittleEndian.Uint64(p.text[at:])<<within*31 + binary.LittleEndian.Uint64(p.text[end-8:])>>within + salt
+	}
+	return &p.root.recent[hash*0x9e3779b97f4a7c15>>(64-recentBits)]
 }
 
 func keyOf(f *event.Field) *key {
@@ -152,7 +169,7 @@ func (p *parser) object(open int, parent *key, depth int) int {
 	if depth > p.b.Limits.MaxNesting {
 		return p.tooDeep(open)
 	}
-	at, prefix, guesses := p.space(open+1), len(p.path), &parent.first
+	at, prefix, guess := p.space(open+1), len(p.path), &parent.first
 	if p.peek(at) == '}' {
 		if depth > 1 {
 			p.b.Add(parent.field, column.Value{Type: column.JSON, Bytes: []byte("{}")})
@@ -160,18 +177,19 @@ func (p *parser) object(open int, parent *key, depth int) int {
 		return at + 1
 	}
 	for more := true; more; {
-		k := guesses[0]
+		k := *guess
 		if !k.isAt(p.text[at:], parent) {
-			if k = guesses[1]; !k.isAt(p.text[at:], parent) {
+			recent := p.recent(at, uint64(prefix))
+			if k = *recent; !k.isAt(p.text[at:], parent) {
 				if k = p.key(at, parent, prefix); k == nil {
 					return -1
 				}
 			}
 			if k.parent != nil { // else its field has no columns, and does not last
-				guesses[0], guesses[1] = k, guesses[0]
+				*guess, *recent = k, k
 			}
 		}
-		at, guesses = p.space(at+len(k.raw)), &k.next
+		at, guess = p.space(at+len(k.raw)), &k.next
 		if p.peek(at) == '{' {
 			p.path = append(append(p.path[:0], k.name...), '.')
 			at = p.object(at, k, depth+1)
@@ -214,22 +232,26 @@ func (p *parser) key(at int, parent *key, prefix int) *key {
 
 // value adds any value but an object.
 func (p *parser) value(at int, f *event.Field, depth int) int {
-	var value column.Value
-	var end int
 	switch p.peek(at) {
 	case '"':
-		value.Type = column.Text
-		value.Bytes, end = p.string(at)
-	case '[':
-		if end = p.skip(at, depth); end >= 0 {
-			p.scratch = appendCompact(p.scratch[:0], p.text[at:end])
-			value = column.Value{Type: column.JSON, Bytes: p.scratch}
+		text, end := p.string(at)
+		if end >= 0 {
+			p.b.AddBytes(f, column.Text, text)
 		}
-	default:
-		value, end = p.scalar(at)
+		return end
+	case '[':
+		end := p.skip(at, depth)
+		if end >= 0 {
+			p.scratch = appendCompact(p.scratch[:0], p.text[at:end])
+			p.b.AddBytes(f, column.JSON, p.scratch)
+		}
+		return end
 	}
-	if end >= 0 && !value.IsNull() {
-		p.b.Add(f, value)
+	t, word, end := p.scalar(at)
+	if t == column.JSON {
+		p.b.AddBytes(f, t, p.text[at:end])
+	} else if t != column.Unknown {
+		p.b.AddWord(f, t, word)
 	}
 	return end
 }

@@ -43,6 +43,8 @@ func (p *parser) tooDeep(at int) int {
 func (p *parser) separator(at int, closing byte) (next int, more bool) {
 	if at < 0 {
 		return at, false
+	} else if p.peek(at) == ',' && p.peek(at+1) > ' ' {
+		return at + 1, true
 	}
 	switch at = p.space(at); p.peek(at) {
 	case ',':
@@ -63,20 +65,21 @@ func (p *parser) colon(at int) int {
 	return at + 1
 }
 
-func (p *parser) scalar(at int) (column.Value, int) {
+// scalar reads a number, a boolean or null, whose type is Unknown.
+func (p *parser) scalar(at int) (t column.Type, word int64, end int) {
 	rest := p.text[at:]
-	if value, size := event.Number(rest); size > 0 {
-		return value, at + size
+	if t, word, size := event.Number(rest); size > 0 {
+		return t, word, at + size
 	}
 	switch {
 	case bytes.HasPrefix(rest, []byte("true")):
-		return column.BoolValue(true), at + len("true")
+		return column.Bool, 1, at + len("true")
 	case bytes.HasPrefix(rest, []byte("false")):
-		return column.BoolValue(false), at + len("false")
+		return column.Bool, 0, at + len("false")
 	case bytes.HasPrefix(rest, []byte("null")):
-		return column.Value{}, at + len("null")
+		return column.Unknown, 0, at + len("null")
 	}
-	return column.Value{}, p.fail(at, "a value")
+	return column.Unknown, 0, p.fail(at, "a value")
 }
 
 // skip checks any value, inside depth brackets, and returns the offset after it.
@@ -87,7 +90,7 @@ func (p *parser) skip(at, depth int) int {
 		_, end := p.string(at)
 		return end
 	case opening != '[' && opening != '{':
-		_, end := p.scalar(at)
+		_, _, end := p.scalar(at)
 		return end
 	case depth >= p.b.Limits.MaxNesting:
 		return p.tooDeep(at)
