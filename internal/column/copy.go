@@ -23,12 +23,21 @@ func Fill[T any](dst []T, value T) {
 	}
 }
 
-// FillRuns sets each run of dst, which ends where ends says, to the value for its number.
+// FillRuns sets each run of dst, which ends where ends says, to the value for its number. The last ends at len(dst).
 func FillRuns(dst, ends, values []uint32) {
-	from := uint32(0)
+	const stride = 16 // a run is filled in whole strides, and the next overwrites the excess
+	at := 0
 	for i, end := range ends {
-		Fill(dst[from:end], values[i])
-		from = end
+		value := values[i]
+		wide := [4]uint32{value, value, value, value}
+		for ; at < int(end) && at+stride <= len(dst); at += stride {
+			to := (*[stride]uint32)(dst[at:])
+			*(*[4]uint32)(to[0:]), *(*[4]uint32)(to[4:]), *(*[4]uint32)(to[8:]), *(*[4]uint32)(to[12:]) = wide, wide, wide, wide
+		}
+		for ; at < int(end); at++ {
+			dst[at] = value
+		}
+		at = int(end)
 	}
 }
 

@@ -62,7 +62,11 @@ func (e *Encoder) Ints(dst []byte, values []int64) []byte {
 		return e.delta(dst, values, step, falls == 0)
 	}
 	if widest > 2 && e.Effort == Best {
-		if out, ok := e.table(dst, values, widest, size-n); ok {
+		limit := size - n
+		if step > 1 { // a table is quicker to read than scaling
+			limit = size + n/2
+		}
+		if out, ok := e.table(dst, values, widest, limit); ok {
 			return out
 		}
 	}
@@ -229,13 +233,11 @@ func readDelta[T integer](d *Decoder, dst []T) {
 		return
 	}
 	readInts(d, dst)
-	if words, ok := any(dst).([]int64); ok {
-		simd.Accumulate(words, int64(value), int64(step))
-		return
-	}
-	for i, delta := range dst {
-		value += delta * step
-		dst[i] = value
+	switch dst := any(dst).(type) {
+	case []int64:
+		simd.Accumulate(dst, int64(value), int64(step))
+	case []uint32:
+		simd.AccumulateCodes(dst, uint32(value), uint32(step))
 	}
 }
 
@@ -281,14 +283,14 @@ func readTable[T integer](d *Decoder, dst []T) {
 	}
 }
 
-// Words fills the empty vector v from a run of n integers. If the run is
-// a table, v gets the coded shape, with the empty vector dict as its dictionary.
-func (d *Decoder) Words(v, dict *column.Vector, n int) {
+// Table reads the next run of n integers if it is a table, and reports whether it is. The
+// entries go in the empty vector dict, and the empty vector v gets a code into that for each value.
+func (d *Decoder) Table(v, dict *column.Vector, n int) bool {
 	if len(d.rest) == 0 || ID(d.rest[0]) != Table {
-		d.Ints(v.SetWords(n))
-		return
+		return false
 	}
 	d.id()
 	d.Ints(dict.SetWords(d.Count(maxTable)))
 	d.Codes(v.SetCodes(dict, n), dict.N)
+	return true
 }

@@ -17,7 +17,7 @@ type input interface {
 	take(w *worker, rows []uint32) input
 	// apart returns the same rows, as an input whose columns may be given back to the arena before this one's.
 	apart() input
-	// isCoded reports whether a column comes as codes into a lasting dictionary.
+	// isCoded reports whether a column comes as codes into a dictionary.
 	isCoded(index int) bool
 	// shortcut returns the value of e if the input can tell it without reading its column, or else nil.
 	shortcut(w *worker, e *sql.Expr) (*column.Vector, error)
@@ -162,12 +162,16 @@ func (w *worker) eval(e *sql.Expr, in input) (*column.Vector, error) {
 // evalCoded evaluates e once for each entry of its column's dictionary, if that is the smaller job.
 func (w *worker) evalCoded(e *sql.Expr, in input) (*column.Vector, error) {
 	v, err := in.column(w, e.Only)
-	if err != nil || v.Dict == nil || !v.Dict.Lasting || v.IsConstant() {
+	if err != nil || len(v.Codes) == 0 {
 		return nil, err
 	}
 	results, known := w.overDictionary[dictionaryUse{e, v.Dict}]
-	if !known && v.Dict.N <= 256+32*v.N {
+	if v.Dict.Lasting && !known && v.Dict.N <= 256+32*v.N {
 		results = w.evalDictionary(e, v.Dict)
+	} else if !v.Dict.Lasting && v.Dict.N < v.N {
+		if some, err := w.eval(e, loneInput(v.Dict)); err == nil {
+			results = w.Arena.Flat(some)
+		}
 	}
 	if results == nil {
 		return nil, nil

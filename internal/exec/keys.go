@@ -82,13 +82,17 @@ func (k *keyTable) translate(w *worker, v *column.Vector, ids []uint32) {
 		}
 		column.Fill(known, untranslated)
 	}
-	if simd.Lookup(ids, known, v.Codes, 0); simd.Max(ids) != untranslated {
-		return
+	if v.Dict.Lasting {
+		if simd.Lookup(ids, known, v.Codes, 0); simd.Max(ids) != untranslated {
+			return
+		}
 	}
 	missing := w.Arena.Rows(v.N)[:0]
-	for _, row := range simd.SelectCodes(w.Arena.Rows(v.N), ids, untranslated, untranslated) {
-		if code := v.Codes[row]; known[code] == untranslated {
-			known[code], missing = 0, append(missing, code)
+	for _, code := range v.Codes {
+		if known[code] == untranslated {
+			if known[code], missing = 0, append(missing, code); len(missing) == len(known) {
+				break
+			}
 		}
 	}
 	for i, id := range k.number(w, w.Arena.Take(v.Dict, missing)).IDs {

@@ -2,6 +2,7 @@ package exec
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"slices"
 	"strconv"
@@ -90,12 +91,7 @@ func (o order) sort(w *worker, keys *column.Batch) ([]uint32, error) {
 	if len(o) == 0 || keys.N < 2 {
 		return rows, nil
 	}
-	// The second key's rank decides where the first's is equal and stands for just one value.
-	type entry struct {
-		rank, next int64
-		row        uint32
-	}
-	const perRow = 16 + 24 + 4
+	const perRow = 16 + 2*24 + 4
 	if err := w.account(w.holding + perRow*keys.N); err != nil {
 		return nil, err
 	}
@@ -110,26 +106,56 @@ func (o order) sort(w *worker, keys *column.Batch) ([]uint32, error) {
 			}
 		}
 	}
-	var err error
-	calls := 0
-	slices.SortFunc(entries, func(a, b entry) int {
+	entries = sortEntries(w.ctx, entries)
+	calls, err := 0, w.ctx.Err()
+	compare := func(a, b uint32) int {
 		// Once the query is canceled every row ties, which ends the sort quickly.
-		if calls++; calls%(1<<16) == 0 && err == nil {
+		if calls++; calls%(1<<16) == 0 {
 			err = w.ctx.Err()
 		}
 		if err != nil {
 			return 0
-		} else if a.rank != b.rank {
-			return int(2*column.Bit(a.rank > b.rank) - 1)
-		} else if a.next != b.next {
-			return int(2*column.Bit(a.next > b.next) - 1)
 		}
-		return cmp.Or(o.compare(keys, int(a.row), keys, int(b.row)), cmp.Compare(a.row, b.row))
-	})
-	for i, e := range entries {
-		rows[i] = e.row
+		return cmp.Or(o.compare(keys, int(a), keys, int(b)), cmp.Compare(a, b))
+	}
+	for from, i := 0, 0; i < len(rows); i++ {
+		if rows[i] = entries[i].row; i+1 == len(rows) || entries[i].before(&entries[i+1]) {
+			slices.SortFunc(rows[from:i+1], compare)
+			from = i + 1
+		}
 	}
 	return rows, err
+}
+
+// An entry is a row and its rank. Where that stands for just one value, next is the rank of the second key.
+type entry struct {
+	rank, next int64
+	row        uint32
+}
+
+func (a *entry) before(b *entry) bool {
+	return column.Bit(a.rank < b.rank)|column.Bit(a.rank == b.rank)&column.Bit(a.next < b.next) != 0
+}
+
+// sortEntries is a stable merge sort with no call or branch for each comparison,
+// which makes it several times quicker than slices.SortFunc. It gives up if ctx ends.
+func sortEntries(ctx context.Context, from []entry) []entry {
+	to := make([]entry, len(from))
+	for width := 1; width < len(from) && ctx.Err() == nil; width *= 2 {
+		for at := 0; at < len(from); {
+			middle, end := min(at+width, len(from)), min(at+2*width, len(from))
+			i, j := at, middle
+			for ; i < middle && j < end; at++ {
+				right := int(column.Bit(from[j].before(&from[i])))
+				to[at] = from[i+(j-i)&-right]
+				i, j = i+1-right, j+right
+			}
+			copy(to[at+copy(to[at:], from[i:middle]):], from[j:end])
+			at = end
+		}
+		from, to = to, from
+	}
+	return from
 }
 
 // hold adds rows to those that a sink keeps, if the query has the memory for them.

@@ -39,7 +39,7 @@ type Engine struct {
 	Cores int
 	// Partials may be nil.
 	Partials *PartialCache
-	workers  sync.Pool
+	workers  budget.Spares[worker]
 }
 
 // A Run is one execution of a query.

@@ -34,8 +34,8 @@ type dictionaryUse struct {
 }
 
 func (r *Run) worker(ctx context.Context) *worker {
-	w, _ := r.workers.Get().(*worker)
-	if w == nil || w.Arena.Size() > r.MaxSize/2 { // what an earlier query left would count against this one
+	w := r.workers.Get()
+	if w.overDictionary == nil || w.Arena.Size() > r.MaxSize/2 { // what an earlier query left would count against this one
 		w = &worker{overDictionary: map[dictionaryUse]*column.Vector{}}
 	}
 	w.ctx, w.run, w.holding = ctx, r, 0

@@ -68,7 +68,7 @@ func (u *union) add(v *column.Vector) {
 			codes[i] = u.entries.Intern(v.Bytes(i))
 		}
 	default:
-		if v.Dict != u.dictionary {
+		if v.Dict != u.dictionary || !v.Dict.Lasting {
 			u.dictionary, u.translation = v.Dict, u.translation[:0]
 			for i := range v.Dict.N {
 				u.translation = append(u.translation, u.entries.Intern(v.Dict.Bytes(i)))

@@ -164,11 +164,13 @@ func (s *Scanner) values(c *Column, cur *cursor) *column.Vector {
 		s.decoder.Codes(codes, c.entries)
 		return s.expand(cur, codes, cur.picks)
 	case c.Layout == Coded:
-		s.decoder.Codes(v.SetCodes(cur.dictionary.Entries, n), c.entries)
+		s.codes(v, cur.dictionary.Entries, n)
 	case c.Type == column.Float:
 		s.decoder.Floats(v.SetWords(n))
 	case c.Type.IsWord():
-		s.decoder.Words(v, s.Arena.New(c.Type), n)
+		if !s.decoder.Table(v, s.Arena.New(c.Type), n) {
+			s.decoder.Ints(v.SetWords(n))
+		}
 	default:
 		s.decoder.Strings(v, n)
 	}
@@ -176,6 +178,24 @@ func (s *Scanner) values(c *Column, cur *cursor) *column.Vector {
 		return v
 	}
 	return s.Arena.Take(v, cur.picks)
+}
+
+// codes fills v with n codes. A page that uses few of a large dictionary's entries gets
+// a dictionary of just those, which is quicker to look up in than to translate from.
+func (s *Scanner) codes(v, entries *column.Vector, n int) {
+	used := s.Arena.New(column.Int)
+	if !s.decoder.Table(v, used, n) {
+		s.decoder.Codes(v.SetCodes(entries, n), entries.N)
+		return
+	}
+	v.Dict = s.Arena.New(entries.Type)
+	for _, code := range used.Words {
+		if uint64(code) >= uint64(entries.N) {
+			s.decoder.Fail("a code is out of range")
+			return
+		}
+		v.Dict.AppendBytes(entries.Bytes(int(code)))
+	}
 }
 
 // Present returns the values that a column has in the selected rows, and their places
@@ -199,15 +219,21 @@ func (s *Scanner) Read(ctx context.Context, r *Reader, c *Column, sel Selection)
 		return s.Arena.Constant(c.Type, column.Value{}, r.Len(sel)), nil
 	case places == nil:
 		return values, nil
-	case c.Layout != Coded || values.IsConstant():
+	case len(values.Codes) == 0:
 		return s.Arena.Spread(s.Arena.Flat(values), places, r.Len(sel)), nil
 	}
+	dict := values.Dict
+	if dict.Lasting {
+		dict = s.dictionaries[c].WithNull
+	} else {
+		dict.AppendNull()
+	}
 	codes := s.Arena.Rows(r.Len(sel))
-	column.Fill(codes, uint32(c.entries))
+	column.Fill(codes, uint32(dict.N-1))
 	for i, place := range places {
 		codes[place] = values.Codes[i]
 	}
-	return s.Arena.Coded(s.dictionaries[c].WithNull, codes), nil
+	return s.Arena.Coded(dict, codes), nil
 }
 
 // Places returns the places, among the selected rows, of those in which a column has a value.

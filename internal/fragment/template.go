@@ -20,7 +20,7 @@ const (
 	maxTemplates     = 1 << 15
 	maxTemplatesSize = 2 << 20
 	maxTemplateSize  = 16 << 10
-	chunkSize        = 16 << 10
+	chunkSize        = 8 << 10
 )
 
 type templateWriter struct {
@@ -56,7 +56,7 @@ func (t *templateWriter) cut(r *run, codes []uint32) *column.Vector {
 	templates.Values.EndBytes() // for wholeText
 	var hex []bool              // for each byte of the templates, whether it is a slot that has held letters
 	c := &t.cutter
-	c.Variables, c.Keys = c.Variables[:0], c.Keys[:0]
+	c.Variables, c.Keys = column.Reserve(c.Variables[:0], r.textSize()/3), c.Keys[:0]
 	t.variables, t.keys = column.Resize(t.variables, len(codes)+1), column.Resize(t.keys, len(codes)+1)
 	t.variables[0], t.keys[0] = 0, 0
 	for i := range codes {

@@ -5,6 +5,7 @@ import (
 	"math/bits"
 
 	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/simd"
 )
 
 // CountName is the name of the aggregate that counts rows.
@@ -96,6 +97,19 @@ func (a *intSum) Add(c Context, groups Groups, values *column.Vector) error {
 		}
 		sums[groups.One].add(uint64(high)<<32, high>>32, 0)
 		sums[groups.One].add(uint64(low), 0, int64(len(words)))
+		return nil
+	}
+	// Small values and their count can be added up in one word, which halves the work for each row.
+	const countBits, small = 14, 1 << 34
+	if len(sums) <= len(words)/8 && len(words) < 1<<countBits && simd.Leading(words, -small, small) == len(words) {
+		packed := c.New(bigint).SetWords(len(sums))
+		clear(packed)
+		for i, g := range groups.IDs[:len(words)] {
+			packed[g] += words[i]<<countBits + 1
+		}
+		for g, word := range packed {
+			sums[g].add(uint64(word>>countBits), word>>63, word&(1<<countBits-1))
+		}
 		return nil
 	}
 	for i, g := range groups.IDs[:len(words)] {

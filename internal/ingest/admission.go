@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"runtime"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -26,7 +25,7 @@ type admission struct {
 	bodies, working pool
 	// large bounds the large requests being worked on. More would take memory and add no speed.
 	large   pool
-	buffers sync.Pool
+	buffers budget.Spares[[]byte]
 }
 
 type pool struct {
@@ -128,7 +127,7 @@ func (b *body) grow(ctx context.Context, size int) error {
 		return err
 	}
 	if size >= ownFragmentSize {
-		if spare, _ := b.owner.buffers.Get().(*[]byte); spare != nil && cap(*spare) >= size {
+		if spare := b.owner.buffers.Get(); cap(*spare) >= size {
 			b.data = append((*spare)[:0], b.data...)
 			return nil
 		}

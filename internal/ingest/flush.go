@@ -10,7 +10,6 @@ import (
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
-	"github.com/varve-db/varve/internal/fragment"
 	"github.com/varve-db/varve/internal/schema"
 )
 
@@ -88,10 +87,7 @@ func (w *Writer) flush(writes []*write) {
 // prepare encodes events, stores the fragments that are not to be inline, and adds them all to a change.
 func (w *Writer) prepare(ctx context.Context, snap *catalog.Snapshot, change *catalog.Change, batches []*column.Events) (err error) {
 	defer fault.Recover(&err)
-	encoder, _ := w.encoders.Get().(*fragment.Writer)
-	if encoder == nil {
-		encoder = new(fragment.Writer)
-	}
+	encoder := w.encoders.Get()
 	written, err := encoder.Encode(ctx, batches...)
 	if err != nil {
 		return err

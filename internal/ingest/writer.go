@@ -23,6 +23,7 @@ import (
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/fragment"
 	"github.com/varve-db/varve/internal/intake"
 	"github.com/varve-db/varve/internal/schema"
 )
@@ -59,7 +60,7 @@ type Writer struct {
 	admission  *admission
 	keys       keyLocks
 	inlineRate *rate.Limiter
-	encoders   sync.Pool
+	encoders   budget.Spares[fragment.Writer]
 	queue      queue
 }
 

@@ -74,16 +74,18 @@ type Batch struct {
 	DateOrder string // if the dates settled it
 
 	builder *event.Builder
-	home    *sync.Pool
+	release func(*event.Builder)
 }
 
 // Release lets the batch's memory be used for another.
-func (b *Batch) Release() { b.home.Put(b.builder) }
+func (b *Batch) Release() { b.release(b.builder) }
 
 // A Parser parses requests. It is safe for concurrent use.
 type Parser struct {
-	Limits   budget.Limits
-	builders sync.Pool
+	Limits budget.Limits
+	// Small requests are many at once, each with little memory, and large ones the reverse.
+	small sync.Pool
+	large budget.Spares[event.Builder]
 }
 
 // Parse reads the events in data, which is not compressed. The batch does not refer to data.
@@ -108,8 +110,7 @@ func (p *Parser) Parse(data []byte, options Options, now time.Time) (*Batch, err
 		return nil, err
 	}
 
-	b, _ := p.builders.Get().(*event.Builder)
-	b = cmp.Or(b, new(event.Builder))
+	b, release := p.builder(len(text))
 	b.Reset()
 	b.Limits, b.Strict = p.Limits, options.Strict
 	b.LineOf = func(offset int) int { return lineOf(text, offset, options.FirstLine) }
@@ -124,7 +125,7 @@ func (p *Parser) Parse(data []byte, options Options, now time.Time) (*Batch, err
 	if err != nil {
 		return nil, err
 	}
-	batch := &Batch{Batch: events, Format: format.name, builder: b, home: &p.builders}
+	batch := &Batch{Batch: events, Format: format.name, builder: b, release: release}
 	if warning != "" {
 		batch.Warnings = append(batch.Warnings, warning)
 	}
@@ -134,6 +135,14 @@ func (p *Parser) Parse(data []byte, options Options, now time.Time) (*Batch, err
 		}
 	}
 	return batch, nil
+}
+
+func (p *Parser) builder(size int) (b *event.Builder, release func(*event.Builder)) {
+	if size >= 1<<20 {
+		return p.large.Get(), p.large.Put
+	}
+	b, _ = p.small.Get().(*event.Builder)
+	return cmp.Or(b, new(event.Builder)), func(b *event.Builder) { p.small.Put(b) }
 }
 
 func lineOf(text []byte, offset, firstLine int) int {

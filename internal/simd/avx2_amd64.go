@@ -174,6 +174,14 @@ func fastAccumulate(words []int64, start, step int64) int {
 	return accumulateAVX2(&words[0], len(words)/4, start, step)
 }
 
+func fastAccumulateCodes(codes []uint32, start, step uint32) int {
+	if !hasAVX2 || len(codes) < 8 {
+		return 0
+	}
+	accumulateCodesAVX2(&codes[0], len(codes)/8, uint64(start), uint64(step))
+	return len(codes) &^ 7
+}
+
 func fastSelectByte(dst []uint32, text []byte, c byte, base uint32) (done, n int) {
 	if !hasAVX2 || len(text) < 32 {
 		return 0, 0
@@ -228,3 +236,6 @@ func maxAVX2(codes *uint32, groups int, lanes *[8]uint32)
 
 //go:noescape
 func skipToPairAVX2(text *byte, groups, last int, first, final uint64) int
+
+//go:noescape
+func accumulateCodesAVX2(codes *uint32, groups int, start, step uint64)

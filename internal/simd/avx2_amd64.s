@@ -434,6 +434,34 @@ done:
 	VZEROUPPER
 	RET
 
+TEXT ·accumulateCodesAVX2(SB), NOSPLIT, $0-32
+	MOVQ         codes+0(FP), DI
+	MOVQ         groups+8(FP), CX
+	VMOVQ        start+16(FP), X4
+	VPBROADCASTD X4, Y4
+	VMOVQ        step+24(FP), X5
+	VPBROADCASTD X5, Y5
+	VPCMPEQD     Y6, Y6, Y6
+
+loop:
+	VPMULLD    (DI), Y5, Y0
+	VPSLLDQ    $4, Y0, Y1
+	VPADDD     Y1, Y0, Y0
+	VPSLLDQ    $8, Y0, Y1
+	VPADDD     Y1, Y0, Y0
+	VPSHUFD    $0xff, Y0, Y1
+	VPERM2I128 $0x08, Y1, Y1, Y1
+	VPADDD     Y1, Y0, Y0
+	VPERMD     Y0, Y6, Y2
+	VPADDD     Y4, Y0, Y0
+	VPADDD     Y2, Y4, Y4
+	VMOVDQU    Y0, (DI)
+	ADDQ       $32, DI
+	DECQ       CX
+	JNZ        loop
+	VZEROUPPER
+	RET
+
 #define EMIT_BYTE \
 	MOVBLZX BX, AX; \
 	SHRL    $8, BX; \

@@ -76,7 +76,16 @@ func Accumulate(words []int64, start, step int64) {
 	accumulate(words[done:], start, step)
 }
 
-func accumulate(words []int64, sum, step int64) {
+// AccumulateCodes is Accumulate in 32 bits.
+func AccumulateCodes(codes []uint32, start, step uint32) {
+	done := fastAccumulateCodes(codes, start, step)
+	if done > 0 {
+		start = codes[done-1]
+	}
+	accumulate(codes[done:], start, step)
+}
+
+func accumulate[T uint32 | int64](words []T, sum, step T) {
 	for i, word := range words {
 		sum += word * step
 		words[i] = sum

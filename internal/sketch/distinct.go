@@ -44,9 +44,8 @@ func (d *Distinct) Add(hashes ...uint64) {
 	ranks := d.ranks
 	for _, hash := range hashes {
 		rank := uint8(bits.TrailingZeros64(hash|1<<(64-precision)) + 1)
-		if at := hash >> (64 - precision); rank > ranks[at] {
-			ranks[at] = rank
-		}
+		at := hash >> (64 - precision)
+		ranks[at] = uint8(max(int(ranks[at]), int(rank)))
 	}
 }
 

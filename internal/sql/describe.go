@@ -3,8 +3,8 @@ package sql
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"strings"
+	"unicode"
 
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/function"
@@ -68,12 +68,16 @@ func describeAll[T interface{ describe() string }](items []T) (all []string) {
 	return all
 }
 
-var plainName = regexp.MustCompile(`^[\pL_][\pL\pN_.]*$`)
+func isPlain(name string) bool {
+	return name != "" && !unicode.IsDigit(rune(name[0])) && !strings.ContainsFunc(name, func(r rune) bool {
+		return r != '_' && r != '.' && !unicode.IsLetter(r) && !unicode.IsDigit(r)
+	})
+}
 
 func quoted(name string) string {
 	if name == AnyField {
 		return "any field"
-	} else if plainName.MatchString(name) {
+	} else if isPlain(name) {
 		return name
 	}
 	return `"` + strings.ReplaceAll(name, `"`, `""`) + `"`
@@ -159,7 +163,7 @@ func (e *Expr) write(text *strings.Builder) {
 		list("", "", " IS NULL")
 	case e.Calls(function.InName):
 		list("", "", fmt.Sprintf(" IN (%d values)", len(e.List)))
-	case len(e.Args) == 2 && !plainName.MatchString(e.Func.Name):
+	case len(e.Args) == 2 && !isPlain(e.Func.Name):
 		list("(", " "+cmp.Or(operatorWords[e.Func.Name], e.Func.Name)+" ", ")")
 	default:
 		list(e.Func.Name+"(", ", ", ")")
