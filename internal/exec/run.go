@@ -50,6 +50,8 @@ type Run struct {
 	// MaxSize bounds the bytes of one vector.
 	MaxSize  int
 	UseCache bool
+	// PageAllowance is how many bytes of pages each worker may put in the cache.
+	PageAllowance int64
 
 	Stats Stats
 	// Rows, if not nil, gathers how many rows each step gave.

@@ -2,8 +2,8 @@ package exec
 
 import (
 	"context"
-
-	"golang.org/x/sync/errgroup"
+	"sync"
+	"sync/atomic"
 
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
@@ -38,7 +38,7 @@ func (r *Run) worker(ctx context.Context) *worker {
 	if w.overDictionary == nil || w.Arena.Size() > r.MaxSize/2 { // what an earlier query left would count against this one
 		w = &worker{overDictionary: map[dictionaryUse]*column.Vector{}}
 	}
-	w.ctx, w.run, w.holding = ctx, r, 0
+	w.ctx, w.run, w.holding, w.Allowance = ctx, r, 0, r.PageAllowance
 	w.Arena.Reset()
 	return w
 }
@@ -75,17 +75,32 @@ func (w *worker) context() function.Context {
 }
 
 // inParallel runs work(0) to work(n-1) at once. It returns the first error, which also cancels the rest.
+// Waking another core can take longer than a small query, so the caller takes whatever no other has begun.
 func inParallel(ctx context.Context, n int, work func(ctx context.Context, i int) error) error {
-	guarded := func(ctx context.Context, i int) (err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var next atomic.Int64
+	var running sync.WaitGroup
+	var failed atomic.Pointer[error]
+	run := func(i int) (err error) {
 		defer fault.Recover(&err)
 		return work(ctx, i)
 	}
-	if n == 1 {
-		return guarded(ctx, 0)
+	help := func() {
+		for i := int(next.Add(1)); i <= n; i = int(next.Add(1)) {
+			if err := run(i - 1); err != nil && failed.CompareAndSwap(nil, &err) {
+				cancel()
+			}
+			running.Done()
+		}
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	for i := range n {
-		group.Go(func() error { return guarded(ctx, i) })
+	running.Add(n)
+	for range n - 1 {
+		go help()
 	}
-	return group.Wait()
+	help()
+	if running.Wait(); failed.Load() != nil {
+		return *failed.Load()
+	}
+	return nil
 }

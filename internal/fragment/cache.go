@@ -8,10 +8,12 @@ import (
 	"github.com/maypok86/otter/v2"
 )
 
-// A Cache keeps parsed footers and dictionaries. Fragments are immutable and their
-// names are never reused, so nothing in it goes stale. A nil Cache keeps nothing.
+// A Cache keeps parsed footers and dictionaries, and apart from them pages as they are stored, which
+// then need no read and no checksum. Fragments are immutable and their names are never
+// reused, so nothing in it goes stale. A nil Cache keeps nothing.
 type Cache struct {
 	entries *otter.Cache[cacheKey, cacheEntry]
+	pages   pageCache
 }
 
 type cacheKey struct {
@@ -24,10 +26,10 @@ type cacheEntry struct {
 	size  int
 }
 
-// NewCache returns a cache of about this many bytes.
+// NewCache returns a cache of about this many bytes, a fifth of them for pages.
 func NewCache(size int64) *Cache {
-	return &Cache{otter.Must(&otter.Options[cacheKey, cacheEntry]{
-		MaximumWeight: uint64(max(size, 1)),
+	return &Cache{pages: pageCache{limit: size / 5}, entries: otter.Must(&otter.Options[cacheKey, cacheEntry]{
+		MaximumWeight: uint64(max(size-size/5, 1)),
 		Weigher:       func(_ cacheKey, e cacheEntry) uint32 { return uint32(min(e.size+128, math.MaxUint32)) },
 		Executor:      func(work func()) { work() },
 		Logger:        new(otter.NoopLogger),
@@ -35,7 +37,7 @@ func NewCache(size int64) *Cache {
 }
 
 // Size returns the bytes that the cache holds.
-func (c *Cache) Size() int64 { return int64(c.entries.WeightedSize()) }
+func (c *Cache) Size() int64 { return int64(c.entries.WeightedSize()) + c.pages.size() }
 
 // cached returns the value under key, loading it once however many ask at the same time.
 func cached[T any](ctx context.Context, c *Cache, key cacheKey, load func(context.Context) (T, int, error)) (T, error) {

@@ -45,8 +45,8 @@ func (s *Scanner) Open(ctx context.Context, name string, summary *Summary, file 
 	offset := summary.Size - int64(summary.FooterSize)
 	var err error
 	r.Footer, err = cached(ctx, cache, cacheKey{name, offset}, func(ctx context.Context) (*Footer, int, error) {
-		tail, err := s.read(ctx, r, offset, summary.FooterSize)
-		if err != nil {
+		tail := make([]byte, summary.FooterSize)
+		if err := s.read(ctx, r, tail, offset); err != nil {
 			return nil, 0, err
 		}
 		f, err := parseFooter(tail, offset)

@@ -15,6 +15,8 @@ type Scanner struct {
 	Arena column.Arena
 	// Reads and BytesRead count what it has asked of Files.
 	Reads, BytesRead int64
+	// Allowance is how many more bytes of pages it may put in the cache.
+	Allowance int64
 
 	decoder      encoding.Decoder
 	buffer       []byte
@@ -39,23 +41,41 @@ func (r *Reader) Len(sel Selection) int {
 	return len(sel.Rows)
 }
 
-func (s *Scanner) read(ctx context.Context, r *Reader, offset int64, size int) ([]byte, error) {
+// slack is room after a piece, which lets decoding kernels read past its end.
+const slack = 32
+
+func (s *Scanner) read(ctx context.Context, r *Reader, dst []byte, offset int64) error {
 	s.Reads++
-	s.BytesRead += int64(size)
-	const slack = 32 // lets decoding kernels read past the end
-	s.buffer = column.Resize(s.buffer, size+slack)[:size]
-	return s.buffer, r.file.ReadAt(ctx, s.buffer, offset)
+	s.BytesRead += int64(len(dst))
+	return r.file.ReadAt(ctx, dst, offset)
 }
 
-// piece reads and checks a piece, which is valid until the next read.
+// piece returns a piece that has been checked. It is valid until the next call.
 func (s *Scanner) piece(ctx context.Context, r *Reader, c *Column, offset int64, size int) ([]byte, error) {
-	sealed, err := s.read(ctx, r, offset, size)
-	if err != nil {
+	key := cacheKey{r.Name, offset}
+	// A dictionary is cached once it is decoded, and an inline fragment as a whole.
+	_, inline := r.file.(*wholeFile)
+	keep := r.cache != nil && !inline && (c == nil || c.dictionarySize == 0 || offset != c.offset)
+	if keep {
+		if data := r.cache.pages.get(key); data != nil {
+			return data, nil
+		}
+	}
+	var sealed []byte
+	if keep = keep && int64(size) <= s.Allowance; keep {
+		sealed, s.Allowance = make([]byte, size, size+slack), s.Allowance-int64(size)
+	} else {
+		s.buffer = column.Resize(s.buffer, size+slack)
+		sealed = s.buffer[:size]
+	}
+	if err := s.read(ctx, r, sealed, offset); err != nil {
 		return nil, r.wrap(c, err)
 	}
 	data, ok := unseal(sealed, offset)
 	if !ok {
 		return nil, r.wrap(c, fault.Corruption("the %d bytes at offset %d fail their checksum", size, offset))
+	} else if keep {
+		r.cache.pages.put(key, data)
 	}
 	return data, nil
 }

@@ -27,7 +27,7 @@ func sums() []*Aggregate {
 
 type counter struct{ states[int64] }
 
-func (a *counter) Add(_ Context, groups Groups, _ *column.Vector) error {
+func (a *counter) Add(c Context, groups Groups, _ *column.Vector) error {
 	if groups.IDs == nil {
 		a.of[groups.One] += int64(groups.Rows)
 	}
@@ -36,8 +36,14 @@ func (a *counter) Add(_ Context, groups Groups, _ *column.Vector) error {
 		counts[groups.IDs[from]] += int64(end - from)
 		from = end
 	}
-	for _, g := range groups.IDs[from:] {
-		counts[g]++
+	if ids := groups.IDs[from:]; isStriped(len(counts), len(ids)) {
+		for g, n := range countStriped(c, len(counts), ids) {
+			counts[g] += n
+		}
+	} else {
+		for _, g := range ids {
+			counts[g]++
+		}
 	}
 	return nil
 }
@@ -100,14 +106,9 @@ func (a *intSum) Add(c Context, groups Groups, values *column.Vector) error {
 		return nil
 	}
 	// Small values and their count can be added up in one word, which halves the work for each row.
-	const countBits, small = 14, 1 << 34
-	if len(sums) <= len(words)/8 && len(words) < 1<<countBits && simd.Leading(words, -small, small) == len(words) {
-		packed := c.New(bigint).SetWords(len(sums))
-		clear(packed)
-		for i, g := range groups.IDs[:len(words)] {
-			packed[g] += words[i]<<countBits + 1
-		}
-		for g, word := range packed {
+	const small = 1 << (62 - 2*countBits)
+	if isStriped(len(sums), len(words)) && len(words) < 1<<countBits && simd.Leading(words, -small, small) == len(words) {
+		for g, word := range sumStriped(c, len(sums), groups.IDs, words) {
 			sums[g].add(uint64(word>>countBits), word>>63, word&(1<<countBits-1))
 		}
 		return nil

@@ -78,7 +78,7 @@ func (r *Root) Run(ctx context.Context, snap *catalog.Snapshot, q *sql.Query, op
 
 	run := &exec.Run{
 		Engine: &r.Engine, Source: source{r, snap}, Account: account, MaxSize: int(account.Limit()) / (2 * r.Engine.Cores),
-		UseCache: !options.BypassCache, Rows: options.Rows,
+		UseCache: !options.BypassCache, PageAllowance: r.Cache.PageAllowance() / int64(r.Engine.Cores), Rows: options.Rows,
 	}
 	err := run.Execute(ctx, q.Root, emit)
 	if fault.Is(err, fault.Canceled) && ctx.Err() != nil {

@@ -7,7 +7,12 @@ import (
 )
 
 // JSON is one object: the columns, the rows as arrays, and the members of the summary.
-type JSON struct{ started bool }
+type JSON struct {
+	started bool
+	// The rows of a time series repeat their time, and spelling one takes longer than the rest of a row.
+	time     int64
+	timeText []byte
+}
 
 // Start implements Format.
 func (*JSON) Start(dst []byte, headings []column.Heading) []byte {
@@ -32,10 +37,18 @@ func (j *JSON) Row(dst []byte, values []column.Value) []byte {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		if values[i].IsNull() { // by far the commonest value in a wide row
+		switch value := &values[i]; value.Type {
+		case column.Unknown: // by far the commonest value in a wide row
 			dst = append(dst, "null"...)
-		} else {
-			dst = values[i].AppendJSON(dst)
+		case column.Time:
+			if j.timeText == nil || j.time != value.Word {
+				j.time, j.timeText = value.Word, value.AppendJSON(j.timeText[:0])
+			}
+			dst = append(dst, j.timeText...)
+		case column.Int:
+			dst = strconv.AppendInt(dst, value.Word, 10)
+		default:
+			dst = value.AppendJSON(dst)
 		}
 	}
 	return append(dst, ']')

@@ -88,20 +88,31 @@ func fastSelectRange(dst []uint32, words []int64, low, high int64) (done, n int)
 	return len(words) &^ 7, selectRangeAVX2(&dst[0], &words[0], len(words)/8, low^math.MinInt64, (high-low)^math.MinInt64, &setBits)
 }
 
+// fastSelectMarked folds the marks into a set of 1,024 bits, which fits in registers; gathering them would be
+// no quicker than the portable loop. Where there are more marks than bits, what the set lets through is checked.
 func fastSelectMarked(dst, codes []uint32, marks []int64) (done, n int) {
-	if !hasAVX2 || len(codes) < 8 {
+	const setSize = 1024
+	if !hasAVX2 || len(codes) < 8 || len(marks) > len(codes) {
 		return 0, 0
 	}
-	if len(marks) > 32 {
-		return len(codes) &^ 7, selectMarkedAVX2(&dst[0], &codes[0], len(codes)/8, &marks[0], len(marks)-1, &setBits)
+	var set [setSize / 32]uint32
+	for _, code := range SelectRange(dst, marks, 1, math.MaxInt64) {
+		set[code%setSize/32] |= 1 << (31 - code%32)
 	}
-	set := 0 // few marks fit in a register, which is several times faster than gathering them
-	for code, mark := range marks {
-		if int32(mark) != 0 {
-			set |= 1 << (31 - code)
+	done, last := len(codes)&^7, len(marks)-1
+	if len(marks) <= 32 {
+		return done, selectInWordAVX2(&dst[0], &codes[0], len(codes)/8, int(set[0]), last, &setBits)
+	}
+	passed := selectInSetAVX2(&dst[0], &codes[0], len(codes)/8, &set[0], last, &setBits)
+	if len(marks) <= setSize {
+		return done, passed
+	}
+	for _, place := range dst[:passed] {
+		if dst[n] = place; marks[min(int(codes[place]), last)] > 0 {
+			n++
 		}
 	}
-	return len(codes) &^ 7, selectInSetAVX2(&dst[0], &codes[0], len(codes)/8, set, len(marks)-1, &setBits)
+	return done, n
 }
 
 func fastMax(codes []uint32) (done int, most uint32) {
@@ -226,10 +237,10 @@ func divideAVX2(words *int64, groups int, divisor float64)
 func selectRangeAVX2(dst *uint32, words *int64, groups int, low, span int64, places *[256][8]byte) int
 
 //go:noescape
-func selectMarkedAVX2(dst, codes *uint32, groups int, marks *int64, last int, places *[256][8]byte) int
+func selectInSetAVX2(dst, codes *uint32, groups int, set *uint32, last int, places *[256][8]byte) int
 
 //go:noescape
-func selectInSetAVX2(dst, codes *uint32, groups, set, last int, places *[256][8]byte) int
+func selectInWordAVX2(dst, codes *uint32, groups, set, last int, places *[256][8]byte) int
 
 //go:noescape
 func maxAVX2(codes *uint32, groups int, lanes *[8]uint32)

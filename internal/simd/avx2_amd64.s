@@ -50,6 +50,26 @@
 	SHLL      $4, BX;     \
 	ORL       BX, AX
 
+// TABLE sets up PERMUTE with the 32 entries at BX.
+#define TABLE \
+	VMOVDQU (BX), Y8;    \
+	VMOVDQU 32(BX), Y9;  \
+	VMOVDQU 64(BX), Y10; \
+	VMOVDQU 96(BX), Y11
+
+// PERMUTE leaves in Y0 the entries that the low five bits of Y1 pick. Each
+// quarter of the table gives a candidate, and bits 3 and 4 choose among them.
+#define PERMUTE \
+	VPERMD    Y8, Y1, Y0;       \
+	VPERMD    Y9, Y1, Y2;       \
+	VPERMD    Y10, Y1, Y3;      \
+	VPERMD    Y11, Y1, Y12;     \
+	VPSLLD    $28, Y1, Y14;     \
+	VPSLLD    $27, Y1, Y1;      \
+	VBLENDVPS Y14, Y2, Y0, Y0;  \
+	VBLENDVPS Y14, Y12, Y3, Y3; \
+	VBLENDVPS Y1, Y3, Y0, Y0
+
 TEXT ·unpack32AVX2(SB), NOSPLIT, $0-56
 	MOVQ dst+0(FP), DI
 	MOVQ src+8(FP), SI
@@ -138,35 +158,36 @@ loop:
 	VZEROUPPER
 	RET
 
-TEXT ·selectMarkedAVX2(SB), NOSPLIT, $0-56
+TEXT ·selectInSetAVX2(SB), NOSPLIT, $0-56
 	MOVQ         dst+0(FP), DI
 	MOVQ         codes+8(FP), SI
 	MOVQ         groups+16(FP), CX
-	MOVQ         marks+24(FP), BX
+	MOVQ         set+24(FP), BX
 	VMOVQ        last+32(FP), X4
 	VPBROADCASTD X4, Y4
 	MOVQ         places+40(FP), R8
-	VPXOR        Y5, Y5, Y5
+	VPCMPEQD     Y5, Y5, Y5
+	VPSRLD       $27, Y5, Y5
+	TABLE
 	PLACES
 
 loop:
-	VPMINUD    (SI), Y4, Y1
-	VPCMPEQD   Y2, Y2, Y2
-	VPXOR      Y3, Y3, Y3
-	VPGATHERDD Y2, (BX)(Y1*8), Y3
-	VPCMPEQD   Y5, Y3, Y3
-	VMOVMSKPS  Y3, AX
-	XORL       $255, AX
+	VPMINUD   (SI), Y4, Y13
+	VPSRLD    $5, Y13, Y1
+	PERMUTE
+	VPAND     Y5, Y13, Y13
+	VPSLLVD   Y13, Y0, Y0
+	VMOVMSKPS Y0, AX
 	EMIT
-	ADDQ       $32, SI
-	DECQ       CX
-	JNZ        loop
-	MOVQ       DX, ret+48(FP)
+	ADDQ      $32, SI
+	DECQ      CX
+	JNZ       loop
+	MOVQ      DX, ret+48(FP)
 	VZEROUPPER
 	RET
 
 // Shifting the set left by a code brings that code's bit to the sign.
-TEXT ·selectInSetAVX2(SB), NOSPLIT, $0-56
+TEXT ·selectInWordAVX2(SB), NOSPLIT, $0-56
 	MOVQ         dst+0(FP), DI
 	MOVQ         codes+8(FP), SI
 	MOVQ         groups+16(FP), CX
@@ -270,7 +291,6 @@ loop:
 	VZEROUPPER
 	RET
 
-// Each quarter of the table gives a candidate, and bits 3 and 4 of the code choose among them.
 TEXT ·permuteAVX2(SB), NOSPLIT, $0-48
 	MOVQ         dst+0(FP), DI
 	MOVQ         codes+8(FP), SI
@@ -280,22 +300,11 @@ TEXT ·permuteAVX2(SB), NOSPLIT, $0-48
 	VPBROADCASTD X4, Y4
 	VMOVQ        add+40(FP), X5
 	VPBROADCASTD X5, Y5
-	VMOVDQU      (BX), Y8
-	VMOVDQU      32(BX), Y9
-	VMOVDQU      64(BX), Y10
-	VMOVDQU      96(BX), Y11
+	TABLE
 
 loop:
-	VPMINUD   (SI), Y4, Y1
-	VPERMD    Y8, Y1, Y0
-	VPERMD    Y9, Y1, Y2
-	VPERMD    Y10, Y1, Y3
-	VPERMD    Y11, Y1, Y6
-	VPSLLD    $28, Y1, Y7
-	VPSLLD    $27, Y1, Y1
-	VBLENDVPS Y7, Y2, Y0, Y0
-	VBLENDVPS Y7, Y6, Y3, Y3
-	VBLENDVPS Y1, Y3, Y0, Y0
+	VPMINUD (SI), Y4, Y1
+	PERMUTE
 	VPADDD  Y5, Y0, Y0
 	VMOVDQU Y0, (DI)
 	ADDQ    $32, SI

@@ -68,7 +68,7 @@ func selectRange(dst []uint32, words []int64, low, high int64, from, n int) []ui
 	return dst[:n]
 }
 
-// SelectMarked returns the places of the codes whose mark is not 0, in dst, which is as long as codes.
+// SelectMarked returns the places of the codes whose mark is above 0, in dst, which is as long as codes.
 // A code past the end of marks, which is not empty, takes the last mark.
 func SelectMarked(dst, codes []uint32, marks []int64) []uint32 {
 	done, n := fastSelectMarked(dst[:len(codes)], codes, marks)
@@ -79,7 +79,7 @@ func selectMarked(dst, codes []uint32, marks []int64, from, n int) []uint32 {
 	last := uint32(len(marks) - 1)
 	for i := from; i < len(codes); i++ {
 		dst[n] = uint32(i)
-		if int32(marks[min(codes[i], last)]) != 0 {
+		if marks[min(codes[i], last)] > 0 {
 			n++
 		}
 	}

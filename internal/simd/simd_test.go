@@ -81,9 +81,9 @@ func TestSelectRange(t *testing.T) {
 func TestSelectMarkedAndMax(t *testing.T) {
 	r := rand.New(rand.NewPCG(4, 4))
 	for range 2000 {
-		marks, codes := make([]int64, 1+r.IntN(64)), make([]uint32, r.IntN(150))
+		marks, codes := make([]int64, 1+r.IntN(40<<r.IntN(7))), make([]uint32, r.IntN(100<<r.IntN(6)))
 		for i := range marks {
-			marks[i] = r.Int64N(3)
+			marks[i] = r.Int64N(3) * r.Int64N(2)
 		}
 		for i := range codes {
 			codes[i] = r.Uint32N(uint32(len(marks)+2)) | r.Uint32N(100)/99<<31
