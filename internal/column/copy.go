@@ -23,22 +23,14 @@ func Fill[T any](dst []T, value T) {
 	}
 }
 
-// FillRuns sets each run of dst, which ends where ends says, to the value for its number. The last ends at len(dst).
-func FillRuns(dst, ends, values []uint32) {
-	const stride = 16 // a run is filled in whole strides, and the next overwrites the excess
-	at := 0
-	for i, end := range ends {
-		value := values[i]
-		wide := [4]uint32{value, value, value, value}
-		for ; at < int(end) && at+stride <= len(dst); at += stride {
-			to := (*[stride]uint32)(dst[at:])
-			*(*[4]uint32)(to[0:]), *(*[4]uint32)(to[4:]), *(*[4]uint32)(to[8:]), *(*[4]uint32)(to[12:]) = wide, wide, wide, wide
-		}
-		for ; at < int(end); at++ {
-			dst[at] = value
-		}
-		at = int(end)
+// AppendShort is append for bytes that are usually few. It may change what dst has beyond its new length.
+func AppendShort(dst, src []byte) []byte {
+	const wide = 16
+	if n := len(dst); len(src) <= wide && cap(src) >= wide && cap(dst)-n >= wide {
+		*(*[wide]byte)(dst[n : n+wide]) = [wide]byte(src[:wide])
+		return dst[:n+len(src)]
 	}
+	return append(dst, src...)
 }
 
 // ToFloats sets dst to the bits of the floats that are nearest to some integers.

@@ -166,6 +166,9 @@ func (d *Decoder) id() ID {
 	return id
 }
 
+// next reads the number of an encoding only if it is this one.
+func (d *Decoder) next(id ID) bool { return len(d.rest) > 0 && ID(d.rest[0]) == id && d.id() == id }
+
 func (d *Decoder) unknown(id ID) {
 	d.Fail("%v is unknown here; a newer release may have written it", id)
 }

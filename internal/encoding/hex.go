@@ -92,14 +92,15 @@ func (e *Encoder) hex(dst []byte, v *column.Vector, shape []byte, digits string)
 	return e.Blob(AppendSized(dst, shape), e.bytes)
 }
 
-func (d *Decoder) hex(v *column.Vector) {
+// hex fills v with the picked strings of n, or with all if picks is nil.
+func (d *Decoder) hex(v *column.Vector, n int, picks []uint32) {
 	digits := lowerDigits
 	if d.Byte() != 0 {
 		digits = upperDigits
 	}
 	shape := d.Sized()
 	pairs := digitPlaces(shape)
-	if d.bytes = d.Blob(d.bytes[:0]); len(d.bytes) != v.N*len(pairs) || len(shape) > maxShape {
+	if d.bytes = d.Blob(d.bytes[:0]); len(d.bytes) != n*len(pairs) || len(shape) > maxShape {
 		d.Fail("hex digits do not fit their shape")
 		return
 	}
@@ -107,8 +108,12 @@ func (d *Decoder) hex(v *column.Vector) {
 	for i := range v.N {
 		value := v.Data[i*len(shape):][:len(shape)]
 		copy(value, shape)
+		row := i
+		if picks != nil {
+			row = int(picks[i])
+		}
 		for j, pair := range pairs {
-			b := d.bytes[j*v.N+i]
+			b := d.bytes[j*n+row]
 			value[pair[0]], value[pair[1]] = digits[b>>4], digits[b&15]
 		}
 		v.Offsets[i+1] = (i + 1) * len(shape)

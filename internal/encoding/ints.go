@@ -286,10 +286,9 @@ func readTable[T integer](d *Decoder, dst []T) {
 // Table reads the next run of n integers if it is a table, and reports whether it is. The
 // entries go in the empty vector dict, and the empty vector v gets a code into that for each value.
 func (d *Decoder) Table(v, dict *column.Vector, n int) bool {
-	if len(d.rest) == 0 || ID(d.rest[0]) != Table {
+	if !d.next(Table) {
 		return false
 	}
-	d.id()
 	d.Ints(dict.SetWords(d.Count(maxTable)))
 	d.Codes(v.SetCodes(dict, n), dict.N)
 	return true

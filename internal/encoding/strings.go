@@ -46,13 +46,24 @@ func (d *Decoder) Strings(v *column.Vector, n int) {
 	case Terminated:
 		d.terminated(v)
 	case Hex:
-		d.hex(v)
+		d.hex(v, n, nil)
 	default:
 		d.unknown(id)
 	}
 	if v.Offsets[n] != len(v.Data) {
 		d.Fail("lengths do not add up to the text")
 	}
+}
+
+// Pick fills the empty vector v with some of a run of n byte strings, if they
+// can be read without the others. It reports whether they could, and otherwise reads nothing.
+func (d *Decoder) Pick(v *column.Vector, n int, picks []uint32) bool {
+	if !d.next(Hex) {
+		return false
+	}
+	v.N, v.Offsets = len(picks), column.Extend(v.Offsets, len(picks)+1)
+	d.hex(v, n, picks)
+	return true
 }
 
 func (d *Decoder) terminated(v *column.Vector) {

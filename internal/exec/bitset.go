@@ -25,12 +25,16 @@ func (s *smallSet) add(w *worker, v *column.Vector) *column.Vector {
 		large = simd.SelectCodes(w.Arena.Rows(v.N), numbers, maxSmall, 1<<32-1)
 		numbers = w.compose(numbers, simd.SelectCodes(w.Arena.Rows(v.N), numbers, 0, maxSmall-1))
 	}
+	s.insert(numbers)
+	return w.Arena.Take(v, large)
+}
+
+func (s *smallSet) insert(numbers []uint32) {
 	s.words = column.Extend(s.words, int(simd.Max(numbers))/64+1)
 	words := s.words
 	for _, n := range numbers {
 		words[n/64] |= 1 << (n % 64)
 	}
-	return w.Arena.Take(v, large)
 }
 
 func (s *smallSet) merge(other *smallSet) {
@@ -42,8 +46,11 @@ func (s *smallSet) merge(other *smallSet) {
 
 // each visits the integers a batch at a time.
 func (s *smallSet) each(w *worker, visit func(*column.Vector) error) error {
+	if len(s.words) == 0 {
+		return nil
+	}
 	v := w.Arena.New(column.Int)
-	numbers := v.SetWords(fragment.BlockRows + 64)[:0]
+	numbers, mark := v.SetWords(fragment.BlockRows + 64)[:0], w.Arena.Mark()
 	for i, word := range s.words {
 		for ; word != 0; word &= word - 1 {
 			numbers = append(numbers, int64(64*i+bits.TrailingZeros64(word)))
@@ -53,6 +60,7 @@ func (s *smallSet) each(w *worker, visit func(*column.Vector) error) error {
 			if err := visit(v); err != nil {
 				return err
 			}
+			w.Arena.Rewind(mark)
 		}
 	}
 	return nil

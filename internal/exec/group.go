@@ -23,8 +23,13 @@ type aggregateState struct {
 	small *smallSet
 }
 
-func newGrouping(step *sql.Step, emit Emit) *grouping {
+// newGrouping returns a sink that expects up to this many rows, or 0 if that is not known.
+func newGrouping(step *sql.Step, emit Emit, rows int) *grouping {
 	g := &grouping{step: step, emit: emit, groups: newGroupTable(step.Types()[:len(step.Exprs)]...)}
+	if len(step.Exprs) == 1 && step.Exprs[0].Type == column.Int && len(step.Where) == 0 {
+		// Every number then has a state, used or not, which must cost less than the rows do.
+		g.groups.mostOwn = min(rows/2, (1<<22)/max(len(step.Aggregates), 1))
+	}
 	for _, a := range step.Aggregates {
 		state := aggregateState{Accumulator: a.Func.New(a.Call)}
 		if a.Distinct && len(step.Exprs) == 0 {
@@ -142,13 +147,15 @@ func (s aggregateState) eachDistinct(w *worker, renumber []uint32, visit func(fu
 func (g *grouping) merge(w *worker, s sink) error {
 	other := s.(*grouping)
 	first, limit := other.groups.bounds()
-	if first == limit {
+	if first == limit && other.groups.own == 0 {
 		return nil
 	}
-	// A number below first stands for no group. Its state is empty, so it may merge into any.
+	// A number that stands for no group has an empty state, which may merge into any.
 	renumber := make([]uint32, limit)
 	err := other.groups.each(w, func(groups []uint32, keys *column.Batch) error {
-		copy(renumber[groups[0]:], w.idsOf(g.groups.number(w, keys)))
+		for i, id := range w.idsOf(g.groups.number(w, keys)) {
+			renumber[groups[i]] = id
+		}
 		return nil
 	})
 	g.grow()

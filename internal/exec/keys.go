@@ -1,12 +1,9 @@
 package exec
 
 import (
-	"cmp"
 	"math"
-	"slices"
 
 	"github.com/varve-db/varve/internal/column"
-	"github.com/varve-db/varve/internal/fragment"
 	"github.com/varve-db/varve/internal/function"
 	"github.com/varve-db/varve/internal/simd"
 )
@@ -53,7 +50,7 @@ func (k *keyTable) number(w *worker, v *column.Vector) function.Groups {
 	ids := w.Arena.Rows(v.N)
 	switch {
 	case len(v.Ends) > 0:
-		column.FillRuns(ids, v.Ends, k.number(w, v.Dict).IDs)
+		simd.FillRuns(ids, v.Ends, k.number(w, v.Dict).IDs)
 		return function.Groups{Rows: v.N, IDs: ids, Ends: v.Ends}
 	case v.Dict != nil && v.Dict.N <= 256+32*v.N && (v.Dict.Lasting || v.Dict.N <= v.N/2):
 		k.translate(w, v, ids)
@@ -152,118 +149,6 @@ func (k *keyTable) size() int {
 	}
 	if k.spelled != nil {
 		size += k.spelled.Size()
-	}
-	return size
-}
-
-// A groupTable numbers the distinct rows of some key columns, one column after another:
-// the number of the first two together is paired with that of the third, and so on.
-type groupTable struct {
-	keys  []*keyTable
-	pairs []pairTable
-	// With one key a group's number is its key's, and 0 is a group only if some key was NULL.
-	sawNull bool
-}
-
-func newGroupTable(types ...column.Type) *groupTable {
-	g := &groupTable{pairs: make([]pairTable, max(len(types)-1, 0))}
-	for _, t := range types {
-		g.keys = append(g.keys, newKeyTable(t))
-	}
-	return g
-}
-
-// bounds returns the first group's number, and one past the last's. Without keys there is always one group.
-func (g *groupTable) bounds() (first, limit int) {
-	switch len(g.keys) {
-	case 0:
-		return 0, 1
-	case 1:
-		return int(column.Bit(!g.sawNull)), g.keys[0].limit()
-	}
-	return 0, len(g.pairs[len(g.pairs)-1].words)
-}
-
-// number returns the group of each row.
-func (g *groupTable) number(w *worker, keys *column.Batch) function.Groups {
-	if len(g.keys) == 0 {
-		return function.Groups{Rows: keys.N}
-	}
-	groups := g.keys[0].number(w, keys.Vectors[0])
-	if len(g.keys) == 1 && !g.sawNull && keys.Vectors[0].MayHaveNulls() {
-		g.sawNull = groups.Of(0) == 0 || slices.Contains(groups.IDs, 0)
-	}
-	for i := range g.pairs {
-		key, pairs := g.keys[i+1], &g.pairs[i]
-		next := key.number(w, keys.Vectors[i+1])
-		if groups.IDs == nil && next.IDs == nil {
-			one := []uint32{groups.One}
-			pairs.number(w, one, []uint32{next.One}, key.limit())
-			groups.One = one[0]
-			continue
-		}
-		if groups.IDs == nil {
-			groups.Ends = next.Ends
-		} else if next.IDs != nil {
-			groups.Ends = nil
-		}
-		groups.IDs = w.idsOf(groups)
-		pairs.number(w, groups.IDs, w.idsOf(next), key.limit())
-	}
-	return groups
-}
-
-func (w *worker) idsOf(groups function.Groups) []uint32 {
-	if groups.IDs != nil {
-		return groups.IDs
-	}
-	ids := w.Arena.Rows(groups.Rows)
-	column.Fill(ids, groups.One)
-	return ids
-}
-
-// each visits the groups a batch at a time, with their keys. It does not change the table.
-func (g *groupTable) each(w *worker, visit func(groups []uint32, keys *column.Batch) error) error {
-	first, limit := g.bounds()
-	for from := first; from < limit; from += fragment.BlockRows {
-		mark := w.Arena.Mark()
-		groups := column.Sequence(w.Arena.Rows(min(limit-from, fragment.BlockRows)), from)
-		keys, ids := &column.Batch{N: len(groups), Vectors: make([]*column.Vector, len(g.keys))}, groups
-		for i := len(g.pairs) - 1; i >= 0; i-- {
-			firsts, seconds := w.Arena.Rows(len(ids)), w.Arena.Rows(len(ids))
-			for j, id := range ids {
-				firsts[j], seconds[j] = g.pairs[i].pair(id)
-			}
-			keys.Vectors[i+1], ids = g.keys[i+1].values(w, seconds), firsts
-		}
-		if len(g.keys) > 0 {
-			keys.Vectors[0] = g.keys[0].values(w, ids)
-		}
-		if err := cmp.Or(w.ctx.Err(), visit(groups, keys)); err != nil {
-			return err
-		}
-		w.Arena.Rewind(mark)
-	}
-	return nil
-}
-
-// shed drops what only speeds up numbering.
-func (g *groupTable) shed() {
-	for _, k := range g.keys {
-		k.translations = nil
-		k.words.forget()
-	}
-	for i := range g.pairs {
-		g.pairs[i].forget()
-	}
-}
-
-func (g *groupTable) size() (size int) {
-	for _, k := range g.keys {
-		size += k.size()
-	}
-	for i := range g.pairs {
-		size += g.pairs[i].size()
 	}
 	return size
 }

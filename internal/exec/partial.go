@@ -77,7 +77,7 @@ func (p *partials) wanted() bool { return p != nil && !p.tooLarge.Load() }
 // compute takes blocks of a task into a sink of their own, and adds that to out.
 // The worker that brings in the task's last block puts the whole partial in the cache.
 func (p *partials) compute(w *worker, t *task, out sink) error {
-	share := newGrouping(p.step, nil)
+	share := newGrouping(p.step, nil, 0)
 	taken, err := t.scan.feed(w, t, share, out.size())
 	if err == nil {
 		err = out.merge(w, share)

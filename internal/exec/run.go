@@ -123,7 +123,11 @@ func (r *Run) follow(ctx context.Context, step *sql.Step, emit Emit) error {
 func (r *Run) sinks(step *sql.Step, scan *scan, emit Emit) func() sink {
 	switch step.Kind {
 	case sql.Group:
-		return func() sink { return newGrouping(step, emit) }
+		rows := 0
+		if scan != nil {
+			rows = scan.rows
+		}
+		return func() sink { return newGrouping(step, emit, rows) }
 	case sql.Sort:
 		shared := newSorting(step, scan)
 		return func() sink { return &sorter{sorting: shared, emit: emit} }

@@ -10,7 +10,6 @@ import (
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/fragment"
 	"github.com/varve-db/varve/internal/function"
-	"github.com/varve-db/varve/internal/schema"
 	"github.com/varve-db/varve/internal/sql"
 )
 
@@ -29,6 +28,7 @@ type scan struct {
 	indexOf    map[string]int
 	conditions []*sql.Expr // the cheapest first
 	tasks      []*task
+	rows       int // in their fragments
 	next       atomic.Int64
 	newSink    func() sink
 
@@ -46,9 +46,8 @@ func (r *Run) scan(ctx context.Context, step *sql.Step, emit Emit) error {
 		s.indexOf[heading.Name] = i
 	}
 	slices.SortStableFunc(s.conditions, func(a, b *sql.Expr) int { return cmp.Compare(expense(a), expense(b)) })
-	rows := 0
 	for _, f := range fragments {
-		s.tasks, rows = append(s.tasks, &task{scan: s, fragment: f}), rows+f.Rows
+		s.tasks, s.rows = append(s.tasks, &task{scan: s, fragment: f}), s.rows+f.Rows
 	}
 	s.newSink, s.partials = r.sinks(step, s, emit), r.partialsOf(step)
 	for i, t := range s.tasks {
@@ -60,10 +59,7 @@ func (r *Run) scan(ctx context.Context, step *sql.Step, emit Emit) error {
 		r.Stats.FragmentsPruned.Add(int64(max(total-touched, 0)))
 	}()
 
-	if s.onlyCounts() && step.Scan.Times == schema.Everything() {
-		rows = 0
-	}
-	workers, sinks := make([]*worker, min(r.Cores, rows/rowsPerCore+1)), []sink(nil)
+	workers, sinks := make([]*worker, min(r.Cores, s.rows/rowsPerCore+1)), []sink(nil)
 	for i := range workers {
 		workers[i], sinks = r.worker(ctx), append(sinks, s.newSink())
 		defer workers[i].release()

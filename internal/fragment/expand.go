@@ -71,7 +71,7 @@ func (s *Scanner) expand(cur *cursor, codes, picks []uint32) *column.Vector {
 		literals := v.literals[g.literals:][:d.slots[code]+1]
 		text, at := append(out.Data, literals[0]...), uint32(g.starts)+v.ranks[pick]
 		for _, literal := range literals[1:] {
-			text = append(append(text, v.data[v.starts[at]:v.starts[at+1]-1]...), literal...)
+			text = column.AppendShort(column.AppendShort(text, v.data[v.starts[at]:v.starts[at+1]-1]), literal)
 			at += g.count
 		}
 		out.Data = text

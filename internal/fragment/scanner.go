@@ -191,6 +191,8 @@ func (s *Scanner) values(c *Column, cur *cursor) *column.Vector {
 		if !s.decoder.Table(v, s.Arena.New(c.Type), n) {
 			s.decoder.Ints(v.SetWords(n))
 		}
+	case cur.picks != nil && s.decoder.Pick(v, n, cur.picks):
+		return v
 	default:
 		s.decoder.Strings(v, n)
 	}

@@ -132,7 +132,7 @@ func (t *templateWriter) appendGroup(starts []uint32, slots int) {
 	for range slots {
 		for i, at := range starts {
 			end := at + uint32(token.EndOf(all[at:])) + 1
-			t.data, starts[i] = append(t.data, all[at:end]...), end
+			t.data, starts[i] = column.AppendShort(t.data, all[at:end]), end
 		}
 	}
 	t.sizes = append(t.sizes, int64(len(t.data)-start))

@@ -85,7 +85,12 @@ type states[T any] struct {
 	extra int // bytes that the states refer to
 }
 
-func (s *states[T]) Grow(groups int) { s.of = column.Extend(s.of, groups) }
+func (s *states[T]) Grow(groups int) {
+	if groups > 4*cap(s.of) { // after a leap, further groups tend to be few
+		s.of = append(make([]T, 0, groups+groups/16), s.of...)
+	}
+	s.of = column.Extend(s.of, groups)
+}
 
 func (s *states[T]) Size() int { return cap(s.of)*int(reflect.TypeFor[T]().Size()) + s.extra }
 

@@ -77,7 +77,7 @@ func (g grid) kernel(c Context, args []*column.Vector, out *column.Vector) error
 		starts.AppendWord(start)
 		ends = append(ends, uint32(i))
 	}
-	column.FillRuns(out.SetCodes(starts, len(times)), ends, column.Sequence(c.Rows(len(ends)), 0))
+	simd.FillRuns(out.SetCodes(starts, len(times)), ends, column.Sequence(c.Rows(len(ends)), 0))
 	out.Ends = ends
 	return nil
 }

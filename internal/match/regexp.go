@@ -5,11 +5,13 @@ import (
 	"errors"
 	"regexp"
 	"regexp/syntax"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/simd"
 	"github.com/varve-db/varve/internal/token"
 )
 
@@ -96,6 +98,12 @@ func Regexp(pattern []byte, c Case) (*Pattern, error) {
 	p.requireLiterals(tree)
 	if machine := newDFA(tree); machine != nil {
 		p.test, p.decider = machine.match, machine.decider
+		if start := opening(tree); len(start) > 0 { // no match begins before it
+			p.test = func(text []byte) bool {
+				at := simd.IndexFold(text, start)
+				return at >= 0 && machine.match(text[at:])
+			}
+		}
 		return p, nil
 	}
 	compiled, err := regexp.Compile(source)
@@ -104,6 +112,17 @@ func Regexp(pattern []byte, c Case) (*Pattern, error) {
 	}
 	p.test = compiled.Match
 	return p, nil
+}
+
+// opening returns, in lower case, the ASCII literal that every match starts with, if there is one.
+func opening(tree *syntax.Regexp) []byte {
+	if tree.Op == syntax.OpConcat {
+		tree = tree.Sub[0]
+	}
+	if tree.Op != syntax.OpLiteral || slices.Max(tree.Rune) >= utf8.RuneSelf {
+		return nil
+	}
+	return bytes.ToLower([]byte(string(tree.Rune)))
 }
 
 // requireLiterals records the literals that every match of the expression holds.

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -269,6 +270,33 @@ func TestWorkIsAvoided(t *testing.T) {
 	if s := server.Query(fmt.Sprintf(window, 2, 21)).Stats; s.Fragments != 4 || s.FragmentsCached != 2 {
 		t.Errorf("a window that slid cost %+v, and should have read only its two edges", s)
 	}
+}
+
+// A lone key of many small integers takes another path than other keys.
+func TestGroupsOfManyIntegers(t *testing.T) {
+	server, counts := nodetest.Start(t, t.TempDir(), nodetest.Config(t)), map[string]int{}
+	server.Root.Engine.Cores = 3
+	for batch := range 4 {
+		var body strings.Builder
+		for i := range 45_000 {
+			id := fmt.Sprint((i*7919 + batch) % 70_000)
+			if batch > 1 && i%1000 == 0 {
+				id = []string{"null", "-1", "80000", "5000000000"}[i/1000%4]
+			}
+			fmt.Fprintf(&body, "{\"id\":%s}\n", id)
+			counts[id]++
+		}
+		server.Send("t", body.String())
+	}
+	got := map[string]int{}
+	for _, row := range server.Query("SELECT id, count(*) FROM t GROUP BY 1", "cache", false).Rows {
+		id, count, _ := strings.Cut(strings.Trim(string(row), "[]"), ",")
+		got[id], _ = strconv.Atoi(count)
+	}
+	if !maps.Equal(got, counts) {
+		t.Errorf("got %d groups, want %d", len(got), len(counts))
+	}
+	expect(t, server, "SELECT count(DISTINCT id) FROM t", fmt.Sprintf("[%d]", len(counts)-1))
 }
 
 func TestManyRareNames(t *testing.T) {

@@ -193,6 +193,18 @@ func fastAccumulateCodes(codes []uint32, start, step uint32) int {
 	return len(codes) &^ 7
 }
 
+// fastFillRuns returns how many runs it filled: those that end far enough from the end of dst.
+func fastFillRuns(dst, ends, values []uint32) int {
+	runs := 0
+	for hasAVX2 && runs < len(ends) && int(ends[runs])+32 <= len(dst) {
+		runs++
+	}
+	if runs > 0 {
+		fillRunsAVX2(&dst[0], &ends[0], &values[0], runs)
+	}
+	return runs
+}
+
 func fastSelectByte(dst []uint32, text []byte, c byte, base uint32) (done, n int) {
 	if !hasAVX2 || len(text) < 32 {
 		return 0, 0
@@ -250,3 +262,6 @@ func skipToPairAVX2(text *byte, groups, last int, first, final uint64) int
 
 //go:noescape
 func accumulateCodesAVX2(codes *uint32, groups int, start, step uint64)
+
+//go:noescape
+func fillRunsAVX2(dst, ends, values *uint32, runs int)

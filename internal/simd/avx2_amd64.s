@@ -5,6 +5,7 @@
 // UNPACK leaves the group's eight numbers in Y0. SI is the group, BX half its
 // width, Y4 the shuffle, Y5 the shifts and Y6 the mask.
 #define UNPACK \
+	PREFETCHT0  1024(SI);               \
 	VMOVDQU     (SI), X0;               \
 	VINSERTI128 $1, (SI)(BX*1), Y0, Y0; \
 	VPSHUFB     Y4, Y0, Y0;             \
@@ -498,5 +499,33 @@ loop:
 	DECQ      CX
 	JNZ       loop
 	MOVQ      DX, ret+48(FP)
+	VZEROUPPER
+	RET
+
+// A run is filled in whole strides of 32, and the next overwrites the excess.
+TEXT ·fillRunsAVX2(SB), NOSPLIT, $0-32
+	MOVQ dst+0(FP), DI
+	MOVQ ends+8(FP), SI
+	MOVQ values+16(FP), BX
+	MOVQ runs+24(FP), CX
+	XORQ DX, DX
+
+run:
+	MOVL         (SI), AX
+	VPBROADCASTD (BX), Y0
+
+stride:
+	VMOVDQU Y0, (DI)(DX*4)
+	VMOVDQU Y0, 32(DI)(DX*4)
+	VMOVDQU Y0, 64(DI)(DX*4)
+	VMOVDQU Y0, 96(DI)(DX*4)
+	ADDQ    $32, DX
+	CMPQ    DX, AX
+	JB      stride
+	MOVQ    AX, DX
+	ADDQ    $4, SI
+	ADDQ    $4, BX
+	DECQ    CX
+	JNZ     run
 	VZEROUPPER
 	RET

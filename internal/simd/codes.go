@@ -55,6 +55,23 @@ func selectCodes(dst, codes []uint32, low, high uint32, from, n int) []uint32 {
 	return dst[:n]
 }
 
+// FillRuns sets each run of dst, which ends where ends says, to the value for its number. The last ends at len(dst).
+func FillRuns(dst, ends, values []uint32) {
+	fillRuns(dst, ends, values, fastFillRuns(dst, ends, values[:len(ends)]))
+}
+
+func fillRuns(dst, ends, values []uint32, run int) {
+	at := uint32(0)
+	if run > 0 {
+		at = ends[run-1]
+	}
+	for ; run < len(ends); run++ {
+		for ; at < ends[run]; at++ {
+			dst[at] = values[run]
+		}
+	}
+}
+
 // Leading returns how many of the first words are in [low, high], which is not empty.
 func Leading(words []int64, low, high int64) int {
 	return leading(words, low, high, fastLeading(words, low, high))
