@@ -70,7 +70,7 @@ def send(varve: Varve, source: IO[bytes], size: int, connections: int) -> int:
 
 
 def metric(varve: Varve, name: str) -> float:
-    found = re.search(rf"^varve_{name}(?:{{.*}})? (\S+)$", call(varve.port, "GET", "/metrics").decode(), re.M)
+    found = re.search(rf"^varve_{name}(?:{{.*}})? (\S+)$", call(varve.port, "GET", "/metrics").decode(), re.MULTILINE)
     return float(found[1]) if found else 0
 
 
