@@ -5,10 +5,13 @@ package column
 type Arena struct {
 	vectors, views []*Vector
 	used, viewed   int
+	// Size adds up again only the vectors that may have changed: the first reached. sizes has what it last saw.
+	reached, size int
+	sizes         []int
 }
 
 // Reset takes back everything that was handed out.
-func (a *Arena) Reset() { a.used, a.viewed = 0, 0 }
+func (a *Arena) Reset() { a.Rewind(Mark{}) }
 
 // A Mark is how much of an arena is in use.
 type Mark struct{ used, viewed int }
@@ -17,7 +20,9 @@ type Mark struct{ used, viewed int }
 func (a *Arena) Mark() Mark { return Mark{a.used, a.viewed} }
 
 // Rewind takes back what was handed out since a Mark.
-func (a *Arena) Rewind(m Mark) { a.used, a.viewed = m.used, m.viewed }
+func (a *Arena) Rewind(m Mark) {
+	a.used, a.viewed, a.reached = m.used, m.viewed, max(a.reached, a.used)
+}
 
 // Release resets the arena, drops its references to other vectors, and returns its Size.
 func (a *Arena) Release() int {
@@ -33,11 +38,13 @@ func (a *Arena) Release() int {
 
 // Size returns the bytes of memory that the arena holds.
 func (a *Arena) Size() int {
-	size := 0
-	for _, v := range a.vectors {
-		size += v.Size()
+	a.sizes = Extend(a.sizes, len(a.vectors))
+	for i, v := range a.vectors[:max(a.reached, a.used)] {
+		size := v.Size()
+		a.size, a.sizes[i] = a.size+size-a.sizes[i], size
 	}
-	return size
+	a.reached = 0
+	return a.size
 }
 
 func next(list *[]*Vector, used *int) *Vector {

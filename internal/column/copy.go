@@ -68,22 +68,28 @@ func (v *Vector) AppendVector(src *Vector) {
 	case src.Dict != nil:
 		v.AppendRows(src.Dict, src.Codes)
 	default:
-		start := v.N
-		v.N += src.N
-		if v.Type.IsWord() {
-			v.Words = append(v.Words, src.Words...)
-		} else {
-			base := len(v.Data)
-			v.Data = append(v.Data, src.Data...)
-			v.Offsets = append(v.Offsets, src.Offsets[1:]...)
-			for i := range v.Offsets[start+1:] {
-				v.Offsets[start+1+i] += base
-			}
+		v.AppendRange(src, 0, src.N)
+	}
+}
+
+// AppendRange adds some consecutive rows of the flat vector src, which has v's type.
+func (v *Vector) AppendRange(src *Vector, from, to int) {
+	start := v.N
+	v.N += to - from
+	if v.Type.IsWord() {
+		v.Words = append(v.Words, src.Words[from:to]...)
+	} else {
+		shift := len(v.Data) - src.Offsets[from]
+		v.Data = append(v.Data, src.Data[src.Offsets[from]:src.Offsets[to]]...)
+		v.Offsets = append(v.Offsets, src.Offsets[from+1:to+1]...)
+		added := v.Offsets[start+1:]
+		for i := range added {
+			added[i] += shift
 		}
-		if len(v.Nulls)+len(src.Nulls) > 0 {
-			v.Nulls = Extend(v.Nulls, v.N)
-			copy(v.Nulls[start:], src.Nulls)
-		}
+	}
+	if len(v.Nulls)+len(src.Nulls) > 0 {
+		v.Nulls = Extend(v.Nulls, v.N)
+		copy(v.Nulls[start:], src.Nulls[min(from, len(src.Nulls)):])
 	}
 }
 
@@ -117,7 +123,7 @@ func (v *Vector) AppendRows(src *Vector, rows []uint32) {
 	switch {
 	case !v.Type.IsWord():
 		for _, row := range rows {
-			v.Data = append(v.Data, src.Bytes(int(row))...)
+			v.Data = AppendShort(v.Data, src.Bytes(int(row)))
 			v.Offsets = append(v.Offsets, len(v.Data))
 		}
 	case src.Dict == nil:

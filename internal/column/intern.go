@@ -2,6 +2,7 @@ package column
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"math/bits"
 
@@ -17,6 +18,13 @@ type Interner struct {
 
 // NewInterner returns an empty Interner for values of type t.
 func NewInterner(t Type) *Interner { return &Interner{Values: New(t), slots: make([]uint64, 16)} }
+
+// Reset empties the Interner, for values of another kind. It keeps their memory, and starts with room for about n.
+func (t *Interner) Reset(kind Type, n int) *Interner {
+	t.Values, t.slots = cmp.Or(t.Values, new(Vector)).Reset(kind), Resize(t.slots, 16<<bits.Len(uint(n/8)))
+	clear(t.slots)
+	return t
+}
 
 // hashOf is not stored anywhere, so it may change. Most strings that are interned are short.
 func hashOf(b []byte) uint64 {

@@ -102,6 +102,9 @@ func FloatFromKey(key int64) int64 {
 
 // PrefixKey maps bytes to an integer that never sorts against them: their first eight.
 func PrefixKey(b []byte) int64 {
+	if len(b) >= 8 {
+		return int64(binary.BigEndian.Uint64(b) ^ 1<<63)
+	}
 	var head [8]byte
 	copy(head[:], b)
 	return int64(binary.BigEndian.Uint64(head[:]) ^ 1<<63)

@@ -14,19 +14,34 @@ const maxBlob = 1 << 30
 // The codecs are safe for concurrent use. Their options are constant, so they cannot fail to start.
 // Frames carry no checksum because the piece that holds them does.
 var (
-	zstdEncoder = sync.OnceValue(func() *zstd.Encoder {
-		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderCRC(false), zstd.WithWindowSize(1<<20),
-			zstd.WithEncoderLevel(zstd.SpeedDefault), zstd.WithAllLitEntropyCompression(true))
-		return encoder
-	})
+	quickZstd   = zstdEncoder(zstd.SpeedFastest)
+	closeZstd   = zstdEncoder(zstd.SpeedBetterCompression)
 	zstdDecoder = sync.OnceValue(func() *zstd.Decoder {
 		decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecoderMaxMemory(maxBlob))
 		return decoder
 	})
 )
 
+func zstdEncoder(level zstd.EncoderLevel) func() *zstd.Encoder {
+	return sync.OnceValue(func() *zstd.Encoder {
+		encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderCRC(false), zstd.WithWindowSize(1<<20),
+			zstd.WithEncoderLevel(level), zstd.WithAllLitEntropyCompression(true))
+		return encoder
+	})
+}
+
 // Blob appends src, compressed if that saves enough to pay for reading it.
-func (e *Encoder) Blob(dst, src []byte) []byte {
+func (e *Encoder) Blob(dst, src []byte) []byte { return e.blob(dst, src, quickZstd) }
+
+// text is Blob for running text, in which a closer search for repeats pays if there is much of it.
+func (e *Encoder) text(dst, src []byte) []byte {
+	if len(src) < 64<<10 {
+		return e.Blob(dst, src)
+	}
+	return e.blob(dst, src, closeZstd)
+}
+
+func (e *Encoder) blob(dst, src []byte, best func() *zstd.Encoder) []byte {
 	const smallest = 48
 	if len(src) >= smallest {
 		id := Zstd
@@ -34,7 +49,7 @@ func (e *Encoder) Blob(dst, src []byte) []byte {
 			id = S2
 			e.packedBytes = s2.Encode(e.packedBytes[:cap(e.packedBytes)], src)
 		} else {
-			e.packedBytes = zstdEncoder().EncodeAll(src, e.packedBytes[:0])
+			e.packedBytes = best().EncodeAll(src, e.packedBytes[:0])
 		}
 		if len(e.packedBytes) < len(src)-len(src)/16 {
 			return AppendSized(AppendCount(append(dst, byte(id)), len(src)), e.packedBytes)

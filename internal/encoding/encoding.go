@@ -63,6 +63,7 @@ type Encoder struct {
 	Effort Effort
 
 	words              stack[int64]
+	places             []uint32
 	bytes, packedBytes []byte
 }
 

@@ -85,6 +85,18 @@ func TestRoundTrips(t *testing.T) {
 		d.Ints(got)
 		check(fmt.Sprint("integers ", ints[:min(n, 20)]), slices.Equal(got, ints))
 
+		picks := []uint32{uint32(r.IntN(n))}
+		for next := picks[0] + 1 + r.Uint32N(9); int(next) < n; next += 1 + r.Uint32N(40) {
+			picks = append(picks, next)
+		}
+		picked := make([]int64, len(picks))
+		arePicked := func(all []int64) bool {
+			return slices.EqualFunc(picked, picks, func(word int64, pick uint32) bool { return word == all[pick] })
+		}
+		d.Reset(e.Ints(nil, ints))
+		d.PickInts(picked, n, picks)
+		check("picked integers", arePicked(ints))
+
 		codes := make([]uint32, n)
 		for i := range ints {
 			ints[i] &= math.MaxInt32
@@ -97,11 +109,27 @@ func TestRoundTrips(t *testing.T) {
 		d.Reset(e.Floats(nil, floats))
 		d.Floats(got)
 		check("floats", slices.Equal(got, floats))
+		d.Reset(e.Floats(nil, floats))
+		d.PickFloats(picked, n, picks)
+		check("picked floats", arePicked(floats))
 
 		texts, read := someStrings(r, n), column.New(column.Text)
 		d.Reset(e.Strings(nil, texts))
 		d.Strings(read, n)
 		check(fmt.Sprintf("strings such as %q", texts.Bytes(0)), bytes.Equal(read.Data, texts.Data) && slices.Equal(read.Offsets, texts.Offsets))
+
+		if d.Reset(e.Strings(nil, texts)); d.PickStrings(read.Reset(column.Text), n, picks) {
+			want := new(column.Arena).Take(texts, picks)
+			check("picked strings", bytes.Equal(read.Data, want.Data) && slices.Equal(read.Offsets, want.Offsets))
+		}
+		literal, visited := []byte([]string{"word w", "d-", "a", "z"}[r.IntN(4)]), make([][]byte, n)
+		if d.Reset(e.Strings(nil, texts)); d.Holding(n, literal, func(i int, text []byte) { visited[i] = bytes.Clone(text) }) {
+			for i, text := range visited {
+				if (text != nil || bytes.Contains(bytes.ToLower(texts.Bytes(i)), literal)) && !bytes.Equal(text, texts.Bytes(i)) {
+					t.Fatalf("looking for %q gave %q for %q", literal, text, texts.Bytes(i))
+				}
+			}
+		}
 
 		d.Reset(e.Blob(e.Blob(nil, texts.Data), texts.Data))
 		d.SkipBlob()
@@ -139,6 +167,15 @@ func decodeAll(t *testing.T, data []byte, n int) {
 	d.Ints(make([]int64, n))
 	d.Reset(data)
 	d.Floats(make([]int64, n))
+	last := []uint32{uint32(n - 1)}
+	d.Reset(data)
+	d.PickInts(make([]int64, 1), n, last)
+	d.Reset(data)
+	d.PickFloats(make([]int64, 1), n, last)
+	d.Reset(data)
+	d.PickStrings(column.New(column.Text), n, last)
+	d.Reset(data)
+	d.Holding(n, []byte("o"), func(i int, _ []byte) { _ = make([]bool, n)[i] })
 	codes, texts := make([]uint32, n), column.New(column.Text)
 	d.Reset(data)
 	if d.Codes(codes, 10); d.Err() == nil && slices.Max(codes) >= 10 {

@@ -23,12 +23,8 @@ func (e *Encoder) Ints(dst []byte, values []int64) []byte {
 	if n == 0 {
 		return dst
 	}
-	low, high, runs, falls := values[0], values[0], int64(1), int64(0)
-	for i, value := range values[1:] {
-		low, high = min(low, value), max(high, value)
-		runs += column.Bit(value != values[i])
-		falls |= column.Bit(value < values[i])
-	}
+	survey := simd.SurveyOf(values)
+	low, high, runs, falls := survey.Low, survey.High, int64(n)-survey.Repeats, min(survey.Falls, 1)
 	if low == high {
 		return binary.AppendVarint(append(dst, byte(Constant)), low)
 	}
@@ -40,7 +36,7 @@ func (e *Encoder) Ints(dst []byte, values []int64) []byte {
 	step := commonStep(values, low)
 	saved := n * (bits.Len64(step) - 1)
 	// A sample is enough to choose by: packing takes any outliers that it missed.
-	const sample = 512
+	const sample = 256
 	var plain, deltas widths
 	stride := n/sample | 1
 	for i := 1; i < n; i += stride {
@@ -106,15 +102,14 @@ func (e *Encoder) scaled(dst []byte, values []int64, low int64, step uint64) []b
 func (e *Encoder) delta(dst []byte, values []int64, step uint64, ascending bool) []byte {
 	deltas := e.words.push(len(values) - 1)
 	defer e.words.pop()
-	for i := range deltas {
-		delta := values[i+1] - values[i]
-		if step > 1 {
-			delta /= int64(step)
-		}
-		if !ascending {
-			delta = zigzag(delta)
-		}
-		deltas[i] = delta
+	for i, value := range values[1:][:len(deltas)] {
+		deltas[i] = value - values[i]
+	}
+	for i := 0; step > 1 && i < len(deltas); i++ {
+		deltas[i] /= int64(step)
+	}
+	for i := 0; !ascending && i < len(deltas); i++ {
+		deltas[i] = zigzag(deltas[i])
 	}
 	dst = binary.AppendUvarint(binary.AppendVarint(append(dst, byte(Delta)), values[0]), step)
 	return e.Ints(append(dst, byte(column.Bit(!ascending))), deltas)

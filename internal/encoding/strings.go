@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/simd"
 )
 
 // terminator ends each string of a terminated run.
@@ -18,16 +19,16 @@ func (e *Encoder) Strings(dst []byte, v *column.Vector) []byte {
 	if e.Effort == Best && bytes.IndexByte(v.Data, terminator) < 0 {
 		e.bytes = e.bytes[:0]
 		for i := range v.N {
-			e.bytes = append(append(e.bytes, v.Bytes(i)...), terminator)
+			e.bytes = append(column.AppendShort(e.bytes, v.Bytes(i)), terminator)
 		}
-		return e.Blob(append(dst, byte(Terminated)), e.bytes)
+		return e.text(append(dst, byte(Terminated)), e.bytes)
 	}
 	lengths := e.words.push(v.N)
 	defer e.words.pop()
 	for i := range lengths {
 		lengths[i] = int64(v.Offsets[i+1] - v.Offsets[i])
 	}
-	return e.Blob(e.Ints(append(dst, byte(Lengths)), lengths), v.Data)
+	return e.text(e.Ints(append(dst, byte(Lengths)), lengths), v.Data)
 }
 
 // Strings fills the empty vector v from a run of n byte strings.
@@ -55,28 +56,29 @@ func (d *Decoder) Strings(v *column.Vector, n int) {
 	}
 }
 
-// Pick fills the empty vector v with some of a run of n byte strings, if they
-// can be read without the others. It reports whether they could, and otherwise reads nothing.
-func (d *Decoder) Pick(v *column.Vector, n int, picks []uint32) bool {
-	if !d.next(Hex) {
-		return false
-	}
-	v.N, v.Offsets = len(picks), column.Extend(v.Offsets, len(picks)+1)
-	d.hex(v, n, picks)
-	return true
-}
-
 func (d *Decoder) terminated(v *column.Vector) {
 	v.Data = d.Blob(v.Data)
-	rest, end := v.Data, 0
-	for i := range v.N {
-		length := bytes.IndexByte(rest, terminator)
-		if length < 0 {
-			d.Fail("too few strings")
-			return
+	data, offsets, size := v.Data, v.Offsets[1:], 0
+	if d.eachString(data, func(i, start, end int) {
+		if size += copy(data[size:], data[start:end]); i < len(offsets) {
+			offsets[i] = size
 		}
-		end += copy(v.Data[end:], rest[:length])
-		v.Offsets[i+1], rest = end, rest[length+1:]
+	}) != v.N {
+		d.Fail("the strings are not as many as their page has")
 	}
-	v.Data = v.Data[:end]
+	v.Data = data[:size]
+}
+
+// eachString visits the bounds of the strings in the blob of a terminated run, and counts them.
+func (d *Decoder) eachString(data []byte, visit func(i, start, end int)) (n int) {
+	const stretch = 4096
+	ends, start := d.codes.push(stretch), 0
+	defer d.codes.pop()
+	for from := 0; from < len(data); from += stretch {
+		for _, end := range simd.SelectByte(ends, data[from:min(from+stretch, len(data))], terminator, uint32(from)) {
+			visit(n, start, int(end))
+			n, start = n+1, int(end)+1
+		}
+	}
+	return n
 }

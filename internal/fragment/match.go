@@ -99,9 +99,7 @@ func (s *Scanner) Match(ctx context.Context, r *Reader, p *Probe, sel Selection)
 	case p.coded:
 		hits = s.matchCodes(p, &cur, hits)
 	default:
-		if texts := s.values(c, &cur); s.decoder.Err() == nil {
-			hits = simd.SelectRange(hits, s.matchTexts(p, texts), match.Yes, match.Yes)
-		}
+		hits = s.matchPlain(p, &cur, hits)
 	}
 	if err := s.decoder.Err(); err != nil {
 		return nil, r.wrap(c, err)
@@ -110,6 +108,26 @@ func (s *Scanner) Match(ctx context.Context, r *Reader, p *Probe, sel Selection)
 		column.Gather(hits, cur.places, hits)
 	}
 	return hits, nil
+}
+
+// matchPlain looks for the pattern's literal in the page as a whole, if its encoding allows that.
+func (s *Scanner) matchPlain(p *Probe, cur *cursor, hits []uint32) []uint32 {
+	found, picks := hits[:0], cur.picks
+	searched := p.column.Layout == Plain && s.decoder.Holding(int(cur.page.Count), p.pattern.Literal(), func(i int, text []byte) {
+		picked := true
+		if picks != nil {
+			i, picked = slices.BinarySearch(picks, uint32(i))
+		}
+		if picked && p.pattern.Match(text) {
+			found = append(found, uint32(i))
+		}
+	})
+	if searched {
+		return found
+	} else if texts := s.values(p.column, cur); s.decoder.Err() == nil {
+		return simd.SelectRange(hits, s.matchTexts(p, texts), match.Yes, match.Yes)
+	}
+	return nil
 }
 
 func (s *Scanner) matchTexts(p *Probe, texts *column.Vector) []match.Verdict {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/simd"
 )
 
 // writeColumn adds a column to each output in which it has values.
@@ -73,10 +74,8 @@ func (w *Writer) writeWords(out *output, p *Page, r *run, order []uint32) {
 }
 
 func (w *Writer) writeInts(out *output, p *Page, words []int64) {
-	p.Min, p.Max = words[0], words[0]
-	for _, word := range words {
-		p.Min, p.Max = min(p.Min, word), max(p.Max, word)
-	}
+	survey := simd.SurveyOf(words)
+	p.Min, p.Max = survey.Low, survey.High
 	out.Data = w.encoder.Ints(out.Data, words)
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/encoding"
 	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/simd"
 )
 
 // A Scanner reads fragments. It holds scratch memory, and belongs to one goroutine.
@@ -183,6 +184,8 @@ func (s *Scanner) values(c *Column, cur *cursor) *column.Vector {
 		codes := s.Arena.Rows(n)
 		s.decoder.Codes(codes, c.entries)
 		return s.expand(cur, codes, cur.picks)
+	case cur.picks != nil && encoding.FewOf(len(cur.picks), n) && (c.Layout == Coded || c.Type.IsWord()):
+		return s.pick(v, cur)
 	case c.Layout == Coded:
 		s.codes(v, cur.dictionary.Entries, n)
 	case c.Type == column.Float:
@@ -191,7 +194,7 @@ func (s *Scanner) values(c *Column, cur *cursor) *column.Vector {
 		if !s.decoder.Table(v, s.Arena.New(c.Type), n) {
 			s.decoder.Ints(v.SetWords(n))
 		}
-	case cur.picks != nil && s.decoder.Pick(v, n, cur.picks):
+	case cur.picks != nil && s.decoder.PickStrings(v, n, cur.picks):
 		return v
 	default:
 		s.decoder.Strings(v, n)
@@ -200,6 +203,21 @@ func (s *Scanner) values(c *Column, cur *cursor) *column.Vector {
 		return v
 	}
 	return s.Arena.Take(v, cur.picks)
+}
+
+// pick fills v with a few words or codes, without decoding the rest of their page.
+func (s *Scanner) pick(v *column.Vector, cur *cursor) *column.Vector {
+	n, words := int(cur.page.Count), v.SetWords(len(cur.picks))
+	if v.Type == column.Float {
+		s.decoder.PickFloats(words, n, cur.picks)
+	} else if s.decoder.PickInts(words, n, cur.picks); cur.dictionary != nil {
+		entries := cur.dictionary.Entries
+		if simd.Leading(words, 0, int64(entries.N-1)) < len(words) {
+			s.decoder.Fail("a code is out of range")
+		}
+		simd.Offsets(v.Reset(v.Type).SetCodes(entries, len(words)), words, 0)
+	}
+	return v
 }
 
 // codes fills v with n codes. A page that uses few of a large dictionary's entries gets

@@ -2,6 +2,7 @@ package fragment
 
 import (
 	"math"
+	"slices"
 
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/encoding"
@@ -18,6 +19,7 @@ const (
 // textWriter is the scratch memory for writing text.
 type textWriter struct {
 	codes     []uint32 // of each member of the run
+	distinct  column.Interner
 	keys      []uint64
 	filter    filterBuilder
 	templates templateWriter
@@ -71,7 +73,7 @@ func (w *Writer) number(r *run, most int) *column.Vector {
 		}
 		return nil
 	}
-	interner := column.NewInterner(r.values.Type)
+	interner := w.text.distinct.Reset(r.values.Type, min(len(codes)/2, 1<<14))
 	entries, offsets, data := interner.Values, r.values.Offsets, r.values.Data
 	checkpoint := max(1024, len(codes)/8)
 	for i, member := range r.members {
@@ -145,6 +147,10 @@ func (w *Writer) writePlain(out *output, c *Column, r *run, indexed bool) {
 // texts returns some members of a run, in the writer's scratch vector.
 func (w *Writer) texts(r *run, order []uint32) *column.Vector {
 	texts := w.page.Reset(r.values.Type)
+	if v, from := r.values, int(order[0]); w.inOrder && v.Dict == nil && slices.IsSorted(order) && int(order[len(order)-1]) == from+len(order)-1 {
+		texts.AppendRange(v, from, from+len(order))
+		return texts
+	}
 	for _, at := range order {
 		texts.AppendBytes(r.value(at))
 	}

@@ -163,6 +163,15 @@ func (a *floatSum) Add(c Context, groups Groups, values *column.Vector) error {
 		sums[groups.One].count += int64(len(floats))
 		return nil
 	}
+	if isStriped(len(sums), len(floats)) {
+		tallies := column.Floats(newStripes(c, 2*len(sums)))
+		simd.Tally(tallies, groups.IDs, floats)
+		for g := range sums {
+			t := tallies[2*stripes*g:][:2*stripes]
+			sums[g] = total{sums[g].sum + (t[0] + t[2] + t[4] + t[6]), sums[g].count + int64(t[1]+t[3]+t[5]+t[7])}
+		}
+		return nil
+	}
 	for i, g := range groups.IDs[:len(floats)] {
 		t := &sums[g]
 		t.sum += floats[i]

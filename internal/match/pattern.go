@@ -80,6 +80,9 @@ func (p *Pattern) MatchAll(out []Verdict, texts *column.Vector) {
 	eachHolding(texts, p.inText, func(i int) { out[i] = column.Bit(p.test(texts.Bytes(i))) })
 }
 
+// Literal returns, in lower case, a text that every match holds but for the case of ASCII letters. It may be empty.
+func (p *Pattern) Literal() []byte { return p.inText }
+
 // Exact returns the only text that matches, or nil if there could be others.
 func (p *Pattern) Exact() []byte { return p.exact }
 

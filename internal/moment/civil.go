@@ -23,6 +23,8 @@ func (p *Parser) Civil(text []byte) (c Civil, ok bool) {
 	const longest = 80
 	if len(text) > longest {
 		return c, false
+	} else if c, ok = inUTC(text); ok {
+		return c, true
 	}
 	s := scanner{text: bytes.TrimSpace(text)}
 	if s.skip("[") && bytes.HasSuffix(s.text, []byte("]")) {
@@ -48,6 +50,25 @@ func (p *Parser) Civil(text []byte) (c Civil, ok bool) {
 	}
 	c.Seconds += d.days() * 86400
 	return c, true
+}
+
+// inUTC reads the commonest spelling, as in 2006-01-02T15:04:05.999Z, several times faster than the general way.
+func inUTC(text []byte) (Civil, bool) {
+	if len(text) < 20 || text[len(text)-1] != 'Z' || [5]byte{text[4], text[7], text[10], text[13], text[16]} != [5]byte{'-', '-', 'T', ':', ':'} {
+		return Civil{}, false
+	}
+	var worst byte
+	pair := func(at int) int64 {
+		tens, ones := text[at]-'0', text[at+1]-'0'
+		worst = max(worst, tens, ones)
+		return int64(10*tens + ones)
+	}
+	d, hour, minute, second := date{100*pair(0) + pair(2), pair(5), pair(8)}, pair(11), pair(14), pair(17)
+	s := scanner{text: text[19 : len(text)-1]}
+	if nanos := s.fraction(); s.done() && worst <= 9 && d.valid() && hour < 24 && minute < 60 && second < 60 {
+		return Civil{Seconds: d.days()*86400 + hour*3600 + minute*60 + second, Nanos: nanos, HasOffset: true}, true
+	}
+	return Civil{}, false
 }
 
 // settle decides which of the first two numbers of a date, read as month and day, is which.

@@ -11,7 +11,7 @@ import (
 
 // Each fast function does whole groups of elements, and returns how many elements that was.
 
-var hasAVX2 = cpu.X86.HasAVX2 && cpu.X86.HasPOPCNT
+var hasAVX2 = cpu.X86.HasAVX2 && cpu.X86.HasPOPCNT && cpu.X86.HasFMA
 
 // maxFastWidth is the widest number that fits in four bytes at any of the eight bit offsets.
 const maxFastWidth = 25
@@ -76,7 +76,7 @@ func fastDivide(words []int64, divisor float64) int {
 	if !hasAVX2 || len(words) < 4 {
 		return 0
 	}
-	divideAVX2(&words[0], len(words)/4, divisor)
+	divideAVX2(&words[0], len(words)/4, divisor, 1/divisor)
 	return len(words) &^ 3
 }
 
@@ -212,6 +212,33 @@ func fastSelectByte(dst []uint32, text []byte, c byte, base uint32) (done, n int
 	return len(text) &^ 31, selectByteAVX2(&dst[0], &text[0], len(text)/32, uint64(c), uint64(base), &setBits)
 }
 
+func fastSurvey(words []int64) (done int, s Survey) {
+	s = Survey{Low: words[0], High: words[0]}
+	if !hasAVX2 || len(words) <= 8 {
+		return 0, s
+	}
+	var lanes [4][4]int64
+	surveyAVX2(&words[0], (len(words)-1)/4, &lanes)
+	for i := range 4 {
+		s = Survey{min(s.Low, lanes[0][i]), max(s.High, lanes[1][i]), s.Repeats + lanes[2][i], s.Falls + lanes[3][i]}
+	}
+	return (len(words) - 1) &^ 3, s
+}
+
+func fastTally(stripes []float64, ids []uint32, floats []float64) int {
+	if !hasAVX2 || len(ids) < 4 || int(Max(ids)) >= len(stripes)/8 {
+		return 0
+	}
+	tallyAVX2(&stripes[0], &ids[0], &floats[0], len(ids)/4)
+	return len(ids) &^ 3
+}
+
+//go:noescape
+func tallyAVX2(stripes *float64, ids *uint32, floats *float64, groups int)
+
+//go:noescape
+func surveyAVX2(words *int64, groups int, lanes *[4][4]int64)
+
 //go:noescape
 func gatherAVX2(dst, codes *uint32, groups int, table *uint32, last int, add uint64)
 
@@ -243,7 +270,7 @@ func unpack32AVX2(dst *uint32, src *byte, groups, width int, plan *unpackPlan, m
 func unpack64AVX2(dst *int64, src *byte, groups, width int, plan *unpackPlan, mask, base uint64)
 
 //go:noescape
-func divideAVX2(words *int64, groups int, divisor float64)
+func divideAVX2(words *int64, groups int, divisor, reciprocal float64)
 
 //go:noescape
 func selectRangeAVX2(dst *uint32, words *int64, groups int, low, span int64, places *[256][8]byte) int

@@ -119,23 +119,27 @@ loop:
 	VZEROUPPER
 	RET
 
-// Adding a small integer to the bits of 1.5 * 2^52, and then subtracting that float, converts it.
-TEXT ·divideAVX2(SB), NOSPLIT, $0-24
+// Adding a small integer to the bits of 1.5 * 2^52, and then subtracting that float, converts it. A product
+// with the reciprocal, corrected by its exact remainder, is the rounded quotient (Markstein's division).
+TEXT ·divideAVX2(SB), NOSPLIT, $0-32
 	MOVQ         words+0(FP), DI
 	MOVQ         groups+8(FP), CX
 	VBROADCASTSD divisor+16(FP), Y2
+	VBROADCASTSD reciprocal+24(FP), Y3
 	MOVQ         $0x4338000000000000, AX
 	VMOVQ        AX, X1
 	VPBROADCASTQ X1, Y1
 
 loop:
-	VPADDQ  (DI), Y1, Y0
-	VSUBPD  Y1, Y0, Y0
-	VDIVPD  Y2, Y0, Y0
-	VMOVDQU Y0, (DI)
-	ADDQ    $32, DI
-	DECQ    CX
-	JNZ     loop
+	VPADDQ       (DI), Y1, Y0
+	VSUBPD       Y1, Y0, Y0
+	VMULPD       Y3, Y0, Y4
+	VFNMADD231PD Y2, Y4, Y0
+	VFMADD231PD  Y3, Y0, Y4
+	VMOVDQU      Y4, (DI)
+	ADDQ         $32, DI
+	DECQ         CX
+	JNZ          loop
 	VZEROUPPER
 	RET
 
@@ -268,6 +272,18 @@ done:
 	VZEROUPPER
 	RET
 
+// PAIR looks up the two codes at an offset of DI, in place.
+#define PAIR(at) \
+	MOVL at(DI), AX;     \
+	MOVL (at+4)(DI), DX; \
+	MOVL (BX)(AX*4), AX; \
+	MOVL (BX)(DX*4), DX; \
+	ADDL R8, AX;         \
+	ADDL R8, DX;         \
+	MOVL AX, at(DI);     \
+	MOVL DX, (at+4)(DI)
+
+// VPGATHERDD is slower than plain loads, on AMD's processors and on Intel's with current microcode.
 TEXT ·gatherAVX2(SB), NOSPLIT, $0-48
 	MOVQ         dst+0(FP), DI
 	MOVQ         codes+8(FP), SI
@@ -275,16 +291,15 @@ TEXT ·gatherAVX2(SB), NOSPLIT, $0-48
 	MOVQ         table+24(FP), BX
 	VMOVQ        last+32(FP), X4
 	VPBROADCASTD X4, Y4
-	VMOVQ        add+40(FP), X5
-	VPBROADCASTD X5, Y5
+	MOVQ         add+40(FP), R8
 
 loop:
-	VPMINUD    (SI), Y4, Y1
-	VPCMPEQD   Y2, Y2, Y2
-	VPXOR      Y0, Y0, Y0
-	VPGATHERDD Y2, (BX)(Y1*4), Y0
-	VPADDD  Y5, Y0, Y0
-	VMOVDQU Y0, (DI)
+	VPMINUD (SI), Y4, Y1
+	VMOVDQU Y1, (DI)
+	PAIR(0)
+	PAIR(8)
+	PAIR(16)
+	PAIR(24)
 	ADDQ    $32, SI
 	ADDQ    $32, DI
 	DECQ    CX
@@ -528,4 +543,63 @@ stride:
 	DECQ    CX
 	JNZ     run
 	VZEROUPPER
+	RET
+
+// The rows of lanes are the least, the greatest, the repeats and the falls.
+TEXT ·surveyAVX2(SB), NOSPLIT, $0-24
+	MOVQ         words+0(FP), SI
+	MOVQ         groups+8(FP), CX
+	MOVQ         lanes+16(FP), DI
+	VPBROADCASTQ (SI), Y4
+	VMOVDQU      Y4, Y5
+	VPXOR        Y6, Y6, Y6
+	VPXOR        Y7, Y7, Y7
+
+loop:
+	VMOVDQU   (SI), Y0
+	VMOVDQU   8(SI), Y1
+	VPCMPGTQ  Y1, Y4, Y2
+	VPCMPGTQ  Y5, Y1, Y3
+	VBLENDVPD Y2, Y1, Y4, Y4
+	VBLENDVPD Y3, Y1, Y5, Y5
+	VPCMPEQQ  Y1, Y0, Y2
+	VPCMPGTQ  Y1, Y0, Y3
+	VPSUBQ    Y2, Y6, Y6
+	VPSUBQ    Y3, Y7, Y7
+	ADDQ      $32, SI
+	DECQ      CX
+	JNZ       loop
+	VMOVDQU   Y4, (DI)
+	VMOVDQU   Y5, 32(DI)
+	VMOVDQU   Y6, 64(DI)
+	VMOVDQU   Y7, 96(DI)
+	VZEROUPPER
+	RET
+
+// TALLY adds float number i and a 1 to stripe i of its group.
+#define TALLY(i) \
+	MOVL    (4*i)(SI), AX;            \
+	SHLQ    $6, AX;                   \
+	VMOVLPD (8*i)(BX), X1, X0;        \
+	VADDPD  (16*i)(DI)(AX*1), X0, X0; \
+	VMOVUPD X0, (16*i)(DI)(AX*1)
+
+TEXT ·tallyAVX2(SB), NOSPLIT, $0-32
+	MOVQ     stripes+0(FP), DI
+	MOVQ     ids+8(FP), SI
+	MOVQ     floats+16(FP), BX
+	MOVQ     groups+24(FP), CX
+	MOVQ     $0x3ff0000000000000, AX
+	VMOVQ    AX, X1
+	VMOVDDUP X1, X1
+
+loop:
+	TALLY(0)
+	TALLY(1)
+	TALLY(2)
+	TALLY(3)
+	ADDQ $16, SI
+	ADDQ $32, BX
+	DECQ CX
+	JNZ  loop
 	RET

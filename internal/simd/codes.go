@@ -123,3 +123,16 @@ func selectByte(dst []uint32, text []byte, c byte, base uint32, from, n int) []u
 	}
 	return dst[:n]
 }
+
+// Tally adds up floats by their ids. Each id has four stripes of a sum and a count, which the floats go to in turn.
+func Tally(stripes []float64, ids []uint32, floats []float64) {
+	done := fastTally(stripes, ids, floats[:len(ids)])
+	tally(stripes, ids[done:], floats[done:])
+}
+
+func tally(stripes []float64, ids []uint32, floats []float64) {
+	for i, id := range ids {
+		stripes[8*int(id)+2*(i%4)] += floats[i]
+		stripes[8*int(id)+2*(i%4)+1]++
+	}
+}

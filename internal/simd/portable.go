@@ -17,4 +17,7 @@ func fastLeading([]int64, int64, int64) int                         { return 0 }
 func fastAccumulate([]int64, int64, int64) int                      { return 0 }
 func fastSelectByte([]uint32, []byte, byte, uint32) (done, n int)   { return 0, 0 }
 func fastAccumulateCodes([]uint32, uint32, uint32) int              { return 0 }
+func fastTally([]float64, []uint32, []float64) int                  { return 0 }
 func fastFillRuns(_, _, _ []uint32) int                             { return 0 }
+
+func fastSurvey(words []int64) (done int, s Survey) { return 0, Survey{Low: words[0], High: words[0]} }

@@ -40,7 +40,7 @@ func unpack[T uint32 | int64](dst []T, src []byte, width int, base T) {
 	}
 }
 
-// Divide replaces each integer, whose size is below 2^51, with the bits of its quotient by divisor.
+// Divide replaces each integer, whose size is below 2^51, with the bits of its quotient by a power of ten.
 func Divide(words []int64, divisor float64) { divide(words[fastDivide(words, divisor):], divisor) }
 
 func divide(words []int64, divisor float64) {
@@ -133,4 +133,29 @@ func equalFold(text, needle []byte) bool {
 		}
 	}
 	return true
+}
+
+// A Survey describes some words.
+type Survey struct {
+	Low, High int64
+	// Repeats and Falls count the words that are equal to the one before, and less than it.
+	Repeats, Falls int64
+}
+
+// SurveyOf looks over words, of which there is at least one.
+func SurveyOf(words []int64) Survey {
+	done, s := fastSurvey(words)
+	return survey(words[done:], s)
+}
+
+// survey adds all but the first of the words to s.
+func survey(words []int64, s Survey) Survey {
+	for i, word := range words[1:] {
+		if s.Low, s.High = min(s.Low, word), max(s.High, word); word == words[i] {
+			s.Repeats++
+		} else if word < words[i] {
+			s.Falls++
+		}
+	}
+	return s
 }

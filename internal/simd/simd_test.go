@@ -43,13 +43,32 @@ func TestUnpack(t *testing.T) {
 func TestDivide(t *testing.T) {
 	r := rand.New(rand.NewPCG(2, 2))
 	words := []int64{0, 1, -1, 1<<51 - 1, -(1<<51 - 1)}
-	for range 1000 {
+	for range 100_000 {
 		words = append(words, r.Int64()>>(12+r.IntN(50))*int64(1-2*r.IntN(2)))
 	}
-	got, want := slices.Clone(words), slices.Clone(words)
-	Divide(got, 1000)
-	if divide(want, 1000); !slices.Equal(got, want) || got[2] != int64(math.Float64bits(-0.001)) {
-		t.Fatal("the quotients differ")
+	for decimals := range 19 {
+		got, want := slices.Clone(words), slices.Clone(words)
+		Divide(got, math.Pow10(decimals))
+		if divide(want, math.Pow10(decimals)); !slices.Equal(got, want) || got[2] != int64(math.Float64bits(-math.Pow10(-decimals))) {
+			t.Fatalf("the quotients differ with %d decimals", decimals)
+		}
+	}
+}
+
+func TestTally(t *testing.T) {
+	r := rand.New(rand.NewPCG(21, 21))
+	for n := range 40 {
+		ids, floats, sum := make([]uint32, n), make([]float64, n), 0.0
+		for i := range ids {
+			if ids[i], floats[i] = r.Uint32N(3), float64(r.IntN(99))/4; ids[i] == 2 {
+				sum += floats[i]
+			}
+		}
+		got, twin := make([]float64, 24), make([]float64, 24)
+		Tally(got, ids, floats)
+		if tally(twin, ids, floats); !slices.Equal(got, twin) || got[16]+got[18]+got[20]+got[22] != sum {
+			t.Fatalf("got %v and %v, want a last sum of %v", got, twin, sum)
+		}
 	}
 }
 
@@ -214,4 +233,23 @@ func BenchmarkSkipToPair(b *testing.B) {
 			}
 		}
 	})
+}
+
+func TestSurvey(t *testing.T) {
+	r := rand.New(rand.NewPCG(20, 20))
+	edges := []int64{math.MinInt64, -3, -1, 0, 1, 4, math.MaxInt64}
+	for range 2000 {
+		words := make([]int64, 1+r.IntN(40))
+		for i, from := 0, r.IntN(4); i < len(words); i++ {
+			words[i] = edges[from+r.IntN(4)]
+		}
+		want := Survey{
+			Low: slices.Min(words), High: slices.Max(words),
+			Repeats: int64(len(words) - len(slices.Compact(slices.Clone(words)))),
+			Falls:   int64(len(places(len(words), func(i int) bool { return i > 0 && words[i] < words[i-1] }))),
+		}
+		if got, twin := SurveyOf(words), survey(words, Survey{Low: words[0], High: words[0]}); got != want || twin != want {
+			t.Fatalf("%v: got %v and %v, want %v", words, got, twin, want)
+		}
+	}
 }

@@ -159,7 +159,9 @@ func (b *Builder) AddBytes(f *Field, t column.Type, text []byte) {
 			return
 		}
 	}
-	b.place(f, t).AppendBytes(text)
+	v := b.place(f, t)
+	v.Data = column.AppendShort(v.Data, text)
+	v.EndBytes()
 }
 
 // place notes that the current event has a value in a field, and returns the vector that it goes in.

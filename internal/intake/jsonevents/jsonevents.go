@@ -135,6 +135,8 @@ type key struct {
 	parent *key   // of the object that it was in
 	raw    []byte // from its opening quote to its colon
 	name   []byte // with its prefixes
+	// head is the first 16 bytes of raw, and mask has the bits of them that it fills.
+	head, mask [2]uint64
 	// next is the key that last followed it, and first the one that last began an object under it.
 	next, first *key
 	recent      *[1 << recentBits]*key // of the root alone: keys by a hash of their spelling, for when a guess fails
@@ -204,7 +206,12 @@ func (p *parser) object(open int, parent *key, depth int) int {
 }
 
 func (k *key) isAt(text []byte, parent *key) bool {
-	return k != nil && k.parent == parent && len(text) >= len(k.raw) && string(text[:len(k.raw)]) == string(k.raw)
+	if k == nil || k.parent != parent || len(text) < len(k.raw) {
+		return false
+	} else if len(k.raw) > 16 || len(text) < 16 {
+		return string(text[:len(k.raw)]) == string(k.raw)
+	}
+	return (binary.LittleEndian.Uint64(text)^k.head[0])&k.mask[0]|(binary.LittleEndian.Uint64(text[8:])^k.head[1])&k.mask[1] == 0
 }
 
 // key reads a key that was not guessed. The path holds its prefix.
@@ -227,6 +234,11 @@ func (p *parser) key(at int, parent *key, prefix int) *key {
 		f.Hint = k
 	}
 	k.parent, k.raw, k.name = parent, append(k.raw[:0], p.text[at:end]...), append(k.name[:0], p.path...)
+	k.head, k.mask = [2]uint64{}, [2]uint64{}
+	for i, c := range k.raw[:min(len(k.raw), 16)] {
+		k.head[i/8] |= uint64(c) << (i % 8 * 8)
+		k.mask[i/8] |= 0xff << (i % 8 * 8)
+	}
 	return k
 }
 
