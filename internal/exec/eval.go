@@ -147,6 +147,8 @@ func (w *worker) eval(e *sql.Expr, in input) (*column.Vector, error) {
 		return w.evalLogic(e, in)
 	case sql.Case, sql.Coalesce:
 		return w.evalChoice(e, in)
+	case sql.Subquery:
+		return w.evalSubquery(e, in)
 	}
 	args, err := w.evalAll(e.Args, in)
 	if err != nil {

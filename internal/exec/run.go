@@ -5,6 +5,7 @@
 package exec
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -56,6 +57,9 @@ type Run struct {
 	Stats Stats
 	// Rows, if not nil, gathers how many rows each step gave.
 	Rows map[*sql.Step]int64
+
+	counting sync.Mutex
+	states   sync.Map // see stateOf
 }
 
 // A sink does a step's work. It belongs to one goroutine at a time.
@@ -68,34 +72,33 @@ type sink interface {
 	size() int
 }
 
-// errEnough stops the work of a step that has given all the rows that it may.
-type errEnough struct{ step *sql.Step }
-
-func (errEnough) Error() string { return "enough rows" }
-
 // Execute runs a step and those before it.
 func (r *Run) Execute(ctx context.Context, step *sql.Step, emit Emit) error {
 	if step.Limit == 0 {
 		return nil
 	}
-	emit = r.limited(step, emit)
-	var err error
-	if step.Scan != nil {
-		err = r.scan(ctx, step, emit)
-	} else {
-		err = r.follow(ctx, step, emit)
+	joins, err := r.prepareJoins(ctx, r.resolve(ctx, step))
+	defer joins.release(r)
+	if step = joins.step; err != nil {
+		return err
 	}
-	if errors.Is(err, errEnough{step}) {
+	enough := errors.New("enough rows")
+	if emit = r.limited(step, enough, emit); step.Scan != nil {
+		err = r.scan(ctx, joins, emit)
+	} else {
+		err = r.follow(ctx, joins, emit)
+	}
+	if errors.Is(err, enough) {
 		return nil
 	}
 	return err
 }
 
-// follow runs a step at the root, over the output of the one before.
-func (r *Run) follow(ctx context.Context, step *sql.Step, emit Emit) error {
-	w := r.worker(ctx)
+// follow runs a step at the root, over a source that is not a table.
+func (r *Run) follow(ctx context.Context, joins *joining, emit Emit) error {
+	w, step := r.worker(ctx), joins.step
 	defer w.release()
-	s := r.sinks(step, nil, emit)()
+	s := joins.sinks(nil, emit)()
 	add := func(batch *column.Batch) error {
 		w.Arena.Reset()
 		in, err := w.filter(batchInput{batch}, step.Where)
@@ -107,20 +110,22 @@ func (r *Run) follow(ctx context.Context, step *sql.Step, emit Emit) error {
 		}
 		return w.account(s.size())
 	}
-	var err error
-	if step.Input == nil {
-		err = add(&column.Batch{N: 1})
-	} else {
-		err = r.Execute(ctx, step.Input, add)
-	}
-	if err != nil {
+	if err := r.produce(ctx, step.Source, add); err != nil {
 		return err
 	}
 	return s.finish(w)
 }
 
 // sinks returns the function that makes the sinks of a step. scan is nil at the root.
-func (r *Run) sinks(step *sql.Step, scan *scan, emit Emit) func() sink {
+func (j *joining) sinks(scan *scan, emit Emit) func() sink {
+	if len(j.tables) == 0 {
+		return kindSinks(j.step, scan, emit)
+	}
+	inner := kindSinks(j.step, nil, emit) // whose rows are then not those of the scan
+	return func() sink { return joiner{j, inner()} }
+}
+
+func kindSinks(step *sql.Step, scan *scan, emit Emit) func() sink {
 	switch step.Kind {
 	case sql.Group:
 		rows := 0
@@ -132,13 +137,13 @@ func (r *Run) sinks(step *sql.Step, scan *scan, emit Emit) func() sink {
 		shared := newSorting(step, scan)
 		return func() sink { return &sorter{sorting: shared, emit: emit} }
 	case sql.Window:
-		return func() sink { return &windowing{step: step, emit: emit} }
+		return func() sink { return newWindowing(step, emit) }
 	}
 	return func() sink { return &projection{step, emit} }
 }
 
-// limited applies a step's offset and limit, and lets one goroutine emit at a time.
-func (r *Run) limited(step *sql.Step, emit Emit) Emit {
+// limited applies a step's offset and limit, and lets one goroutine emit at a time. It stops the work with the error enough.
+func (r *Run) limited(step *sql.Step, enough error, emit Emit) Emit {
 	var mu sync.Mutex
 	var arena column.Arena
 	var failed error
@@ -158,10 +163,12 @@ func (r *Run) limited(step *sql.Step, emit Emit) Emit {
 			batch = batch.Take(&arena, column.Sequence(arena.Rows(int(n)), int(from)))
 		}
 		if r.Rows != nil {
-			r.Rows[step] += n
+			r.counting.Lock()
+			r.Rows[cmp.Or(step.Origin, step)] += n
+			r.counting.Unlock()
 		}
 		if failed, left = emit(batch), left-n; failed == nil && left == 0 {
-			failed = errEnough{step}
+			failed = enough
 		}
 		return failed
 	}

@@ -36,7 +36,8 @@ type scan struct {
 	partials *partials // if they are to be cached
 }
 
-func (r *Run) scan(ctx context.Context, step *sql.Step, emit Emit) error {
+func (r *Run) scan(ctx context.Context, joins *joining, emit Emit) error {
+	step := joins.step
 	fragments, total, err := r.Source.Fragments(ctx, step.Scan)
 	if err != nil {
 		return err
@@ -49,7 +50,7 @@ func (r *Run) scan(ctx context.Context, step *sql.Step, emit Emit) error {
 	for _, f := range fragments {
 		s.tasks, s.rows = append(s.tasks, &task{scan: s, fragment: f}), s.rows+f.Rows
 	}
-	s.newSink, s.partials = r.sinks(step, s, emit), r.partialsOf(step)
+	s.newSink, s.partials = joins.sinks(s, emit), r.partialsOf(step)
 	for i, t := range s.tasks {
 		t.number = i
 	}
@@ -99,7 +100,7 @@ func expense(e *sql.Expr) int {
 
 // onlyCounts reports whether the step is nothing but count(*) within the scan's bounds.
 func (s *scan) onlyCounts() bool {
-	return s.step.Kind == sql.Group && len(s.step.Where)+len(s.step.Exprs) == 0 &&
+	return s.step.Kind == sql.Group && len(s.step.Where)+len(s.step.Exprs)+len(s.step.Joins) == 0 &&
 		!slices.ContainsFunc(s.step.Aggregates, func(a *sql.Aggregate) bool { return len(a.Args)+len(a.Where) > 0 })
 }
 

@@ -33,7 +33,10 @@ type Accumulator interface {
 	// Add takes a value, never NULL, for each row. A function without an argument gets nil.
 	Add(c Context, groups Groups, values *column.Vector) error
 	// Merge adds the state of other, whose group i is groups[i] here. It does not change other.
+	// Where order matters, other's rows come after those here, and its groups in their order.
 	Merge(other Accumulator, groups []uint32) error
+	// Borrow makes an empty Accumulator stand for some groups of other. It may then only be merged from.
+	Borrow(other Accumulator, groups []uint32)
 	// Result returns the value for each group. The Accumulator cannot be used afterwards.
 	Result(c Context) (*column.Vector, error)
 	// Size returns the bytes of memory that it holds.
@@ -90,6 +93,13 @@ func (s *states[T]) Grow(groups int) {
 		s.of = append(make([]T, 0, groups+groups/16), s.of...)
 	}
 	s.of = column.Extend(s.of, groups)
+}
+
+func (s *states[T]) all() []T { return s.of }
+
+func (s *states[T]) Borrow(other Accumulator, groups []uint32) {
+	s.of = column.Resize(s.of, len(groups))
+	column.Gather(s.of, other.(interface{ all() []T }).all(), groups)
 }
 
 func (s *states[T]) Size() int { return cap(s.of)*int(reflect.TypeFor[T]().Size()) + s.extra }

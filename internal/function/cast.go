@@ -59,7 +59,7 @@ func Cast(from, to column.Type, onFailure OnFailure) *Scalar {
 			}
 			out.Append(value)
 		}
-		return c.fits(len(out.Data))
+		return c.Fits(len(out.Data))
 	}, from)
 	switch {
 	case to == Number:

@@ -18,7 +18,7 @@ func eachRow(f func(c Context, args []column.Value, out *column.Vector) error) K
 			if err := f(c, values, out); err != nil {
 				return err
 			}
-			if err := c.fits(len(out.Data)); err != nil {
+			if err := c.Fits(len(out.Data)); err != nil {
 				return err
 			}
 		}

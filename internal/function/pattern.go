@@ -102,7 +102,7 @@ func replaceMatches(fixed []column.Value) (Kernel, error) {
 		b, copied := args[0].Bytes, 0
 		for _, found := range re.FindAllSubmatchIndex(b, count) {
 			out.Data, copied = re.Expand(append(out.Data, b[copied:found[0]]...), template, b, found), found[1]
-			if err := c.fits(len(out.Data)); err != nil {
+			if err := c.Fits(len(out.Data)); err != nil {
 				return err
 			}
 		}

@@ -41,8 +41,8 @@ type Context struct {
 	MaxSize int
 }
 
-// fits refuses a result of this many bytes if it is too large.
-func (c Context) fits(size int) error {
+// Fits refuses a result of this many bytes if it is too large.
+func (c Context) Fits(size int) error {
 	if size > c.MaxSize || size < 0 {
 		return fault.Exhausted.New("memory_limit", "a function's result needs more memory than the query has (--max-query-memory)")
 	}
@@ -95,7 +95,11 @@ func Scalars(name string) []*Scalar { return scalars()[name] }
 
 // Names lists the functions of all kinds.
 func Names() []string {
-	return slices.Concat(slices.Collect(maps.Keys(scalars())), slices.Collect(maps.Keys(aggregates())), slices.Collect(maps.Keys(rankings)))
+	names := slices.Concat(slices.Collect(maps.Keys(scalars())), slices.Collect(maps.Keys(aggregates())), slices.Collect(maps.Keys(sets())))
+	for _, w := range windows {
+		names = append(names, w.Name)
+	}
+	return names
 }
 
 // Bind returns the function with a Kernel. constant gives the value of an argument, if that is known.

@@ -72,7 +72,7 @@ func eachChar(f func(rune) rune) Kernel {
 
 func join(c Context, args []column.Value, out *column.Vector) error {
 	for _, arg := range args {
-		if err := c.fits(len(out.Data) + len(arg.Bytes)); err != nil {
+		if err := c.Fits(len(out.Data) + len(arg.Bytes)); err != nil {
 			return err
 		}
 		out.Data = append(out.Data, arg.Bytes...)
@@ -88,7 +88,7 @@ func joinWith(c Context, args []column.Value, out *column.Vector) error {
 	}
 	var separator []byte
 	for _, arg := range args[1:] {
-		if err := c.fits(len(out.Data) + len(arg.Bytes)); err != nil {
+		if err := c.Fits(len(out.Data) + len(arg.Bytes)); err != nil {
 			return err
 		}
 		if !arg.IsNull() {
@@ -171,7 +171,7 @@ func replace(c Context, args []column.Value, out *column.Vector) error {
 			break
 		}
 		out.Data, b = append(append(out.Data, before...), to...), after
-		if err := c.fits(len(out.Data)); err != nil {
+		if err := c.Fits(len(out.Data)); err != nil {
 			return err
 		}
 	}
@@ -181,7 +181,7 @@ func replace(c Context, args []column.Value, out *column.Vector) error {
 
 func repeat(c Context, args []column.Value, out *column.Vector) error {
 	b, n := args[0].Bytes, int(min(max(args[1].Word, 0), math.MaxInt32))
-	if err := c.fits(len(out.Data) + n*len(b)); err != nil {
+	if err := c.Fits(len(out.Data) + n*len(b)); err != nil {
 		return err
 	}
 	out.AppendBytes(bytes.Repeat(b, n))

@@ -80,7 +80,7 @@ func New(storage *catalog.Storage, config Config) *Node {
 			Target: target, Parallel: max(min(runtime.GOMAXPROCS(0)/2, int(int64(shares.Jobs)/target.RawSize)), 1), Log: config.Log,
 		}),
 	}
-	n.Runner = &statement.Runner{Storage: storage, Root: n.Root, Worker: n.Worker, Limits: config.Limits, Now: config.Now}
+	n.Runner = &statement.Runner{Storage: storage, Root: n.Root, Writer: n.Writer, Worker: n.Worker, Limits: config.Limits, Now: config.Now}
 	return n
 }
 

@@ -117,6 +117,9 @@ func Env(ctx context.Context, snap *catalog.Snapshot) (sql.Env, error) {
 	env := sql.Env{Version: sql.Latest, Fields: func(t schema.Table) (*schema.Fields, error) {
 		table, _ := catalog.Find(tables, t.Name, t.ID)
 		return snap.Fields(ctx, table)
+	}, Rows: func(t schema.Table) int64 {
+		table, _ := catalog.Find(tables, t.Name, t.ID)
+		return table.Rows
 	}}
 	for _, table := range tables {
 		env.Tables = append(env.Tables, table.Table)

@@ -17,6 +17,7 @@ type Table struct {
 	Name    string
 	Created int64    // the version that made it
 	SortBy  []string // the fields that order its compacted rows, before time
+	View    string   // the query of a view, which has no rows of its own
 }
 
 var tableName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]*$`)

@@ -50,6 +50,10 @@ func (b *binder) unlocated(s *scope, node *ast.Node, at int) *Expr {
 		return b.operation(s, n.AExpr, at)
 	case *ast.Node_FuncCall:
 		return b.funcCall(s, n.FuncCall, at)
+	case *ast.Node_SubLink:
+		return b.subLink(s, n.SubLink, at)
+	case *ast.Node_GroupingFunc:
+		return finish(&Expr{Op: groupingCall, Type: column.Int, Args: b.exprs(s, n.GroupingFunc.Args)})
 	case *ast.Node_BoolExpr:
 		return b.logic(s, n.BoolExpr)
 	case *ast.Node_NullTest:

@@ -61,15 +61,20 @@ var mirrored = map[string]string{"<": ">", "<=": ">=", "=": "=", "<>": "<>", ">=
 
 // compare binds a comparison. A constant ends up on the right.
 func (b *binder) compare(operator string, left, right *Expr, at int) *Expr {
-	if left.Op == Constant && right.Op != Constant {
+	if left.Op == Constant && right.Op != Constant || left.Only == NoColumn && right.Only != NoColumn {
 		operator, left, right = mirrored[operator], right, left
 	}
 	t := b.comparedAs(operator, left, right, at)
-	left, right = b.operand(left, t), b.operand(right, t)
-	if t == column.Text && operator == "=" && right.Op == Constant && !right.Value.IsNull() {
-		return b.call(function.EqualText(right.Value.Bytes), left, right)
+	return comparison(operator, b.operand(left, t), b.operand(right, t))
+}
+
+// comparison compares two values of one type.
+func comparison(operator string, left, right *Expr) *Expr {
+	f := function.Comparison(operator)
+	if left.Type == column.Text && operator == "=" && right.Op == Constant && !right.Value.IsNull() {
+		f = function.EqualText(right.Value.Bytes)
 	}
-	return b.call(function.Comparison(operator), left, right)
+	return fold(&Expr{Op: Call, Type: column.Bool, Func: f, Args: []*Expr{left, right}, at: left.at})
 }
 
 // bound binds what something is compared with. That may be a time beyond the range of times, such as timestamptz 'infinity'.
@@ -145,7 +150,7 @@ func (b *binder) in(subject *Expr, items []*Expr, at int) *Expr {
 		lists[t] = append(lists[t], b.known(b.operand(item, t), "an item of IN"))
 	}
 	for _, t := range types {
-		tests = append(tests, b.fold(&Expr{Op: Call, Type: column.Bool, Func: function.In(lists[t]), List: lists[t], Args: []*Expr{b.operand(subject, t)}}))
+		tests = append(tests, fold(&Expr{Op: Call, Type: column.Bool, Func: function.In(lists[t]), List: lists[t], Args: []*Expr{b.operand(subject, t)}}))
 	}
 	return connect(Or, tests...)
 }

@@ -163,6 +163,9 @@ var typeNames = map[string]column.Type{
 func (b *binder) typeCast(s *scope, n *ast.TypeCast) *Expr {
 	name, at := lastName(n.TypeName.Names), int(n.TypeName.Location)
 	t, known := typeNames[name]
+	if !known && b.Functions != nil && b.Functions(name) != nil {
+		return b.scalar(name, []*Expr{b.expr(s, n.Arg)}, at)
+	}
 	b.refuse(!known, "the type "+fault.Quote(name), at)
 	b.refuse(len(n.TypeName.ArrayBounds) > 0, "an array type", at)
 	e := b.cast(b.expr(s, n.Arg), t)

@@ -8,58 +8,10 @@ import (
 
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/function"
-	"github.com/varve-db/varve/internal/schema"
 )
 
 // maxDescription is about where the description of an expression is cut off.
 const maxDescription = 400
-
-// Describe returns a heading for the step and lines of detail, for EXPLAIN.
-func (s *Step) Describe() (heading string, details []string) {
-	add := func(label string, items []string) {
-		const most = 12
-		if len(items) > most {
-			items = append(items[:most], fmt.Sprintf("and %d more", len(items)-most))
-		}
-		if len(items) > 0 {
-			details = append(details, label+": "+strings.Join(items, ", "))
-		}
-	}
-	heading = [...]string{Project: "Project", Group: "Group", Sort: "Sort", Window: "Window"}[s.Kind]
-	if s.Kind == Group {
-		add("Keys", describeAll(s.Exprs))
-	} else {
-		add("Output", describeAll(s.Exprs))
-	}
-	add("Aggregates", describeAll(s.Aggregates))
-	add("Windows", describeAll(s.Windows))
-	add("Order", describeAll(s.Order))
-	if len(s.Where) > 0 {
-		details = append(details, "Filter: "+strings.Join(describeAll(s.Where), " AND "))
-	}
-	if s.Limit != NoLimit {
-		heading += fmt.Sprintf(", limit %d", s.Limit)
-	}
-	if s.Offset > 0 {
-		heading += fmt.Sprintf(", offset %d", s.Offset)
-	}
-	if s.Scan != nil {
-		heading += ", on each fragment of " + quoted(s.Scan.Table.Name)
-		add("Time", describeRange(s.Scan.Times, column.Time))
-		add("Versions", describeRange(s.Scan.Versions, column.Int))
-	}
-	return heading, details
-}
-
-func describeRange(r schema.Range, t column.Type) (ends []string) {
-	if r.Low != schema.Everything().Low {
-		ends = append(ends, "from "+string(column.Value{Type: t, Word: r.Low}.Text(nil)))
-	}
-	if r.High != schema.Everything().High {
-		ends = append(ends, "to "+string(column.Value{Type: t, Word: r.High}.Text(nil)))
-	}
-	return ends
-}
 
 func describeAll[T interface{ describe() string }](items []T) (all []string) {
 	for _, item := range items {
@@ -109,14 +61,11 @@ func (a *Aggregate) describe() string {
 	return text
 }
 
-func (r *Ranking) describe() string {
-	var clauses []string
-	for i, keys := range [][]SortKey{r.Order[:r.Partitions], r.Order[r.Partitions:]} {
-		if len(keys) > 0 {
-			clauses = append(clauses, [...]string{"PARTITION BY ", "ORDER BY "}[i]+strings.Join(describeAll(keys), ", "))
-		}
+func (w *WindowFunc) describe() string {
+	if w.Aggregate != nil {
+		return w.Aggregate.describe()
 	}
-	return r.Name + "() OVER (" + strings.Join(clauses, " ") + ")"
+	return w.Func.Name + "(" + strings.Join(describeAll(w.Args), ", ") + ")"
 }
 
 func (e *Expr) describe() string {
@@ -141,7 +90,7 @@ func (e *Expr) write(text *strings.Builder) {
 		text.WriteString(closing)
 	}
 	switch {
-	case e.Op == Column:
+	case e.Op == Column || e.Op == Outer:
 		text.WriteString(e.name)
 	case e.Op == Constant && e.Value.IsNull():
 		text.WriteString("NULL")
@@ -151,12 +100,16 @@ func (e *Expr) write(text *strings.Builder) {
 		fmt.Fprintf(text, "'%.*s'", maxDescription, strings.ReplaceAll(string(e.Value.Text(nil)), "'", "''"))
 	case e.Op == aggregateCall:
 		text.WriteString(e.aggregate.describe())
-	case e.Op == rankingCall:
-		text.WriteString(e.ranking.describe())
+	case e.Op == windowCall:
+		text.WriteString(e.window.describe())
+	case e.Op == SetCall:
+		list(e.Set.Name+"(", ", ", ")")
+	case e.Op == Subquery:
+		list(fmt.Sprintf("%s %d(", [...]string{OneValue: "subquery", Exists: "exists", In: "in subquery", AllRows: "subquery"}[e.Sub.Kind], e.Index), ", ", ")")
 	case e.Op == And || e.Op == Or:
 		list("(", map[Op]string{And: " AND ", Or: " OR "}[e.Op], ")")
 	case e.Op != Call:
-		list(map[Op]string{Case: "case(", Coalesce: "coalesce("}[e.Op], ", ", ")")
+		list(map[Op]string{Case: "case(", Coalesce: "coalesce(", groupingCall: "grouping("}[e.Op], ", ", ")")
 	case strings.HasSuffix(e.Func.Name, function.CastName):
 		list("", "", "::"+e.Type.String())
 	case e.Calls(function.IsNullName):

@@ -25,10 +25,14 @@ const (
 	Or
 	Case // Args are conditions and their results in turn, and then the result otherwise
 	Coalesce
+	Subquery // Sub, given Args
+	Outer    // a value of an enclosing query, which is filled in before the plan runs
+	SetCall  // Set of Args; only a Join has one
 
-	// These two last only until binding has moved them to steps of their own.
+	// These last only until binding has moved them to steps of their own.
 	aggregateCall
-	rankingCall
+	windowCall
+	groupingCall
 )
 
 // Values of Expr.Only that are not the number of a column.
@@ -46,6 +50,8 @@ type Expr struct {
 	Value column.Value
 	Func  *function.Scalar
 	List  []column.Value // of IN
+	Sub   *Subplan
+	Set   *function.Set
 
 	// ID is equal for equal expressions.
 	ID xxh3.Uint128
@@ -55,20 +61,27 @@ type Expr struct {
 	name      string        // of a column
 	field     *schema.Field // if its values are those of a field, as they are
 	aggregate *Aggregate
-	ranking   *Ranking
-	failure   error // why a part that has only constants could not be worked out
-	at        int   // in the SQL text
-	size      int   // in nodes, counting a shared one each time
+	window    *windowUse
+	sources   uint64 // has a bit for the source of each column that it reads
+	failure   error  // why a part that has only constants could not be worked out
+	at        int    // in the SQL text
+	size      int    // in nodes, counting a shared one each time
 	has       uint16
 }
 
 // finish works out what follows from an expression's parts.
 func finish(e *Expr) *Expr {
 	key := binary.AppendUvarint(append(make([]byte, 0, 96), byte(e.Op), byte(e.Type)), uint64(e.Index))
-	e.Only, e.size, e.has = NoColumn, 1, 1<<e.Op
+	e.Only, e.size, e.has, e.sources = NoColumn, 1, 1<<e.Op, 0
 	switch e.Op {
 	case Column:
-		e.Only = e.Index
+		e.Only, e.sources = e.Index, 1<<SourceOf(e.Index)
+	case Subquery:
+		if len(e.Sub.Params) > 0 { // so that it is not run for values that no row has
+			e.Only = ManyColumns
+		}
+	case SetCall:
+		key = append(key, e.Set.Name...)
 	case Constant:
 		key = e.Value.AppendTagged(key)
 	case Call:
@@ -81,15 +94,12 @@ func finish(e *Expr) *Expr {
 		for _, part := range slices.Concat(e.aggregate.Args, e.aggregate.Where) {
 			e.size += part.size
 		}
-	case rankingCall:
-		key = fmt.Append(key, e.ranking.Name, e.ranking.Count, e.ranking.Partitions)
-		for _, k := range e.ranking.Order {
-			key = fmt.Append(key, k.Descending, k.NullsFirst)
-		}
+	case windowCall:
+		key = append(key, e.window.key...)
 	}
 	for _, arg := range e.Args {
 		key = appendIDs(key, arg)
-		e.size, e.has = min(e.size+arg.size, 1<<40), e.has|arg.has
+		e.size, e.has, e.sources = min(e.size+arg.size, 1<<40), e.has|arg.has, e.sources|arg.sources
 		if e.failure == nil {
 			e.failure = arg.failure
 		}
@@ -132,6 +142,8 @@ func (s *Step) PartialID() xxh3.Uint128 {
 	return xxh3.Hash128(key)
 }
 
+func (e *Expr) equals(other *Expr) bool { return e.ID == other.ID }
+
 func (e *Expr) contains(op Op) bool { return e.has&(1<<op) != 0 }
 
 func constant(t column.Type, value column.Value) *Expr {
@@ -161,6 +173,14 @@ func (e *Expr) transform(replace func(*Expr) *Expr) *Expr {
 		changed.Args[i] = arg.transform(replace)
 	}
 	return finish(&changed)
+}
+
+// each visits e and all its parts.
+func (e *Expr) each(visit func(*Expr)) {
+	visit(e)
+	for _, arg := range e.Args {
+		arg.each(visit)
+	}
 }
 
 // conjuncts returns the conditions that e is the AND of.

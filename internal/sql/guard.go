@@ -22,6 +22,7 @@ const (
 	stepsPerName    = 16 // that another is compared with
 	stepsPerByte    = 8  // of a constant, each time that it is used
 	stepsPerPattern = 10_000
+	stepsPerSelect  = 2_000
 )
 
 func (b *binder) spend(steps, at int) {

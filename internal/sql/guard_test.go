@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/varve-db/varve/internal/budget"
+	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/sql"
 )
@@ -17,13 +18,13 @@ func plan(text string) error {
 		return err
 	}
 	for _, statement := range statements {
-		command, err := statement.Bind(sql.Env{Version: sql.Latest})
+		command, err := statement.Bind(sql.Env{Version: sql.Latest, Virtual: func(_, name string) *sql.Virtual {
+			return &sql.Virtual{Name: name, Headings: []column.Heading{{Name: "b", Type: column.Bool}}}
+		}})
 		if err != nil {
 			return err
 		}
-		for step := command.(*sql.Query).Root; step != nil; step = step.Input {
-			step.Describe()
-		}
+		command.(*sql.Query).Root.Explain(func(*sql.Step) string { return "" })
 	}
 	return nil
 }

@@ -4,6 +4,9 @@ import (
 	"slices"
 
 	"github.com/zeebo/xxh3"
+
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/function"
 )
 
 // These split a SELECT into steps. Each sets up a step that computes part of what
@@ -30,67 +33,65 @@ func (p places) addAll(step *Step, exprs []*Expr) {
 	}
 }
 
-func (s *Step) transform(replace func(*Expr) *Expr) {
-	s.eachExpr(func(e *Expr) *Expr { return e.transform(replace) })
-}
-
-func (b *binder) group(step *Step, keys []*Expr, last *Step) {
-	step.Kind = Group
-	columns := places{}
-	columns.addAll(step, keys)
-	last.transform(func(e *Expr) *Expr {
-		if _, known := columns[e.ID]; known && e.Op != Constant || e.Op == aggregateCall {
-			place, isNew := columns.add(e)
-			if isNew {
-				step.Aggregates = append(step.Aggregates, e.aggregate)
-			}
-			return reference(place, e)
-		}
-		if e.Op == Column {
-			b.fail(e.at, "not_grouped", "%s must be in GROUP BY, or inside an aggregate function such as max", e.name)
-		}
-		return nil
-	})
-}
-
-func (b *binder) window(step, last *Step) {
-	step.Kind = Window
-	columns := places{}
-	passed := func(e *Expr) bool { return !e.contains(rankingCall) && e.Op != Constant }
-	last.transform(func(e *Expr) *Expr {
-		if passed(e) {
-			columns.addAll(step, []*Expr{e})
-		} else if e.Op != rankingCall {
-			return nil
-		}
-		return e
-	})
-	last.transform(func(e *Expr) *Expr {
-		if !passed(e) && e.Op != rankingCall {
-			return nil
-		}
-		place, isNew := columns.add(e)
-		if isNew {
-			ranking := *e.ranking
-			ranking.Order = slices.Clone(ranking.Order)
-			for i, arg := range e.Args { // grouping may have rewritten these
-				ranking.Order[i].Expr = arg
-			}
-			step.Windows = append(step.Windows, &ranking)
-		}
-		return reference(place, e)
-	})
-}
-
 func (b *binder) distinct(step, last *Step) {
 	step.Kind = Group
 	columns := places{}
-	columns.addAll(step, last.Exprs)
+	columns.addAll(step, slices.DeleteFunc(slices.Clone(last.Exprs), func(e *Expr) bool { return e.Op == Constant }))
+	if len(step.Exprs) == 0 { // without a key, even no rows would make a group
+		step.Exprs = []*Expr{literal(column.BoolValue(true))}
+	}
 	last.eachExpr(func(e *Expr) *Expr {
 		place, selected := columns[e.ID]
-		if !selected {
+		if e.Op == Constant {
+			return e
+		} else if !selected {
 			b.fail(e.at, "not_grouped", "with SELECT DISTINCT, each term of ORDER BY must be in the select list")
 		}
 		return reference(place, e)
 	})
+}
+
+// pass makes step output the largest parts of last's expressions that have no call of one kind.
+func pass(step, last *Step, op Op) {
+	columns := places{}
+	last.transform(func(e *Expr) *Expr {
+		switch {
+		case e.contains(op):
+			return nil
+		case e.Op == Constant:
+			return e
+		}
+		columns.addAll(step, []*Expr{e})
+		return reference(columns[e.ID], e)
+	})
+}
+
+// expandSets joins the rows that the SetCalls of last give. Calls inside others come first, and those of one depth run side by side.
+func (b *binder) expandSets(step, last *Step) *Step {
+	for last.contains(SetCall) {
+		pass(step, last, SetCall)
+		step = after(step)
+		join, starts := new(Join), map[xxh3.Uint128]int{}
+		last.transform(func(e *Expr) *Expr {
+			if e.Op != SetCall || slices.ContainsFunc(e.Args, func(arg *Expr) bool { return arg.contains(SetCall) }) {
+				return nil
+			}
+			b.refuse(len(e.Set.Columns) > 1, e.Set.Name+" outside FROM, as it gives several columns,", e.at)
+			if _, known := starts[e.ID]; !known {
+				starts[e.ID], join.Calls = len(join.Calls), append(join.Calls, e)
+			}
+			return reference(IndexOf(1, starts[e.ID]), e)
+		})
+		step.Joins = []*Join{join}
+	}
+	return step
+}
+
+// keepFirst keeps the rows whose rank in last's order is at most limit. So many of its first terms are the partition.
+func (b *binder) keepFirst(step, last *Step, ranking string, partitions int, limit int64) *Step {
+	use := &windowUse{order: last.Order, partitions: partitions, WindowFunc: WindowFunc{Type: column.Int, Func: function.WindowOf(ranking)}}
+	last.Where = []*Expr{comparison("<=", use.call(nil), literal(column.IntValue(limit)))}
+	step = b.windows(step, last)
+	step.Where, last.Where = last.Where, nil
+	return step
 }

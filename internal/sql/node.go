@@ -25,7 +25,13 @@ func (b *binder) position(node *ast.Node) int {
 	case *ast.Node_AIndirection:
 		return b.position(n.AIndirection.Arg)
 	case *ast.Node_JoinExpr:
-		return b.keywordAt("JOIN")
+		return b.position(n.JoinExpr.Rarg)
+	case *ast.Node_RangeSubselect:
+		return b.position(n.RangeSubselect.Subquery)
+	case *ast.Node_SelectStmt:
+		if targets := n.SelectStmt.TargetList; len(targets) > 0 {
+			return b.position(targets[0])
+		}
 	case *ast.Node_RangeFunction:
 		return b.position(n.RangeFunction.Functions[0].GetList().GetItems()[0])
 	}
@@ -53,22 +59,14 @@ func (b *binder) keywordAt(phrase string) int {
 // featureName names, for a refusal, the part of SQL that a node is.
 func featureName(node *ast.Node) string {
 	switch node.Node.(type) {
-	case *ast.Node_JoinExpr:
-		return "JOIN"
-	case *ast.Node_RangeFunction:
-		return "a function in FROM"
 	case *ast.Node_RangeTableSample:
 		return "TABLESAMPLE"
-	case *ast.Node_SubLink:
-		return "a subquery outside FROM (with EXISTS, IN or as a value)"
 	case *ast.Node_AArrayExpr:
 		return "ARRAY"
 	case *ast.Node_AIndirection:
 		return "a subscript"
 	case *ast.Node_RowExpr:
 		return "a ROW of several values"
-	case *ast.Node_GroupingSet, *ast.Node_GroupingFunc:
-		return "ROLLUP, CUBE or GROUPING SETS"
 	case *ast.Node_NamedArgExpr:
 		return "a named argument"
 	}

@@ -2,12 +2,13 @@ package sql
 
 // rewrite improves a plan without changing its result. Each rewrite has a file.
 func rewrite(root *Step) *Step {
-	for step := root; step != nil; step = step.Input {
+	root.eachStep(func(step *Step) {
 		for mergeProjection(step) {
 			continue
 		}
+		pushConditions(step)
 		dropUnusedOutputs(step)
 		extractBounds(step)
-	}
+	})
 	return root
 }

@@ -1,21 +1,16 @@
 package sql
 
-// dropUnusedOutputs puts NULL in place of each output of the step before that this one does not read.
+// dropUnusedOutputs puts NULL in place of each output of the steps before that this one does not read.
 func dropUnusedOutputs(step *Step) {
-	inner := step.Input
-	if inner == nil || inner.Kind == Group { // its keys decide its rows
+	if step.Input == nil && step.Union == nil {
 		return
 	}
-	used := map[int]bool{}
-	step.transform(func(e *Expr) *Expr {
-		if e.Op == Column {
-			used[e.Index] = true
+	used := step.Columns()
+	step.eachInput(func(inner *Step) {
+		for i, e := range inner.Exprs {
+			if _, isUsed := used[i]; !isUsed && inner.Kind != Group { // whose keys decide its rows
+				inner.Exprs[i] = null(e.Type)
+			}
 		}
-		return nil
 	})
-	for i, e := range inner.Exprs {
-		if !used[i] {
-			inner.Exprs[i] = null(e.Type)
-		}
-	}
 }

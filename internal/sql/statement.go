@@ -5,25 +5,12 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/sqlc-dev/oliphant/ast"
 
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
-	"github.com/varve-db/varve/internal/schema"
 )
-
-// An Env is what names and parameters are bound to.
-type Env struct {
-	Tables []schema.Table
-	Fields func(schema.Table) (*schema.Fields, error)
-	// Params are the values of $1 and so on. Text takes its type from where it is used.
-	Params []column.Value
-	Now    time.Time
-	// Version, unless it is Latest, hides the rows of later commits.
-	Version int64
-}
 
 type binder struct {
 	*source
@@ -31,6 +18,9 @@ type binder struct {
 	at       int // of the statement
 	spent    int // steps
 	warnings []string
+	captures []capture // by the Index of an Outer
+	serial   int       // numbers subqueries and recursions
+	views    int       // how many are being expanded, one inside another
 }
 
 // A bailout carries an error up from deep in a tree, so that binding reads straight through. Bind catches it.
@@ -81,21 +71,14 @@ func (s *Statement) binder() func(*binder) Command {
 	case *ast.Node_ExplainStmt:
 		return func(b *binder) Command { return b.explain(node.ExplainStmt) }
 	case *ast.Node_VariableSetStmt:
-		return func(b *binder) Command { return b.set(node.VariableSetStmt) }
-	case *ast.Node_DropStmt:
-		if node.DropStmt.RemoveType == ast.ObjectType_OBJECT_TABLE {
-			return func(b *binder) Command { return b.drop(node.DropStmt) }
-		}
-	case *ast.Node_VacuumStmt:
-		if node.VacuumStmt.IsVacuumcmd {
-			return func(b *binder) Command { return b.vacuum(node.VacuumStmt) }
-		}
+		return func(b *binder) Command { return b.setVariable(node.VariableSetStmt) }
 	}
-	return nil
+	return s.changeBinder()
 }
 
 func (b *binder) query(stmt *ast.SelectStmt) *Query {
-	root, outputs := b.selectStmt(stmt)
+	root, outputs := b.selectStmt(stmt, nil)
+	b.settle(root, outputs)
 	q := &Query{Root: rewrite(root), Warnings: b.warnings}
 	for _, out := range outputs {
 		q.Headings = append(q.Headings, column.Heading{Name: out.name, Type: out.expr.Type})
@@ -127,7 +110,7 @@ func (b *binder) isOn(option *ast.DefElem) bool {
 	return on
 }
 
-func (b *binder) set(stmt *ast.VariableSetStmt) Command {
+func (b *binder) setVariable(stmt *ast.VariableSetStmt) Command {
 	b.refuse(stmt.Name != "varve.version", "the setting "+fault.Quote(stmt.Name), b.at)
 	if stmt.Kind == ast.VariableSetKind_VAR_RESET || stmt.Kind == ast.VariableSetKind_VAR_SET_DEFAULT {
 		return &SetVersion{Latest}
@@ -140,64 +123,4 @@ func (b *binder) set(stmt *ast.VariableSetStmt) Command {
 	}
 	b.fail(b.at, "invalid_value", "varve.version takes the number of a version, or DEFAULT")
 	return nil
-}
-
-func (b *binder) drop(stmt *ast.DropStmt) Command {
-	d := new(Drop)
-	// The tree has no positions for these names, so they are found by counting tokens.
-	token := b.tokenAt(b.at) + 2 + 2*int(column.Bit(stmt.MissingOk))
-	for _, object := range stmt.Objects {
-		parts, at := len(object.GetList().Items), b.tokens[token].Start
-		token += 2 * parts
-		table, err := b.findTable(b.names(at, parts))
-		if stmt.MissingOk && fault.Is(err, fault.NotFound) {
-			b.warn("%v", err)
-			continue
-		}
-		if b.check(err, int(at)); !slices.ContainsFunc(d.Tables, func(t schema.Table) bool { return t.ID == table.ID }) {
-			d.Tables = append(d.Tables, table)
-		}
-	}
-	d.Warnings = b.warnings
-	return d
-}
-
-func (b *binder) vacuum(stmt *ast.VacuumStmt) Command {
-	for _, node := range stmt.Options {
-		option := node.GetDefElem()
-		b.refuse(option.Defname != "full", "the VACUUM option "+strings.ToUpper(option.Defname), int(option.Location))
-	}
-	if len(stmt.Rels) == 0 {
-		return &Vacuum{b.Tables}
-	}
-	v := new(Vacuum)
-	for _, node := range stmt.Rels {
-		relation := node.GetVacuumRelation()
-		b.refuse(len(relation.VaCols) > 0, "VACUUM of some columns", int(relation.Relation.Location))
-		v.Tables = append(v.Tables, b.table(relation.Relation))
-	}
-	return v
-}
-
-func (b *binder) table(v *ast.RangeVar) schema.Table {
-	parts := 1 + column.Bit(v.Schemaname != "") + column.Bit(v.Catalogname != "")
-	table, err := b.findTable(b.names(v.Location, int(parts)))
-	b.check(err, int(v.Location))
-	return table
-}
-
-// findTable takes a dotted name as one, less the schema public.
-func (b *binder) findTable(parts []name) (schema.Table, error) {
-	if len(parts) > 1 && strings.EqualFold(parts[0].text, "public") {
-		parts = parts[1:]
-	}
-	wanted, names := joined(parts), make([]string, len(b.Tables))
-	for i, t := range b.Tables {
-		names[i] = t.Name
-	}
-	found := wanted.among(names)
-	if len(found) != 1 {
-		return schema.Table{}, fault.NotFound.New("unknown_table", "no table %s%s", fault.Quote(wanted.text), suggest(wanted.text, names))
-	}
-	return b.Tables[found[0]], nil
 }

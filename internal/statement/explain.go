@@ -3,7 +3,6 @@ package statement
 import (
 	"context"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/varve-db/varve/internal/budget"
@@ -21,24 +20,22 @@ func (s *session) explain(ctx context.Context, snap *catalog.Snapshot, c *sql.Ex
 		}
 	}
 	lines := column.New(column.Text)
-	add := func(depth int, format string, args ...any) {
-		lines.Append(column.TextValue(strings.Repeat("  ", depth) + fmt.Sprintf(format, args...)))
+	add := func(format string, args ...any) {
+		lines.Append(column.TextValue(fmt.Sprintf(format, args...)))
 	}
-	for step, depth := c.Query.Root, 0; step != nil; step, depth = step.Input, depth+1 {
-		heading, details := step.Describe()
-		if c.Analyze {
-			heading += fmt.Sprintf(" (%d rows)", rows[step])
+	for _, line := range c.Query.Root.Explain(func(step *sql.Step) string {
+		if !c.Analyze {
+			return ""
 		}
-		add(depth, "%s", heading)
-		for _, detail := range details {
-			add(depth+2, "%s", detail)
-		}
+		return fmt.Sprintf(" (%d rows)", rows[step])
+	}) {
+		add("%s", line)
 	}
 	if stats := s.summary.Stats; c.Analyze {
-		add(0, "Fragments: %d used (%d from the result cache), %d pruned", stats.Fragments, stats.FragmentsCached, stats.FragmentsPruned)
-		add(0, "Blocks: %d scanned, %d pruned", stats.Blocks, stats.BlocksPruned)
-		add(0, "Read: %d rows, %v, %d store requests", stats.RowsScanned, budget.Size(stats.BytesRead), stats.StoreRequests)
-		add(0, "Time: %v", time.Since(started).Round(time.Microsecond))
+		add("Fragments: %d used (%d from the result cache), %d pruned", stats.Fragments, stats.FragmentsCached, stats.FragmentsPruned)
+		add("Blocks: %d scanned, %d pruned", stats.Blocks, stats.BlocksPruned)
+		add("Read: %d rows, %v, %d store requests", stats.RowsScanned, budget.Size(stats.BytesRead), stats.StoreRequests)
+		add("Time: %v", time.Since(started).Round(time.Microsecond))
 	}
 	if err := s.out.Start([]column.Heading{{Name: "QUERY PLAN", Type: column.Text}}); err != nil {
 		return err

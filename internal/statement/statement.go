@@ -10,6 +10,7 @@ import (
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/ingest"
 	"github.com/varve-db/varve/internal/maintain"
 	"github.com/varve-db/varve/internal/query"
 	"github.com/varve-db/varve/internal/sql"
@@ -19,6 +20,7 @@ import (
 type Runner struct {
 	Storage *catalog.Storage
 	Root    *query.Root
+	Writer  *ingest.Writer
 	Worker  *maintain.Worker
 	Limits  budget.Limits
 	Now     func() time.Time
@@ -126,11 +128,8 @@ func (s *session) run(ctx context.Context, statement *sql.Statement) error {
 	case *sql.SetVersion:
 		s.version = c.Version
 		err = s.checkVersion(snap)
-	case *sql.Drop:
-		err = s.drop(ctx, c)
-	case *sql.Vacuum:
-		snap.Release() // or it would keep the very files that are to go
-		err = s.vacuum(ctx, c)
+	default:
+		_, err = s.change(ctx, snap, command)
 	}
 	if err != nil {
 		return err
@@ -157,30 +156,5 @@ func (s *session) query(ctx context.Context, snap *catalog.Snapshot, q *sql.Quer
 	}
 	s.summary.Warnings = append(s.summary.Warnings, q.Warnings...)
 	s.summary.Stats.Stats, err = s.Root.Run(ctx, snap, q, query.Options{BypassCache: s.BypassCache, Rows: rows}, out.Rows)
-	return err
-}
-
-func (s *session) drop(ctx context.Context, c *sql.Drop) (err error) {
-	s.summary.Warnings = append(s.summary.Warnings, c.Warnings...)
-	commit := &catalog.Commit{Tenant: s.Tenant}
-	for _, table := range c.Tables {
-		commit.Changes = append(commit.Changes, catalog.Change{TableID: table.ID, Drop: true})
-	}
-	if len(commit.Changes) > 0 {
-		s.summary.Version, err = s.Storage.Commit(ctx, commit)
-	}
-	return err
-}
-
-func (s *session) vacuum(ctx context.Context, c *sql.Vacuum) error {
-	var ids []int64
-	for _, table := range c.Tables {
-		ids = append(ids, table.ID)
-	}
-	if err := s.Worker.Vacuum(ctx, s.Tenant, ids); err != nil {
-		return err
-	}
-	head, err := s.Storage.Catalog.Head(ctx, s.Tenant)
-	s.summary.Version = head.Version
 	return err
 }

@@ -1,0 +1,122 @@
+package exec
+
+import (
+	"cmp"
+	"iter"
+	"slices"
+
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/fragment"
+	"github.com/varve-db/varve/internal/sql"
+)
+
+// pairs gathers the rows that a lateral join makes, and hands them on a batch at a time.
+type pairs struct {
+	joined
+	w     *worker
+	visit func(*joined) error
+	err   error
+}
+
+// add takes one right row for a left one, and reports whether more are wanted.
+func (p *pairs) add(left int, row []column.Value) bool {
+	size := 0
+	for i, value := range row {
+		p.right[i].Append(value)
+		size += len(p.right[i].Data)
+	}
+	if p.lefts = append(p.lefts, uint32(left)); len(p.lefts) == fragment.BlockRows || size > p.w.run.MaxSize/8 {
+		p.flush()
+	}
+	return p.err == nil
+}
+
+func (p *pairs) flush() {
+	if batch := p.joined; p.err == nil && len(p.lefts) > 0 {
+		batch.rights = column.Sequence(p.rights[:len(p.lefts)], 0)
+		p.err = p.visit(&batch)
+	}
+	p.lefts = p.lefts[:0]
+	for _, v := range p.right {
+		v.Reset(v.Type)
+	}
+}
+
+// expand visits the rows that a join's subquery or functions give for each row of in.
+func (w *worker) expand(join *sql.Join, in input, visit func(*joined) error) (err error) {
+	p := &pairs{w: w, visit: visit, joined: joined{left: in, lefts: w.Arena.Rows(fragment.BlockRows)[:0], rights: w.Arena.Rows(fragment.BlockRows)}}
+	for _, t := range join.Types() {
+		p.right = append(p.right, w.Arena.New(t))
+	}
+	calls := join.Calls
+	if join.Lateral != nil {
+		calls = []*sql.Expr{join.Lateral}
+	}
+	args := make([]*column.Batch, len(calls))
+	for i := 0; i < len(calls) && err == nil; i++ {
+		args[i], err = w.evalAll(calls[i].Args, in)
+	}
+	row := make([]column.Value, len(p.right))
+	for left := 0; left < in.len() && err == nil && p.err == nil; left++ {
+		if join.Lateral == nil {
+			err = p.addCalls(calls, args, left, row)
+			continue
+		}
+		var rows *column.Batch
+		rows, err = w.lateralRows(join.Lateral, args[0], left)
+		for i := 0; err == nil && i < rows.N && p.add(left, valuesAt(row, rows, i)); i++ {
+			continue
+		}
+	}
+	if err == nil {
+		p.flush()
+	}
+	return cmp.Or(p.err, err)
+}
+
+func valuesAt(values []column.Value, batch *column.Batch, row int) []column.Value {
+	values = column.Resize(values, len(batch.Vectors))
+	for i, v := range batch.Vectors {
+		values[i] = v.Value(row)
+	}
+	return values
+}
+
+// addCalls puts the rows of the calls side by side, with NULLs for those that end early, and numbers them.
+func (p *pairs) addCalls(calls []*sql.Expr, args []*column.Batch, left int, row []column.Value) (err error) {
+	rowsOf := func(i int) iter.Seq[[]column.Value] {
+		return func(yield func([]column.Value) bool) {
+			if values := valuesAt(nil, args[i], left); calls[i].Set.TakesNulls || !slices.ContainsFunc(values, column.Value.IsNull) {
+				err = cmp.Or(calls[i].Set.Each(values, yield), err)
+			}
+		}
+	}
+	number := &row[len(row)-1]
+	if *number = column.IntValue(0); len(calls) == 1 {
+		for values := range rowsOf(0) {
+			copy(row, values)
+			if number.Word++; !p.add(left, row) {
+				break
+			}
+		}
+		return err
+	}
+	pulls := make([]func() ([]column.Value, bool), len(calls))
+	for i := range calls {
+		next, stop := iter.Pull(rowsOf(i))
+		defer stop()
+		pulls[i] = next
+	}
+	for {
+		clear(row[:len(row)-1])
+		more, at := false, 0
+		for i, next := range pulls {
+			values, ok := next()
+			copy(row[at:], values)
+			more, at = more || ok, at+len(calls[i].Set.Columns)
+		}
+		if number.Word++; !more || err != nil || !p.add(left, row) {
+			return err
+		}
+	}
+}

@@ -1,0 +1,129 @@
+package sql
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/sqlc-dev/oliphant/ast"
+
+	"github.com/varve-db/varve/internal/fault"
+)
+
+// A cte is one query of a WITH clause.
+type cte struct {
+	*ast.CommonTableExpr
+	visible   *scope // to its query
+	recursive bool
+
+	// shared is its plan, if that is run once for all its uses.
+	shared  *Step
+	outputs []output
+	// While its recursive term is being bound, working is the number of the recursion.
+	binding       bool
+	working, uses int
+}
+
+// with returns the scope that has the queries of a WITH clause. Each is bound where it is used.
+func (b *binder) with(clause *ast.WithClause, outer *scope) *scope {
+	if clause == nil {
+		return outer
+	}
+	all := &scope{outer: outer}
+	b.spend(len(clause.Ctes)*len(clause.Ctes), int(clause.Location))
+	for _, node := range clause.Ctes {
+		c := &cte{CommonTableExpr: node.GetCommonTableExpr(), visible: &scope{outer: outer, ctes: all.ctes}, recursive: clause.Recursive}
+		at := int(c.Location)
+		b.refuse(c.Ctequery.GetSelectStmt() == nil, "anything but SELECT inside WITH", at)
+		b.refuse(c.SearchClause != nil || c.CycleClause != nil, "SEARCH or CYCLE", at)
+		if slices.ContainsFunc(all.ctes, func(other *cte) bool { return other.Ctename == c.Ctename }) {
+			b.fail(at, "ambiguous_table", "WITH defines %s twice", fault.Quote(c.Ctename))
+		}
+		if all.ctes = append(all.ctes, c); c.recursive {
+			c.visible = all
+		}
+	}
+	return all
+}
+
+// cte returns the query of an enclosing WITH that a name means, or nil.
+func (s *scope) cte(v *ast.RangeVar) *cte {
+	for ; s != nil && v.Schemaname == ""; s = s.outer {
+		for _, c := range s.ctes {
+			if c.Ctename == v.Relname {
+				return c
+			}
+		}
+	}
+	return nil
+}
+
+// readCTE plans the query anew for each use, so that filters and column needs reach its tables. But
+// one that is used again and does more than filter, or that asks to be materialised, is shared.
+func (b *binder) readCTE(c *cte, at int) (Source, []output) {
+	switch {
+	case c.shared != nil:
+		return Source{Shared: c.shared}, c.outputs
+	case c.binding && (c.working == 0 || c.uses > 0):
+		b.fail(at, "syntax_error", "%s may read itself only once, after its UNION", fault.Quote(c.Ctename))
+	case c.binding:
+		c.uses++
+		return Source{Working: c.working}, c.outputs
+	}
+	c.binding, c.working, c.uses = true, 0, 0
+	stmt := c.Ctequery.GetSelectStmt()
+	var step *Step
+	if c.recursive && stmt.Op == ast.SetOperation_SETOP_UNION {
+		step = b.recursion(c, stmt)
+	}
+	if c.working = 0; step == nil {
+		step, c.outputs = b.selectStmt(stmt, c.visible)
+		b.settle(step, c.outputs)
+		c.outputs = b.renamed(c.outputs, c.Aliascolnames, int(c.Location))
+	}
+	c.binding = false
+	costly, varies := false, len(params(step)) > 0
+	step.eachStep(func(s *Step) {
+		costly = costly || s.Kind != Project || !s.IsSelfContained() || s.Union != nil || s.Recursion != nil
+		varies = varies || s.Working != 0 && step.Recursion == nil
+	})
+	if wish := c.Ctematerialized; !varies && (wish == ast.CTEMaterialize_CTEMaterializeAlways ||
+		wish == ast.CTEMaterialize_CTEMaterializeDefault && costly && b.mentions(c.Ctename) > 2+c.uses) {
+		c.shared = rewrite(step)
+		return Source{Shared: c.shared}, c.outputs
+	}
+	return Source{Input: step}, c.outputs
+}
+
+// mentions counts where a name stands alone in the text.
+func (b *binder) mentions(text string) (n int) {
+	b.spend(len(b.tokens), b.at)
+	for i := range b.tokens {
+		if strings.EqualFold(strings.Trim(b.spelling(i), `"`), text) && !b.isLabel(i) {
+			n++
+		}
+	}
+	return n
+}
+
+// recursion returns nil if the query does not read itself after all.
+func (b *binder) recursion(c *cte, stmt *ast.SelectStmt) *Step {
+	at, visible := int(c.Location), b.with(stmt.WithClause, c.visible)
+	seed, outputs := b.selectStmt(stmt.Larg, visible)
+	b.settle(seed, outputs)
+	b.serial++
+	c.outputs, c.working = b.renamed(outputs, c.Aliascolnames, at), b.serial
+	next, again := b.selectStmt(stmt.Rarg, visible)
+	if c.uses == 0 {
+		return nil
+	}
+	b.refuse(len(stmt.SortClause) > 0 || stmt.LimitCount != nil || stmt.LimitOffset != nil, "ORDER BY or LIMIT on a recursive query", at)
+	b.sameWidth(outputs, again, "UNION", at)
+	reads, exprs := false, columnsOf(again)
+	next.eachStep(func(s *Step) { reads = reads || s.Working == c.working })
+	b.refuse(!reads, "a recursive query that reads itself in a subquery", at)
+	for i, e := range exprs {
+		exprs[i] = b.coerce(e, outputs[i].expr.Type)
+	}
+	recursion := &Recursion{ID: c.working, Seed: seed, Next: project(Source{Input: next}, exprs), Distinct: !stmt.All}
+	return project(Source{Recursion: recursion}, columnsOf(outputs))
+}

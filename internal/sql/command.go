@@ -1,0 +1,29 @@
+package sql
+
+import "github.com/varve-db/varve/internal/column"
+
+// A Command is a bound statement.
+type Command interface{ isCommand() }
+
+// A Query is a SELECT.
+type Query struct {
+	Root     *Step
+	Headings []column.Heading
+	Warnings []string
+}
+
+// Explain shows the plan of a query. With Analyze it also runs it.
+type Explain struct {
+	Query   *Query
+	Analyze bool
+}
+
+// SetVersion makes later statements read a version, or the latest if it is Latest.
+type SetVersion struct{ Version int64 }
+
+// Latest stands for whichever version is the newest.
+const Latest = -1
+
+func (*Query) isCommand()      {}
+func (*Explain) isCommand()    {}
+func (*SetVersion) isCommand() {}

@@ -1,0 +1,46 @@
+package sql
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/function"
+	"github.com/varve-db/varve/internal/schema"
+)
+
+// An Env is what names and parameters are bound to.
+type Env struct {
+	Tables []schema.Table
+	Fields func(schema.Table) (*schema.Fields, error)
+	// Rows says how large a table is, which decides the order of joins.
+	Rows func(schema.Table) int64
+	// Virtual returns the system table with a name, or nil. The schema is "" if the query names none. It may itself be nil.
+	Virtual func(schema, name string) *Virtual
+	// Functions returns the signatures of a function that needs the session or the catalog. A cast to a type
+	// that the engine lacks, such as regclass, calls the function with the type's name. It may be nil.
+	Functions func(name string) []*function.Scalar
+
+	// Params are the values of $1 and so on. Text takes its type from where it is used.
+	Params []column.Value
+	Now    time.Time
+	// Version, unless it is Latest, hides the rows of later commits.
+	Version int64
+}
+
+// A Virtual is a table whose rows are not in fragments.
+type Virtual struct {
+	Name     string
+	Headings []column.Heading
+	// Read gives the rows, in batches that need last only until emit returns.
+	Read func(ctx context.Context, emit func(*column.Batch) error) error
+}
+
+// scalars returns the signatures of a function or operator.
+func (e *Env) scalars(name string) []*function.Scalar {
+	if e.Functions == nil {
+		return function.Scalars(name)
+	}
+	return slices.Concat(e.Functions(name), function.Scalars(name))
+}

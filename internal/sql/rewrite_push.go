@@ -1,0 +1,43 @@
+package sql
+
+import (
+	"slices"
+
+	"github.com/varve-db/varve/internal/column"
+)
+
+// pushConditions moves a step's conditions into the steps that it reads, where they can prune.
+func pushConditions(step *Step) {
+	inputs := step.Union
+	if step.Input != nil {
+		inputs = []*Step{step.Input}
+	}
+	if inputs == nil || step.Kind == Window {
+		return
+	}
+	var kept []*Expr
+	for _, condition := range step.Where {
+		for _, e := range conjuncts(condition) {
+			// A condition that can fail stays behind the ones that were written before it.
+			if len(kept) > 0 && !e.IsBound() || slices.ContainsFunc(inputs, func(inner *Step) bool { return !inner.mayFilterFirst(e) }) {
+				kept = append(kept, e)
+				continue
+			}
+			for _, inner := range inputs {
+				inner.filter(e.transform(inline(inner)))
+			}
+		}
+	}
+	step.Where = kept
+}
+
+// mayFilterFirst reports whether a condition on the step's output may be applied to its rows instead.
+func (s *Step) mayFilterFirst(e *Expr) bool {
+	may := !s.isLimited() && s.Kind != Window && (s.Kind != Group || len(s.Exprs) > 0) && isCheapToInline(&Step{Where: []*Expr{e}}, s)
+	e.each(func(part *Expr) {
+		if part.Op == Column { // a group's key may stand for several spellings, such as 1.0 and 1.00
+			may = may && part.Index < len(s.Exprs) && (s.Kind != Group || part.Type != column.Numeric && part.Type != column.Interval && part.Type != column.Float)
+		}
+	})
+	return may
+}

@@ -1,0 +1,115 @@
+package sql
+
+import (
+	"strings"
+
+	"github.com/sqlc-dev/oliphant/ast"
+
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/schema"
+)
+
+// A table is an event table in a FROM clause. Its scan reads the fields that the query names.
+type table struct {
+	scan    *Scan
+	fields  *schema.Fields
+	scanned map[string]int // the place of each name in the scan's columns
+	// columnAt returns the expression for a place in the scan's columns.
+	columnAt func(index int, name string, t column.Type, field *schema.Field) *Expr
+}
+
+var hiddenNames = []string{column.EventName, column.VersionName, column.WeightName}
+
+func (b *binder) openTable(definition schema.Table, r *relation) *table {
+	fields, err := b.Fields(definition)
+	b.check(err, -1)
+	t := &table{fields: fields, scanned: map[string]int{}, columnAt: r.column,
+		scan: &Scan{Table: definition, Times: schema.Everything(), Versions: schema.Everything()}}
+	if b.Version != Latest {
+		t.scan.Versions.High = b.Version
+	}
+	return t
+}
+
+// column returns a column of the table, which the scan is then to read.
+func (t *table) column(name string, kind column.Type, field *schema.Field) *Expr {
+	index, ok := t.scanned[name]
+	if !ok {
+		index, t.scanned[name] = len(t.scan.Columns), len(t.scan.Columns)
+		t.scan.Columns = append(t.scan.Columns, column.Heading{Name: name, Type: kind})
+	}
+	return t.columnAt(index, name, kind, field)
+}
+
+// field returns the table's field with exactly this name, whether or not the table lists it.
+func (t *table) field(name string) *Expr {
+	listed := t.fields.Find(name)
+	switch {
+	case name == column.TimeName:
+		return t.column(name, column.Time, nil)
+	case name == column.VersionName:
+		return t.column(name, column.Int, nil)
+	case name == column.EventName:
+		return t.column(name, column.JSON, nil)
+	case name == column.WeightName:
+		kind := column.Int
+		if listed != nil && listed.Kinds.Has(column.Float) {
+			kind = column.Float
+		}
+		return finish(&Expr{Op: Coalesce, Type: kind, Args: []*Expr{t.column(name, kind, nil), constant(kind, column.Of(kind, column.IntValue(1)).Value(0))}})
+	case listed == nil:
+		return t.column(name, column.Mixed, &schema.Field{Name: name})
+	}
+	return t.column(name, listed.Type(), listed)
+}
+
+// names lists what * stands for.
+func (t *table) names() []string {
+	names := []string{column.TimeName}
+	for _, f := range t.fields.List {
+		if f.Name != column.WeightName {
+			names = append(names, f.Name)
+		}
+	}
+	return names
+}
+
+// lookUp returns the fields that a name could mean.
+func (t *table) lookUp(b *binder, n name) (found []output) {
+	if t.fields.Find(n.text) != nil || n.text == column.TimeName {
+		return []output{{n.text, t.field(n.text)}}
+	}
+	names := append(t.names(), hiddenNames...)
+	b.spend(len(names)*stepsPerName, b.at)
+	for _, i := range n.among(names) {
+		found = append(found, output{names[i], t.field(names[i])})
+	}
+	return found
+}
+
+func (b *binder) table(v *ast.RangeVar) schema.Table {
+	table, err := b.findTable(b.tableName(v))
+	b.check(err, int(v.Location))
+	return table
+}
+
+func (b *binder) tableName(v *ast.RangeVar) []name {
+	return b.names(v.Location, int(1+column.Bit(v.Schemaname != "")+column.Bit(v.Catalogname != "")))
+}
+
+// findTable takes a dotted name as one, less the schema public.
+func (b *binder) findTable(parts []name) (schema.Table, error) {
+	if len(parts) > 1 && strings.EqualFold(parts[0].text, "public") {
+		parts = parts[1:]
+	}
+	wanted, names := joined(parts), make([]string, len(b.Tables))
+	for i, t := range b.Tables {
+		names[i] = t.Name
+	}
+	found := wanted.among(names)
+	if len(found) != 1 {
+		return schema.Table{}, fault.NotFound.New("unknown_table", "no table %s%s", fault.Quote(wanted.text), suggest(wanted.text, names))
+	}
+	return b.Tables[found[0]], nil
+}
