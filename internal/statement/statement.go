@@ -33,6 +33,10 @@ type Request struct {
 	Params      []column.Value
 	Version     *int64 // to read; nil for the latest
 	BypassCache bool
+	// Now, unless it is zero, is the value of now().
+	Now time.Time
+	// Adjust, if not nil, is given the last statement's query before it runs.
+	Adjust func(*sql.Query) error
 }
 
 // Output takes the result of the last statement: Start once, and then Rows any number of times.
@@ -73,15 +77,15 @@ func (r *Runner) Run(ctx context.Context, req Request, out Output) (summary *Sum
 	} else if len(statements) == 0 {
 		return nil, fault.Invalid.New("syntax_error", "there is no SQL statement to run")
 	}
-	s := &session{Runner: r, Request: req, version: sql.Latest, summary: &Summary{Warnings: []string{}}}
+	s := &session{Runner: r, Tenant: req.Tenant, request: req, version: sql.Latest, summary: &Summary{Warnings: []string{}}}
 	if req.Version != nil {
 		if s.version = *req.Version; s.version < 0 {
 			return nil, fault.Invalid.New("unknown_version", "a version cannot be negative")
 		}
 	}
 	for i, statement := range statements {
-		if s.out = out; i < len(statements)-1 {
-			s.out = discard{}
+		if s.out, s.adjust = out, req.Adjust; i < len(statements)-1 {
+			s.out, s.adjust = discard{}, nil
 		}
 		if err := s.run(ctx, statement); err != nil {
 			return nil, err
@@ -95,13 +99,20 @@ type discard struct{}
 func (discard) Start([]column.Heading) error { return nil }
 func (discard) Rows(*column.Batch) error     { return nil }
 
-// A session is what the statements of one request share.
-type session struct {
+type session = Session
+
+// A Session is what a run of statements share.
+type Session struct {
 	*Runner
-	Request
+	Tenant  string
+	request Request
 	version int64
 	out     Output
 	summary *Summary
+
+	batchID       string
+	inTransaction bool
+	adjust        func(*sql.Query) error
 }
 
 func (s *session) run(ctx context.Context, statement *sql.Statement) error {
@@ -114,7 +125,10 @@ func (s *session) run(ctx context.Context, statement *sql.Statement) error {
 	if err != nil {
 		return err
 	}
-	env.Params, env.Now, env.Version = s.Params, s.Now(), s.version
+	env.Params, env.Now, env.Version = s.request.Params, s.request.Now, s.version
+	if env.Now.IsZero() {
+		env.Now = s.Now()
+	}
 	command, err := statement.Bind(env)
 	if err != nil {
 		return err
@@ -122,6 +136,11 @@ func (s *session) run(ctx context.Context, statement *sql.Statement) error {
 	s.summary.Version, s.summary.Stats = snap.Version, Stats{}
 	switch c := command.(type) {
 	case *sql.Query:
+		if s.adjust != nil {
+			if err := s.adjust(c); err != nil {
+				return err
+			}
+		}
 		return s.query(ctx, snap, c, s.out, nil)
 	case *sql.Explain:
 		return s.explain(ctx, snap, c)
@@ -155,6 +174,6 @@ func (s *session) query(ctx context.Context, snap *catalog.Snapshot, q *sql.Quer
 		s.summary.Version = s.version
 	}
 	s.summary.Warnings = append(s.summary.Warnings, q.Warnings...)
-	s.summary.Stats.Stats, err = s.Root.Run(ctx, snap, q, query.Options{BypassCache: s.BypassCache, Rows: rows}, out.Rows)
+	s.summary.Stats.Stats, err = s.Root.Run(ctx, snap, q, query.Options{BypassCache: s.request.BypassCache, Rows: rows}, out.Rows)
 	return err
 }
