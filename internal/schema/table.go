@@ -11,13 +11,14 @@ import (
 // DefaultTenant owns everything on a server without tokens.
 const DefaultTenant = "default"
 
-// A Table is an event table.
+// A Table is an event table, a declared table or a view.
 type Table struct {
 	ID      int64 // never reused within the tenant
 	Name    string
-	Created int64    // the version that made it
-	SortBy  []string // the fields that order its compacted rows, before time
-	View    string   // the query of a view, which has no rows of its own
+	Created int64 // the version that made it
+	// Defined is the version that gave it its definition, or 0 if it has had none since a write made it.
+	Defined int64
+	Definition
 }
 
 var tableName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]*$`)

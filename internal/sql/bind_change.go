@@ -38,6 +38,28 @@ type Vacuum struct{ Tables []schema.Table }
 func (*Drop) isCommand()   {}
 func (*Vacuum) isCommand() {}
 
+// Tag names the command.
+func (*Drop) Tag() string { return "DROP TABLE" }
+
+// Tag names the command.
+func (*Vacuum) Tag() string { return "VACUUM" }
+
+// Insert adds the rows of a query to a table.
+type Insert struct {
+	Table schema.Table
+	Query *Query
+}
+
+func (*Insert) isCommand() {}
+
+// Tag names the command.
+func (*Insert) Tag() string { return "INSERT" }
+
+func (b *binder) insertInto(relation *ast.RangeVar, _ []string, _ func(wanted []column.Heading) *Virtual) Command {
+	b.refuse(true, "COPY FROM", int(relation.Location))
+	return nil
+}
+
 func (b *binder) drop(stmt *ast.DropStmt) Command {
 	d := new(Drop)
 	// The tree has no positions for these names, so they are found by counting tokens.

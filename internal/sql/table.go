@@ -113,3 +113,37 @@ func (b *binder) findTable(parts []name) (schema.Table, error) {
 	}
 	return b.Tables[found[0]], nil
 }
+
+// Headings returns the columns that SELECT * gives for a table or a view.
+func (e *Env) Headings(definition schema.Table) (headings []column.Heading, err error) {
+	err = attempt(func() {
+		b := &binder{source: new(source), Env: *e}
+		var outputs []output
+		if definition.Kind() == schema.View {
+			_, outputs = b.view(definition, -1)
+		} else {
+			r := b.newRelation(new(scope), definition.Name, -1)
+			r.table = b.openTable(definition, r)
+			outputs = r.all()
+		}
+		for _, out := range outputs {
+			headings = append(headings, column.Heading{Name: out.name, Type: out.expr.Type})
+		}
+	})
+	return headings, err
+}
+
+// attempt returns the error at which some binding stops.
+func attempt(bind func()) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			out, ok := cause.(bailout)
+			if !ok {
+				panic(cause)
+			}
+			err = out.error
+		}
+	}()
+	bind()
+	return nil
+}

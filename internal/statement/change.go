@@ -43,3 +43,14 @@ func (s *session) vacuum(ctx context.Context, c *sql.Vacuum) error {
 	s.summary.Version = head.Version
 	return err
 }
+
+// pending is what a transaction has changed so far. The zero value is nothing.
+type pending struct{}
+
+// visible returns a snapshot as the session sees it: with what its transaction has changed.
+func (s *session) visible(snap *catalog.Snapshot) *catalog.Snapshot { return snap }
+
+func (s *session) commitPending(context.Context) error { return nil }
+func (s *session) dropPending()                        {}
+func (s *session) savePending() int                    { return 0 }
+func (s *session) rewindPending(int)                   {}

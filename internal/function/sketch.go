@@ -1,0 +1,5 @@
+package function
+
+func sketchScalars() []*Scalar { return nil }
+
+func sketchAggregates() []*Aggregate { return nil }
