@@ -86,7 +86,7 @@ func (a *Arena) Constant(t Type, value Value, n int) *Vector {
 }
 
 // nulls holds one NULL of each type.
-var nulls = func() (all [len(typeNames)]*Vector) {
+var nulls = func() (all [int(arrays) + len(typeNames)]*Vector) {
 	for t := range all {
 		all[t] = Of(Type(t), Value{})
 	}

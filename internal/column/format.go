@@ -1,6 +1,8 @@
 package column
 
 import (
+	"bytes"
+	"encoding/hex"
 	"math"
 	"strconv"
 	"time"
@@ -23,8 +25,27 @@ func (v Value) Text(scratch []byte) []byte {
 		return time.Unix(v.Word*86400, 0).UTC().AppendFormat(scratch, time.DateOnly)
 	case Interval:
 		return SpanOf(v.Bytes).appendText(scratch)
+	case Inet:
+		return appendInet(scratch, v.Prefix())
+	case Sketch:
+		return hex.AppendEncode(append(scratch, `\x`...), v.Bytes)
+	}
+	if v.Type > arrays {
+		return v.appendArrayText(scratch, nil)
 	}
 	return v.Bytes
+}
+
+// TextIn is Text with times shown in a zone, where nil is UTC.
+func (v Value) TextIn(scratch []byte, zone *time.Location) []byte {
+	switch {
+	case zone == nil || v.Type.Element() != Time:
+		return v.Text(scratch)
+	case v.Type != Time:
+		return v.appendArrayText(scratch, zone)
+	}
+	text := time.Unix(0, v.Word).In(zone).AppendFormat(scratch, "2006-01-02 15:04:05.999999999-07:00:00")
+	return bytes.TrimSuffix(bytes.TrimSuffix(text, []byte(":00")), []byte(":00"))
 }
 
 // appendFloat writes the shortest digits that read back as f, with an exponent outside [low, high).
@@ -55,10 +76,15 @@ func (v Value) AppendJSON(dst []byte) []byte {
 		return append(time.Unix(0, v.Word).UTC().AppendFormat(append(dst, '"'), time.RFC3339Nano), '"')
 	case LocalTime:
 		return append(time.Unix(0, v.Word).UTC().AppendFormat(append(dst, '"'), "2006-01-02T15:04:05.999999999"), '"')
+	case Sketch:
+		return AppendJSONString(dst, v.Text(nil))
 	case Float:
 		if f := v.Float(); f-f == 0 {
 			return appendFloat(dst, f, 1e-6, 1e21)
 		}
+	}
+	if v.Type > arrays {
+		return v.appendArrayJSON(dst)
 	}
 	return append(v.Text(append(dst, '"')), '"')
 }

@@ -18,22 +18,27 @@ const (
 	Date      Type = 9  // word: days since 1970
 	LocalTime Type = 10 // word: nanoseconds since 1970 on a wall clock
 	Interval  Type = 11 // bytes: see Span
+	Sketch    Type = 12 // bytes: a summary of many values, which can be merged with others
+	Inet      Type = 13 // bytes: see InetValue
 )
 
 var typeNames = [...]string{
 	Unknown: "unknown", Bool: "boolean", Int: "bigint", Float: "double precision", Text: "text", JSON: "jsonb",
 	Time: "timestamptz", Mixed: "mixed", Numeric: "numeric", Date: "date", LocalTime: "timestamp", Interval: "interval",
+	Sketch: "sketch", Inet: "inet",
 }
 
 // String returns the type's name in SQL.
 func (t Type) String() string {
-	if !t.Valid() {
+	if t.IsArray() {
+		return t.Element().String() + "[]"
+	} else if !t.Valid() {
 		return "invalid"
 	}
 	return typeNames[t]
 }
 
-// Valid reports whether this release knows the type.
+// Valid reports whether this release knows the type, and it is not that of an array.
 func (t Type) Valid() bool { return int(t) < len(typeNames) }
 
 // IsWord reports whether values of the type are 64-bit words, rather than bytes.

@@ -126,6 +126,8 @@ func Compare(a, b Value) int {
 	}
 	if a.Type.IsWord() {
 		return cmp.Compare(a.Word, b.Word)
+	} else if a.Type > arrays {
+		return compareArrays(a, b)
 	}
 	return bytes.Compare(a.Bytes, b.Bytes)
 }

@@ -2,12 +2,9 @@ package function
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"math"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/cockroachdb/apd/v3"
@@ -35,6 +32,8 @@ func CanCast(from, to column.Type) bool {
 	switch {
 	case from == to || from == column.Unknown || from == text || from == column.Mixed || to == text || to == column.Mixed:
 		return true
+	case to.IsArray():
+		return from == jsonb || from.IsArray() && CanCast(from.Element(), to.Element())
 	case to.IsNumber() || to == Number:
 		return from.IsNumber() || from == column.JSON || from == boolean && to == bigint
 	case to == boolean:
@@ -48,7 +47,13 @@ func Cast(from, to column.Type, onFailure OnFailure) *Scalar {
 	s := define(CastName, to, func(c Context, args []*column.Vector, out *column.Vector) error {
 		scratch := make([]byte, 0, 64)
 		for i := range args[0].N {
-			value, err := convert(args[0].Value(i), to, scratch)
+			var value column.Value
+			var err error
+			if to.IsArray() {
+				value, err = convertArray(args[0].Value(i), to, onFailure, c.Zone)
+			} else {
+				value, err = convert(args[0].Value(i), to, scratch, c.Zone)
+			}
 			if onFailure == GiveNull && isStray(args[0].Value(i), value) {
 				value = column.Value{}
 			}
@@ -61,6 +66,7 @@ func Cast(from, to column.Type, onFailure OnFailure) *Scalar {
 		}
 		return c.Fits(len(out.Data))
 	}, from)
+	s.Zoned = true
 	switch {
 	case to == Number:
 		s.Name, s.Result = NumberName, column.Mixed
@@ -85,8 +91,11 @@ func isStray(sent, converted column.Value) bool {
 }
 
 // Convert casts one value that is not NULL.
-func Convert(v column.Value, to column.Type) (column.Value, error) {
-	result, err := convert(v, to, nil)
+func Convert(v column.Value, to column.Type) (column.Value, error) { return ConvertIn(v, to, nil) }
+
+// ConvertIn is Convert in a time zone, where nil is UTC.
+func ConvertIn(v column.Value, to column.Type, zone *time.Location) (column.Value, error) {
+	result, err := convert(v, to, nil, zone)
 	return result, describe(err, v, to)
 }
 
@@ -100,7 +109,7 @@ func describe(err error, v column.Value, to column.Type) error {
 	return fault.Invalid.New("invalid_value", "%s is not a valid %v", fault.Quote(v.Text(nil)), to)
 }
 
-func convert(v column.Value, to column.Type, scratch []byte) (column.Value, error) {
+func convert(v column.Value, to column.Type, scratch []byte, zone *time.Location) (column.Value, error) {
 	switch {
 	case v.Type == to:
 		return v, nil
@@ -108,8 +117,18 @@ func convert(v column.Value, to column.Type, scratch []byte) (column.Value, erro
 		return v, nil
 	case to == column.Mixed && v.Type == numeric:
 		return parse(v.Bytes, Number)
+	case to == column.Mixed && v.Type.IsArray():
+		return jsonOf(v.AppendJSON(scratch)), nil
 	case to == text || to == column.Mixed:
-		return textOf(v.Text(scratch)), nil
+		return textOf(v.TextIn(scratch, zone)), nil
+	case to.IsArray():
+		return convertArray(v, to, Fail, zone)
+	case v.Type == text && (to == instant || to == local || to == date):
+		return parseTime(bytes.TrimSpace(v.Bytes), to, zone)
+	case v.Type == text && to == jsonb:
+		return parseJSON(v.Bytes, scratch)
+	case v.Type == text && to == inet:
+		return parseInet(column.View(bytes.TrimSpace(v.Bytes)), scratch)
 	case v.Type == column.JSON && to == bigint:
 		if number, ok := parseDecimal(column.View(v.Bytes)); ok {
 			return convertNumber(number, to, scratch)
@@ -124,8 +143,21 @@ func convert(v column.Value, to column.Type, scratch []byte) (column.Value, erro
 		return column.IntValue(v.Word), nil
 	case v.Type == date && (to == instant || to == local):
 		nanos, err := multiplyInts(v.Word, column.Day)
-		return column.Value{Type: to, Word: nanos}, timeRange(err == nil)
+		if err != nil {
+			return v, timeRange(false)
+		}
+		return convert(column.Value{Type: local, Word: nanos}, to, nil, zone)
 	case v.Type != instant && v.Type != local:
+	case zone != nil && (v.Type == instant || to == instant):
+		t, move := local, moment.Wall
+		if to == instant {
+			t, move = instant, moment.InZone
+		}
+		nanos, ok := moment.Nanos(move(time.Unix(0, v.Word), zone))
+		if !ok {
+			return v, timeRange(false)
+		}
+		return convert(column.Value{Type: t, Word: nanos}, to, nil, nil)
 	case to == date:
 		return column.Value{Type: to, Word: column.FloorDiv(v.Word, column.Day)}, nil
 	case to == instant || to == local:
@@ -157,121 +189,4 @@ func convertNumber(v column.Value, to column.Type, scratch []byte) (column.Value
 		return column.Value{}, outOfRange(to)
 	}
 	return column.Value{}, errNotConvertible
-}
-
-// looksNumeric is a quick test that keeps out what strconv would take and SQL does not, such as 0x1p4.
-func looksNumeric(s string) bool { return s != "" && strings.Trim(s, "0123456789+-.eE") == "" }
-
-func namesNonFinite(s string) bool {
-	word := strings.TrimLeft(s, "+-")
-	return strings.EqualFold(word, "nan") || strings.EqualFold(word, "inf") || strings.EqualFold(word, "infinity")
-}
-
-func parse(b []byte, to column.Type) (column.Value, error) {
-	s := column.View(b)
-	switch to {
-	case bigint, double, Number:
-		return parseNumber(s, to)
-	case numeric:
-		if v, ok := parseDecimal(s); ok {
-			return v, nil
-		}
-	case boolean:
-		switch strings.ToLower(s) {
-		case "t", "true", "y", "yes", "on", "1":
-			return column.BoolValue(true), nil
-		case "f", "false", "n", "no", "off", "0":
-			return column.BoolValue(false), nil
-		}
-	case column.JSON:
-		var compact bytes.Buffer
-		if json.Compact(&compact, b) == nil {
-			return column.Value{Type: to, Bytes: compact.Bytes()}, nil
-		}
-	case interval:
-		if span, ok := parseInterval(s); ok {
-			return spanValue(span), nil
-		}
-	case instant, local, date:
-		return parseTime(b, to)
-	}
-	return column.Value{}, errNotConvertible
-}
-
-func parseNumber(s string, to column.Type) (column.Value, error) {
-	if looksNumeric(s) && to != double && !strings.ContainsAny(s, ".eE") {
-		n, err := strconv.ParseInt(s, 10, 64)
-		if err == nil {
-			return column.IntValue(n), nil
-		} else if to == bigint && errors.Is(err, strconv.ErrRange) {
-			return column.Value{}, outOfRange(to)
-		}
-	}
-	if to != bigint && looksNumeric(s) || to == double && namesNonFinite(s) {
-		if f, err := strconv.ParseFloat(s, 64); err == nil {
-			return column.FloatValue(f), nil
-		}
-	}
-	return column.Value{}, errNotConvertible
-}
-
-func parseTime(b []byte, to column.Type) (column.Value, error) {
-	var parser moment.Parser
-	c, ok := parser.Civil(b)
-	switch {
-	case string(b) == "epoch":
-		return column.Value{Type: to}, nil
-	case !ok:
-		return column.Value{}, errNotConvertible
-	case to == date:
-		return column.Value{Type: to, Word: column.FloorDiv(c.Seconds, 86400)}, nil
-	case to == instant:
-		c.Seconds -= c.Offset
-	}
-	nanos, ok := moment.Nanos(time.Unix(c.Seconds, c.Nanos))
-	return column.Value{Type: to, Word: nanos}, timeRange(ok)
-}
-
-// Bound reads a time to compare with. One beyond the range of times gives the end of that range.
-func Bound(literal []byte) (column.Value, error) {
-	v, err := Convert(textOf(literal), instant)
-	c, readable := new(moment.Parser).Civil(literal)
-	switch {
-	case err == nil:
-		return v, nil
-	case string(literal) == "infinity" || readable && c.Seconds > 0:
-		return column.Value{Type: instant, Word: math.MaxInt64}, nil
-	case string(literal) == "-infinity" || readable:
-		return column.Value{Type: instant, Word: math.MinInt64}, nil
-	}
-	return v, err
-}
-
-func timeRange(ok bool) error {
-	if ok {
-		return nil
-	}
-	return fault.Invalid.New("out_of_range", "timestamp out of range: times lie between the years 1678 and 2262")
-}
-
-// Fit returns the function that holds a value to a type with a size, such as numeric(10,2), varchar(20) or integer.
-func Fit(t column.Type, size, scale int64) *Scalar {
-	return define(fmt.Sprintf("fit_%d_%d", size, scale), t, eachValue(func(args []column.Value) (column.Value, error) {
-		v := args[0]
-		switch t {
-		case text:
-			v.Bytes = v.Bytes[:skipChars(v.Bytes, size)]
-		case bigint:
-			if high := v.Word >> (size - 1); high != 0 && high != -1 {
-				return v, fault.Invalid.New("out_of_range", "%d is out of range for an integer of %d bits", v.Word, size)
-			}
-		default:
-			d := rounded(decimalOf(v), scale, apd.RoundHalfUp)
-			if d.NumDigits() > size {
-				return v, fault.Invalid.New("out_of_range", "%s does not fit numeric(%d,%d)", v.Bytes, size, scale)
-			}
-			v = decimalValue(d)
-		}
-		return v, nil
-	}), t)
 }

@@ -2,6 +2,7 @@ package function
 
 import (
 	"bytes"
+	"encoding/binary"
 
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/match"
@@ -78,6 +79,14 @@ func KeyBytes(v column.Value, scratch []byte) []byte {
 	case interval:
 		days, nanos := column.SpanOf(v.Bytes).Length()
 		return column.IntValue(nanos).AppendTagged(column.IntValue(days).AppendTagged(scratch))
+	}
+	if v.Type.IsArray() {
+		scratch = append(scratch, byte(v.Type))
+		for i := range v.Len() {
+			key := KeyBytes(v.At(i), nil)
+			scratch = append(binary.AppendUvarint(append(scratch, byte(v.At(i).Type)), uint64(len(key))), key...)
+		}
+		return scratch
 	}
 	return v.AppendTagged(scratch)
 }

@@ -120,7 +120,7 @@ func toSpan(f func(args []column.Value) (column.Span, bool)) Kernel {
 func shifts(t, result column.Type) []*Scalar {
 	shifting := func(at int, direct func(column.Span) column.Span) Kernel {
 		return eachValue(func(args []column.Value) (column.Value, error) {
-			v, err := convert(args[at], result, nil)
+			v, err := convert(args[at], result, nil, nil)
 			if err == nil {
 				v.Word, err = shift(v.Word, direct(column.SpanOf(args[1-at].Bytes)))
 			}

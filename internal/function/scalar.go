@@ -5,7 +5,9 @@ package function
 import (
 	"maps"
 	"slices"
+	"strings"
 	"sync"
+	"time"
 
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
@@ -23,6 +25,8 @@ const (
 	local    = column.LocalTime
 	date     = column.Date
 	interval = column.Interval
+	jsonb    = column.JSON
+	inet     = column.Inet
 )
 
 // Types that only signatures have.
@@ -39,6 +43,8 @@ type Context struct {
 	*column.Arena
 	// MaxSize bounds the bytes of a kernel's result.
 	MaxSize int
+	// Zone is the session's time zone, for a function that is Zoned. It is nil for UTC.
+	Zone *time.Location
 }
 
 // Fits refuses a result of this many bytes if it is too large.
@@ -62,6 +68,10 @@ type Scalar struct {
 	Result   column.Type
 	// TakesNulls gives the kernel every row. Otherwise a NULL argument makes the result NULL.
 	TakesNulls bool
+	// Zoned says that the kernel reads the Context's Zone, if it is given or gives a timestamptz.
+	Zoned bool
+	// Volatile says that equal arguments need not give equal results.
+	Volatile bool
 
 	Kernel Kernel
 	// Prepare, in place of Kernel, makes one from the values of the arguments listed in Fixed.
@@ -76,6 +86,34 @@ type Scalar struct {
 
 func define(name string, result column.Type, kernel Kernel, args ...column.Type) *Scalar {
 	return &Scalar{Name: name, Args: args, Result: result, Kernel: kernel}
+}
+
+// Define returns a function that is worked out a row at a time. f may return the bytes of
+// its arguments. It is not called for a row that has a NULL, unless TakesNulls is then set.
+func Define(name string, result column.Type, f func(args []column.Value) (column.Value, error), args ...column.Type) *Scalar {
+	return define(name, result, eachValue(f), args...)
+}
+
+// In returns a bound function as it is in a time zone. Its name then has the zone's, since names key the result cache.
+func (s *Scalar) In(zone *time.Location) *Scalar {
+	zoned := *s
+	zoned.Name += "\x00" + zone.String()
+	zoned.Kernel = func(c Context, args []*column.Vector, out *column.Vector) error {
+		c.Zone = zone
+		return s.Kernel(c, args, out)
+	}
+	return &zoned
+}
+
+// PlainName returns the name without what In added.
+func (s *Scalar) PlainName() string {
+	name, _, _ := strings.Cut(s.Name, "\x00")
+	return name
+}
+
+func zoned(s *Scalar) *Scalar {
+	s.Zoned = true
+	return s
 }
 
 func prepared(name string, result column.Type, fixed []int, prepare func([]column.Value) (Kernel, error), args ...column.Type) *Scalar {
@@ -161,7 +199,7 @@ func (s *Scalar) prepareEachRow(c Context, args []*column.Vector, out *column.Ve
 			one[i] = arena.Take(arg, []uint32{uint32(row)})
 		}
 		result := arena.New(out.Type)
-		if err := kernel(Context{&arena, c.MaxSize - len(out.Data)}, one, result); err != nil {
+		if err := kernel(Context{&arena, c.MaxSize - len(out.Data), c.Zone}, one, result); err != nil {
 			return err
 		}
 		out.AppendVector(result)
@@ -172,7 +210,7 @@ func (s *Scalar) prepareEachRow(c Context, args []*column.Vector, out *column.Ve
 // Call applies a bound function to its arguments, which have at least one row.
 func (s *Scalar) Call(c Context, args []*column.Vector) (*column.Vector, error) {
 	n, out := args[0].N, c.New(s.Result)
-	if n > 1 && !slices.ContainsFunc(args, func(v *column.Vector) bool { return !v.IsConstant() }) {
+	if n > 1 && !s.Volatile && !slices.ContainsFunc(args, func(v *column.Vector) bool { return !v.IsConstant() }) {
 		first := make([]*column.Vector, len(args))
 		for i, arg := range args {
 			first[i] = c.Repeat(arg.Dict, 1)

@@ -34,7 +34,7 @@ func (b *binder) aggregate(s *scope, n *ast.FuncCall, name string, at int) *Expr
 			a.Call.Params = append(a.Call.Params, b.known(param, "the fraction of "+name))
 		}
 	}
-	if a.Func.Check != nil {
+	if a.Func.Check != nil && !slices.ContainsFunc(a.Call.Params, b.isMissing) {
 		b.check(a.Func.Check(a.Call.Params), at)
 	}
 	if n.AggFilter != nil {

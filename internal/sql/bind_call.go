@@ -37,7 +37,7 @@ func (b *binder) funcCall(s *scope, n *ast.FuncCall, at int) *Expr {
 		wanted := b.known(b.coerce(args[0], column.Text), "the name given to field")
 		return b.inTable(s, "field()", at).field(string(wanted.Bytes))
 	case name == function.SearchName && len(args) == 1:
-		if b.known(args[0], "what search looks for in every field").IsNull() {
+		if b.known(b.coerce(args[0], column.Text), "what search looks for in every field").IsNull() {
 			return null(column.Bool)
 		}
 		args = []*Expr{b.inTable(s, "search of every field", at).column(AnyField, column.Text, nil), b.coerce(args[0], column.Text)}
@@ -92,6 +92,14 @@ func choose[F any](b *binder, name string, signatures []F, args []*Expr, at int,
 
 // call applies a function that has its kernel to arguments of the right types.
 func (b *binder) call(f *function.Scalar, args ...*Expr) *Expr {
+	hasTime := func(e *Expr) bool { return e.Type.Element() == column.Time }
+	if f.Zoned && b.zone() != nil && (f.Result.Element() == column.Time || slices.ContainsFunc(args, hasTime)) {
+		f = f.In(b.zone())
+	}
+	if f.Volatile { // no two calls are the same
+		b.serial++
+		return finish(&Expr{Op: Call, Type: f.Result, Func: f, Args: args, Index: b.serial})
+	}
 	return fold(&Expr{Op: Call, Type: f.Result, Func: f, Args: args, at: args[0].at})
 }
 

@@ -46,6 +46,8 @@ func (b *binder) unlocated(s *scope, node *ast.Node, at int) *Expr {
 		return b.param(int(n.ParamRef.Number), at)
 	case *ast.Node_TypeCast:
 		return b.typeCast(s, n.TypeCast)
+	case *ast.Node_AArrayExpr:
+		return b.arrayOf(s, n.AArrayExpr, column.Unknown)
 	case *ast.Node_AExpr:
 		return b.operation(s, n.AExpr, at)
 	case *ast.Node_FuncCall:
@@ -103,17 +105,6 @@ func (b *binder) constant(c *ast.A_Const) *Expr {
 	}
 	b.refuse(!c.Isnull, "a bit string", int(c.Location))
 	return null(column.Unknown)
-}
-
-func (b *binder) param(number, at int) *Expr {
-	if number < 1 || number > len(b.Params) {
-		b.fail(at, "missing_parameter", "there is no value for $%d: the query came with %d parameters", number, len(b.Params))
-	}
-	b.spend(len(b.Params[number-1].Bytes)*stepsPerByte, at)
-	if value := b.Params[number-1]; value.Type != column.Text {
-		return literal(value)
-	}
-	return constant(column.Unknown, b.Params[number-1])
 }
 
 func (b *binder) condition(s *scope, node *ast.Node) *Expr {
@@ -197,7 +188,9 @@ func (b *binder) caseExpr(s *scope, n *ast.CaseExpr) *Expr {
 
 func (b *binder) now() *Expr { return literal(column.Value{Type: column.Time, Word: b.Now.UnixNano()}) }
 
-// keywordValue binds CURRENT_DATE and the like. The others, such as user, are taken as the names of fields.
+var sameKeyword = map[string]string{"user": "current_user", "current_role": "current_user", "current_catalog": "current_database"}
+
+// keywordValue binds CURRENT_DATE and the like. The others, such as user, are fields if there are such, and else the session's functions.
 func (b *binder) keywordValue(s *scope, n *ast.SQLValueFunction, at int) *Expr {
 	switch n.Op {
 	case ast.SQLValueFunctionOp_SVFOP_CURRENT_TIMESTAMP:
@@ -208,6 +201,13 @@ func (b *binder) keywordValue(s *scope, n *ast.SQLValueFunction, at int) *Expr {
 		return b.cast(b.now(), column.Date)
 	}
 	parts := b.names(n.Location, 1)
+	if keyword := strings.ToLower(parts[0].text); b.Functions != nil && b.resolve(s, parts) == nil {
+		for _, name := range []string{keyword, sameKeyword[keyword]} {
+			if b.Functions(name) != nil {
+				return b.scalar(name, nil, at)
+			}
+		}
+	}
 	b.refuse(n.Op != ast.SQLValueFunctionOp_SVFOP_USER && b.resolve(s, parts) == nil, strings.ToUpper(parts[0].text)+" in this form", at)
 	return b.columnRef(s, parts, at).expr
 }

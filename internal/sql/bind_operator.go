@@ -52,7 +52,7 @@ func (b *binder) operation(s *scope, n *ast.A_Expr, at int) *Expr {
 }
 
 func (b *binder) operator(operator string, at int, args ...*Expr) *Expr {
-	b.refuse(function.Scalars(operator) == nil, "the operator "+operator, at)
+	b.refuse(b.scalars(operator) == nil, "the operator "+operator, at)
 	return b.scalar(operator, args, at)
 }
 
@@ -93,7 +93,7 @@ func (b *binder) bound(s *scope, node *ast.Node) *Expr {
 // operand converts one side of a comparison.
 func (b *binder) operand(e *Expr, t column.Type) *Expr {
 	if t == column.Time && (e.Type == column.Unknown || e.Type == column.Date) && !e.Value.IsNull() {
-		bound, err := function.Bound(e.Value.Text(nil))
+		bound, err := function.Bound(e.Value.Text(nil), b.zone())
 		b.check(err, e.at)
 		return literal(bound)
 	}

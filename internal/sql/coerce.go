@@ -4,8 +4,6 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/sqlc-dev/oliphant/ast"
-
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/function"
@@ -89,6 +87,7 @@ func (b *binder) convert(e *Expr, to column.Type) *Expr {
 	} else if e.Type == to || to == function.Number && e.Calls(function.NumberName) {
 		return e
 	}
+	b.infer(e, to)
 	onFailure := function.Fail
 	if isLoose(e) && to != column.Text && to != column.Mixed {
 		onFailure = function.GiveNull
@@ -106,7 +105,7 @@ func (b *binder) convert(e *Expr, to column.Type) *Expr {
 	} else if e.Type != column.Unknown {
 		return b.call(cast, e)
 	}
-	value, err := function.Convert(e.Value, to)
+	value, err := function.ConvertIn(e.Value, to, b.zone())
 	b.check(err, e.at)
 	return constant(cast.Result, value)
 }
@@ -152,33 +151,4 @@ func (b *binder) unify(exprs []*Expr, where string) column.Type {
 		exprs[i] = b.convert(e, t)
 	}
 	return t
-}
-
-var typeNames = map[string]column.Type{
-	"bool": column.Bool, "int8": column.Int, "int4": column.Int, "int2": column.Int, "float8": column.Float, "float4": column.Float,
-	"numeric": column.Numeric, "text": column.Text, "varchar": column.Text, "json": column.JSON, "jsonb": column.JSON,
-	"timestamptz": column.Time, "timestamp": column.LocalTime, "date": column.Date, "interval": column.Interval,
-}
-
-func (b *binder) typeCast(s *scope, n *ast.TypeCast) *Expr {
-	name, at := lastName(n.TypeName.Names), int(n.TypeName.Location)
-	t, known := typeNames[name]
-	if !known && b.Functions != nil && b.Functions(name) != nil {
-		return b.scalar(name, []*Expr{b.expr(s, n.Arg)}, at)
-	}
-	b.refuse(!known, "the type "+fault.Quote(name), at)
-	b.refuse(len(n.TypeName.ArrayBounds) > 0, "an array type", at)
-	e := b.cast(b.expr(s, n.Arg), t)
-
-	size := [2]int64{map[string]int64{"int4": 32, "int2": 16}[name]}
-	for i, modifier := range n.TypeName.Typmods {
-		b.refuse(t != column.Numeric && name != "varchar" || i > 1, "this form of the type "+name, at)
-		if size[i] = int64(modifier.GetAConst().GetIval().GetIval()); size[0] < 1 {
-			b.fail(at, "invalid_value", "the size of %s must be at least 1", name)
-		}
-	}
-	if size[0] == 0 {
-		return e
-	}
-	return b.call(function.Fit(t, size[0], size[1]), e)
 }

@@ -110,15 +110,15 @@ func (e *Expr) write(text *strings.Builder) {
 		list("(", map[Op]string{And: " AND ", Or: " OR "}[e.Op], ")")
 	case e.Op != Call:
 		list(map[Op]string{Case: "case(", Coalesce: "coalesce(", groupingCall: "grouping("}[e.Op], ", ", ")")
-	case strings.HasSuffix(e.Func.Name, function.CastName):
+	case strings.HasSuffix(e.Func.PlainName(), function.CastName):
 		list("", "", "::"+e.Type.String())
 	case e.Calls(function.IsNullName):
 		list("", "", " IS NULL")
 	case e.Calls(function.InName):
 		list("", "", fmt.Sprintf(" IN (%d values)", len(e.List)))
-	case len(e.Args) == 2 && !isPlain(e.Func.Name):
-		list("(", " "+cmp.Or(operatorWords[e.Func.Name], e.Func.Name)+" ", ")")
+	case len(e.Args) == 2 && !isPlain(e.Func.PlainName()):
+		list("(", " "+cmp.Or(operatorWords[e.Func.PlainName()], e.Func.PlainName())+" ", ")")
 	default:
-		list(e.Func.Name+"(", ", ", ")")
+		list(e.Func.PlainName()+"(", ", ", ")")
 	}
 }

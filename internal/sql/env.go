@@ -24,7 +24,12 @@ type Env struct {
 
 	// Params are the values of $1 and so on. Text takes its type from where it is used.
 	Params []column.Value
-	Now    time.Time
+	// ParamTypes, if not nil, says that the statement is only being described. A parameter without a value is then
+	// a NULL of the type that is listed here for it. Where none is, it gets the type of its first use, which is recorded.
+	ParamTypes *[]column.Type
+	Now        time.Time
+	// Zone is the session's TimeZone; nil is UTC. Zones that differ must have different names.
+	Zone *time.Location
 	// Version, unless it is Latest, hides the rows of later commits.
 	Version int64
 }
@@ -43,4 +48,12 @@ func (e *Env) scalars(name string) []*function.Scalar {
 		return function.Scalars(name)
 	}
 	return slices.Concat(e.Functions(name), function.Scalars(name))
+}
+
+// zone returns nil for UTC.
+func (e *Env) zone() *time.Location {
+	if e.Zone == nil || e.Zone.String() == "UTC" {
+		return nil
+	}
+	return e.Zone
 }

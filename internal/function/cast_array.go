@@ -1,0 +1,157 @@
+package function
+
+import (
+	"bytes"
+	"time"
+
+	"github.com/varve-db/varve/internal/column"
+)
+
+// convertArray casts an array, the text of one, or a JSON array, element by element.
+func convertArray(v column.Value, to column.Type, onFailure OnFailure, zone *time.Location) (_ column.Value, err error) {
+	var elements []column.Value
+	if v.Type == text && bytes.HasPrefix(bytes.TrimSpace(v.Bytes), []byte("[")) {
+		if v, err = parseJSON(v.Bytes, nil); err != nil {
+			return v, err
+		}
+	}
+	switch {
+	case v.Type.IsArray():
+		elements = v.Elements(nil)
+	case v.Type == jsonb && v.Bytes[0] == '[':
+		for item := range items(v.Bytes) {
+			switch to.Element() {
+			case jsonb:
+				elements = append(elements, jsonOf(item))
+			case text, numeric: // which keep the sender's digits
+				elements = append(elements, jsonText(item))
+			default:
+				elements = append(elements, asSent(item))
+			}
+		}
+	case v.Type == text:
+		if elements, err = parseArray(bytes.TrimSpace(v.Bytes)); err != nil {
+			return v, err
+		}
+	default:
+		return v, errNotConvertible
+	}
+	for i, element := range elements {
+		if element.IsNull() {
+			continue
+		}
+		elements[i], err = convert(element, to.Element(), nil, zone)
+		if onFailure == GiveNull && (err != nil || isStray(element, elements[i])) {
+			elements[i] = column.Value{}
+		} else if err != nil {
+			return v, describe(err, element, to.Element())
+		} else if to.Element() == column.Mixed {
+			elements[i] = elements[i].Whole()
+		}
+	}
+	return column.ArrayOf(to.Element(), elements...), nil
+}
+
+const blanks = " \t\n\r\v\f"
+
+// parseArray reads the texts in a literal such as {a,"b c",NULL}.
+func parseArray(b []byte) (elements []column.Value, err error) {
+	if len(b) < 2 || b[0] != '{' || b[len(b)-1] != '}' {
+		return nil, errNotConvertible
+	} else if b = bytes.TrimLeft(b[1:], blanks); len(b) == 1 {
+		return nil, nil
+	} else if b[0] == '{' {
+		return nil, badArgument("arrays have one dimension; use jsonb for more")
+	}
+	for len(b) > 0 {
+		var element column.Value
+		if element, b, err = parseElement(bytes.TrimLeft(b, blanks)); err != nil {
+			return nil, err
+		} else if b = bytes.TrimLeft(b, blanks); len(b) == 0 || (b[0] == ',') == (len(b) == 1) || b[0] != ',' && b[0] != '}' {
+			return nil, errNotConvertible
+		}
+		elements, b = append(elements, element), b[1:]
+	}
+	return elements, nil
+}
+
+func parseElement(b []byte) (_ column.Value, rest []byte, _ error) {
+	b, quoted := bytes.CutPrefix(b, []byte(`"`))
+	var element []byte
+	escaped := 0 // how much of it must not be trimmed
+	for i := 0; i < len(b); i++ {
+		switch c := b[i]; {
+		case c == '\\' && i+1 < len(b):
+			i++
+			element = append(element, b[i])
+			escaped = len(element)
+		case quoted && c == '"':
+			return textOf(element), b[i+1:], nil
+		case quoted || c != ',' && c != '}' && c != '{' && c != '"':
+			element = append(element, c)
+		case i == 0:
+			return column.Value{}, nil, errNotConvertible
+		default:
+			element = element[:max(escaped, len(bytes.TrimRight(element, blanks)))]
+			if escaped == 0 && bytes.EqualFold(element, []byte("null")) {
+				return column.Value{}, b[i:], nil
+			}
+			return textOf(element), b[i:], nil
+		}
+	}
+	return column.Value{}, nil, errNotConvertible
+}
+
+// EachElement returns the function that applies f, which has a kernel and one argument, to the elements of an array.
+func EachElement(f *Scalar) *Scalar {
+	return define(f.Name+"[]", f.Result.Array(), toArray(func(c Context, args, elements []column.Value) ([]column.Value, error) {
+		if args[0].Len() == 0 {
+			return elements, nil
+		}
+		results, err := f.Call(c, []*column.Vector{column.Of(args[0].Type.Element(), args[0].Elements(nil)...)})
+		for i := 0; err == nil && i < results.N; i++ {
+			elements = append(elements, results.Value(i))
+		}
+		return elements, err
+	}), Any)
+}
+
+// toArray makes a kernel of a function that appends the elements of its result to an empty list, or returns nil for NULL.
+func toArray(f func(c Context, args, elements []column.Value) ([]column.Value, error)) Kernel {
+	return func(c Context, args []*column.Vector, out *column.Vector) error {
+		scratch := make([]column.Value, 0, 8)
+		return eachRow(func(c Context, args []column.Value, out *column.Vector) error {
+			elements, err := f(c, args, scratch[:0])
+			if err != nil || elements == nil {
+				out.AppendNull()
+				return err
+			}
+			scratch = elements
+			return c.appendArray(out, elements)
+		})(c, args, out)
+	}
+}
+
+const (
+	// maxValueSize bounds an array, or an aggregate's text or JSON, whatever memory the query has.
+	maxValueSize = 1 << 30
+	// valueSize is the memory that a column.Value takes.
+	valueSize = 40
+)
+
+func (c Context) appendArray(out *column.Vector, elements []column.Value) error {
+	size := column.ArraySize(elements)
+	if size > maxValueSize {
+		return badArgument("an array may have at most 1 GiB")
+	} else if err := c.Fits(len(out.Data) + size); err != nil {
+		return err
+	}
+	out.Data = column.AppendArray(out.Data, elements)
+	out.EndBytes()
+	return nil
+}
+
+// MakeArray returns the function that makes an array of its arguments, which are of type t.
+func MakeArray(t column.Type) *Scalar {
+	return takingNulls(define("array", t.Array(), eachRow(func(c Context, args []column.Value, out *column.Vector) error { return c.appendArray(out, args) })))
+}
