@@ -178,7 +178,7 @@ func TestServeHoldsItsFolderAndFinishesRequests(t *testing.T) {
 	defer stop()
 	log, logWriter := io.Pipe()
 	go func() {
-		status <- cli.Main(ctx, []string{"serve", "--data", dir, "--listen=127.0.0.1:0"}, cli.Streams{Err: logWriter})
+		status <- cli.Main(ctx, []string{"serve", "--data", dir, "--listen=127.0.0.1:0", "--pg-listen="}, cli.Streams{Err: logWriter})
 		_ = logWriter.Close()
 	}()
 	lines := bufio.NewReader(log)

@@ -1,12 +1,12 @@
 package cli
 
 import (
-	"bufio"
 	"context"
 	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/alecthomas/kong"
 	"github.com/dustin/go-humanize"
@@ -22,11 +22,14 @@ import (
 )
 
 type sqlCommand struct {
-	Query     string   `arg:"" optional:"" help:"Statements to run. Without them, or with -, they are read from standard input."`
-	Format    string   `default:"table" enum:"table,csv,json,ndjson" help:"Form of the result: table, csv, json or ndjson."`
+	Query     string   `arg:"" optional:"" help:"Statements to run. Without them, or with -, they are read from standard input, or by a shell on a terminal."`
+	Format    string   `default:"table" enum:"table,expanded,csv,json,ndjson" help:"Form of the result: table, expanded, csv, json or ndjson."`
 	Param     []string `sep:"none" placeholder:"VALUE" help:"Value for $1; repeat it for $2 and so on."`
 	AtVersion *int64   `placeholder:"N" help:"Read this earlier version."`
+	History   string   `placeholder:"FILE" help:"Where the shell keeps what is typed, or off (default: ~/.varve_history)."`
 	Target    target   `embed:""`
+
+	untimed bool
 }
 
 func (c *sqlCommand) Validate(parsed *kong.Context) error { return c.Target.settle(parsed) }
@@ -38,41 +41,27 @@ func (c *sqlCommand) Run(ctx context.Context, streams Streams) error {
 	return c.Target.use(ctx, streams, func(server *client.Client, _ *node.Node) error {
 		switch {
 		case c.Query != "" && c.Query != "-":
-			return c.run(ctx, server, c.Query, streams)
-		case isTerminal(streams.In):
-			return c.prompt(ctx, server, streams)
+			return c.run(ctx, server, "", c.Query, streams)
+		case isTerminal(streams.In) && isTerminal(streams.Out):
+			return c.shell(ctx, server, streams)
 		}
 		text, err := io.ReadAll(interruptible(ctx, streams.In))
 		if err != nil {
 			return err
 		}
-		return c.run(ctx, server, string(text), streams)
+		return c.run(ctx, server, "", string(text), streams)
 	})
 }
 
-// prompt runs what is typed, each time that a line ends in a semicolon.
-func (c *sqlCommand) prompt(ctx context.Context, server *client.Client, streams Streams) error {
-	streams.say("End each statement with a semicolon. Ctrl-D leaves.")
-	lines := bufio.NewReader(interruptible(ctx, streams.In))
-	for text := ""; ; {
-		_, _ = io.WriteString(streams.Err, map[bool]string{true: "varve> ", false: "    -> "}[text == ""])
-		line, err := lines.ReadString('\n')
-		if err != nil {
-			streams.say("")
-			return ctx.Err()
-		}
-		if text = strings.TrimLeft(text+line, " \t\n"); strings.HasSuffix(strings.TrimSpace(text), ";") {
-			_, text = c.run(ctx, server, text, streams), "" // it has said what went wrong
-		}
-	}
-}
-
-func (c *sqlCommand) run(ctx context.Context, server *client.Client, text string, streams Streams) error {
-	req := httpapi.QueryRequest{SQL: text, Version: c.AtVersion}
+// run runs some text, after statements that the user has not just typed.
+func (c *sqlCommand) run(ctx context.Context, server *client.Client, settings, text string, streams Streams) error {
+	req := httpapi.QueryRequest{SQL: settings + text, Version: c.AtVersion}
 	for _, param := range c.Param {
 		req.Params = append(req.Params, column.AppendJSONString(nil, param))
 	}
-	formats := map[string]render.Format{"table": new(render.Table), "csv": render.CSV{}, "json": new(render.JSON), "ndjson": new(render.NDJSON)}
+	formats := map[string]render.Format{
+		"table": new(render.Table), "expanded": new(render.Expanded), "csv": render.CSV{}, "json": new(render.JSON), "ndjson": new(render.NDJSON),
+	}
 	out := &printer{format: formats[c.Format], out: streams.Out, toTerminal: isTerminal(streams.Out)}
 	summary, err := server.Query(ctx, req, out)
 	if err != nil {
@@ -82,7 +71,7 @@ func (c *sqlCommand) run(ctx context.Context, server *client.Client, text string
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		streams.say("error: %v%s", err, caret(text, fault.From(err).Position))
+		streams.say("error: %v%s", err, caret(text, fault.From(err).Position-utf8.RuneCountInString(settings)))
 		return errReported
 	}
 	members, err := json.Marshal(summary)
@@ -92,7 +81,7 @@ func (c *sqlCommand) run(ctx context.Context, server *client.Client, text string
 	for _, warning := range summary.Warnings {
 		streams.say("warning: %s", warning)
 	}
-	if c.Format == "table" && isTerminal(streams.Err) {
+	if (c.Format == "table" || c.Format == "expanded") && !c.untimed && isTerminal(streams.Err) {
 		streams.say("(%s %s, %.1f ms)", humanize.Comma(int64(out.rows)), english.PluralWord(out.rows, "row", ""), summary.Stats.ElapsedMS)
 	}
 	return err

@@ -96,11 +96,7 @@ func (c *Client) Send(ctx context.Context, table string, data []byte, options in
 
 // Runs returns how often the load of a file into a table has been begun.
 func (c *Client) Runs(ctx context.Context, table, file string) (int, error) {
-	reply, err := c.call(ctx, http.MethodGet, "tables/"+url.PathEscape(table)+"/loads/"+url.PathEscape(file), nil, nil)
-	if err != nil {
-		return 0, err
-	}
 	var loads httpapi.Loads
-	err = c.decode(ctx, reply, &loads)
+	err := c.get(ctx, "tables/"+url.PathEscape(table)+"/loads/"+url.PathEscape(file), &loads)
 	return loads.Runs, err
 }

@@ -18,41 +18,58 @@ import (
 
 // QueryRequest is the body of the query route.
 type QueryRequest struct {
-	SQL     string            `json:"sql"`
-	Params  []json.RawMessage `json:"params,omitempty"`
-	Version *int64            `json:"version,omitempty"`
-	Cache   *bool             `json:"cache,omitempty"`
+	SQL      string            `json:"sql"`
+	Params   []json.RawMessage `json:"params,omitempty"`
+	Version  *int64            `json:"version,omitempty"`
+	Cache    *bool             `json:"cache,omitempty"`
+	PageSize int64             `json:"page_size,omitempty"`
+	Cursor   string            `json:"cursor,omitempty"`
 }
 
 func (a *API) query(w http.ResponseWriter, r *http.Request) error {
-	req, err := a.readQuery(w, r)
+	given, err := a.readQuery(w, r)
 	if err != nil {
 		return err
+	}
+	req := statement.Request{Tenant: tenantOf(r), SQL: given.SQL, Version: given.Version, BypassCache: given.Cache != nil && !*given.Cache}
+	for _, raw := range given.Params {
+		value, err := parameter(raw)
+		if err != nil {
+			return err
+		}
+		req.Params = append(req.Params, value)
 	}
 	out, err := newResult(w, r.Header.Get("Accept"))
 	if err != nil {
 		return err
 	}
 	defer out.release()
-	summary, err := a.Runner.Run(r.Context(), req, out)
+	var page *pager
+	var rows statement.Output = out
+	if given.PageSize != 0 || given.Cursor != "" {
+		if page, err = newPager(given, &req, a.Runner.Now()); err != nil {
+			return err
+		}
+		page.Output, rows = out, page
+	}
+	summary, err := a.Runner.Run(r.Context(), req, rows)
 	if err == nil {
-		return out.end(summary)
+		return out.end(summary, page.next(summary.Version))
 	} else if out.streaming {
 		out.abort(a.logged(r, err))
 	}
 	return err
 }
 
-func (a *API) readQuery(w http.ResponseWriter, r *http.Request) (req statement.Request, err error) {
+func (a *API) readQuery(w http.ResponseWriter, r *http.Request) (given QueryRequest, err error) {
 	// The SQL may grow by escapes, and comes with its parameters.
 	limit := 16 * a.Runner.Limits.MaxSQLSize
 	body, err := io.ReadAll(io.LimitReader(bodyOf(w, r), int64(limit)+1))
 	if err != nil {
-		return req, fault.Invalid.New("malformed", "the request's body could not be read: %v", err)
+		return given, fault.Invalid.New("malformed", "the request's body could not be read: %v", err)
 	} else if len(body) > int(limit) {
-		return req, fault.TooLarge.New("sql_too_large", "the request is larger than %v (16 times --max-sql-size)", limit)
+		return given, fault.TooLarge.New("sql_too_large", "the request is larger than %v (16 times --max-sql-size)", limit)
 	}
-	var given QueryRequest
 	body = bytes.TrimPrefix(body, []byte("\ufeff"))
 	decoder := json.NewDecoder(bytes.NewReader(body))
 	decoder.DisallowUnknownFields()
@@ -60,17 +77,9 @@ func (a *API) readQuery(w http.ResponseWriter, r *http.Request) (req statement.R
 		err = errors.New("there is more after the object")
 	}
 	if err != nil {
-		return req, malformedQuery(err)
+		return given, malformedQuery(err)
 	}
-	req = statement.Request{Tenant: tenantOf(r), SQL: given.SQL, Version: given.Version, BypassCache: given.Cache != nil && !*given.Cache}
-	for _, raw := range given.Params {
-		value, err := parameter(raw)
-		if err != nil {
-			return req, err
-		}
-		req.Params = append(req.Params, value)
-	}
-	return req, nil
+	return given, nil
 }
 
 func malformedQuery(err error) error {

@@ -104,9 +104,12 @@ func (r *result) flush() error {
 	return err
 }
 
-// end also gives the version and warnings as headers, or as trailers if it is too late for that.
-func (r *result) end(summary *statement.Summary) error {
-	members, err := json.Marshal(summary)
+// end also gives the version, cursor and warnings as headers, or as trailers if it is too late for that.
+func (r *result) end(summary *statement.Summary, cursor string) error {
+	members, err := json.Marshal(struct {
+		*statement.Summary
+		Cursor string `json:"cursor,omitempty"`
+	}{summary, cursor})
 	if err != nil {
 		return err
 	}
@@ -115,6 +118,9 @@ func (r *result) end(summary *statement.Summary) error {
 		prefix = http.TrailerPrefix
 	}
 	r.w.Header().Set(prefix+"Varve-Version", strconv.FormatInt(summary.Version, 10))
+	if cursor != "" {
+		r.w.Header().Set(prefix+"Varve-Cursor", cursor)
+	}
 	for _, warning := range summary.Warnings {
 		r.w.Header().Add(prefix+"Varve-Warning", strconv.QuoteToASCII(warning))
 	}
