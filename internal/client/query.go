@@ -99,6 +99,8 @@ func (r *resultReader) columns() {
 		for t := column.Unknown; t.Valid(); t++ {
 			if t.String() == c.Type {
 				headings[i].Type = t
+			} else if t.String()+"[]" == c.Type {
+				headings[i].Type = t.Array()
 			}
 		}
 	}

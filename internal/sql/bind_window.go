@@ -175,7 +175,9 @@ func (b *binder) frame(s *scope, w *ast.WindowDef, order []SortKey) Frame {
 			offset = b.convert(offset, map[bool]column.Type{true: column.Numeric, false: column.Interval}[isNumeral(offset)])
 		}
 		value := b.known(offset, "the offset of a frame")
-		if value.IsNull() || bytes.HasPrefix(value.Text(nil), []byte("-")) {
+		if b.isMissing(value) {
+			return FrameBound{}
+		} else if value.IsNull() || bytes.HasPrefix(value.Text(nil), []byte("-")) {
 			b.fail(at, "invalid_argument", "the offset of a frame must not be NULL or negative")
 		} else if f.Unit != ByRange {
 			return FrameBound{Offset: min(value.Word, math.MaxInt32) * (1 - 2*column.Bit(preceding))}

@@ -33,6 +33,9 @@ const (
 	aggregateCall
 	windowCall
 	groupingCall
+
+	// volatileCall is no Op, but marks a Call that must be made once for each row, where it was written.
+	volatileCall
 )
 
 // Values of Expr.Only that are not the number of a column.
@@ -85,7 +88,9 @@ func finish(e *Expr) *Expr {
 	case Constant:
 		key = e.Value.AppendTagged(key)
 	case Call:
-		key = encoding.AppendSized(key, e.Func.Name)
+		if key = encoding.AppendSized(key, e.Func.Name); e.Func.Volatile {
+			e.Only, e.has = ManyColumns, e.has|1<<volatileCall
+		}
 		for _, value := range e.List {
 			key = encoding.AppendSized(key, value.AppendTagged(nil))
 		}

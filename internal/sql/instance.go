@@ -75,7 +75,7 @@ func (s *Step) fill(known func(*Expr) (column.Value, bool)) {
 			changed.Args[i] = fill(arg)
 		}
 		switch {
-		case e.Op != Call:
+		case e.Op != Call || e.Func.Volatile:
 			return finish(&changed)
 		case function.IsComparison(e.Func.Name):
 			return comparison(e.Func.Name, changed.Args[0], changed.Args[1])

@@ -24,7 +24,7 @@ func (b *binder) connect(s *scope, where []*Expr, step *Step) {
 	b.lower(s.from, step)
 }
 
-func (r *relation) covers(e *Expr) bool { return e.sources&^r.mask == 0 }
+func (r *relation) covers(e *Expr) bool { return e.sources&^r.mask == 0 && !e.contains(volatileCall) }
 
 // rejectsNull reports whether e is NULL or false wherever the columns of some sources are all NULL.
 func rejectsNull(e *Expr, mask uint64) bool {
@@ -41,7 +41,7 @@ func isStrict(e *Expr, mask uint64) bool {
 
 // filter applies a condition to the relation's rows.
 func (r *relation) filter(e *Expr) {
-	if r.left == nil {
+	if r.left == nil || e.contains(volatileCall) {
 		r.where = append(r.where, e)
 		return
 	}

@@ -36,7 +36,7 @@ func (s *Step) nullsSource() bool {
 
 // filter adds a condition on what the step's joins give, as early as it can.
 func (s *Step) filter(e *Expr) {
-	if len(s.Joins) == 0 || e.sources <= 1 && !s.nullsSource() {
+	if len(s.Joins) == 0 || e.sources <= 1 && !s.nullsSource() && !e.contains(volatileCall) {
 		s.Where = append(s.Where, e)
 	} else {
 		last := s.Joins[len(s.Joins)-1]
@@ -64,5 +64,5 @@ func isCheapToInline(step, inner *Step) bool {
 			copied += inner.Exprs[e.Index].size - 1
 		}
 	})
-	return copied <= maxCopied && parts <= maxParts
+	return copied <= maxCopied && parts <= maxParts && !slices.ContainsFunc(inner.Exprs, func(e *Expr) bool { return e.contains(volatileCall) })
 }

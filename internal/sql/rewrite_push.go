@@ -33,10 +33,10 @@ func pushConditions(step *Step) {
 
 // mayFilterFirst reports whether a condition on the step's output may be applied to its rows instead.
 func (s *Step) mayFilterFirst(e *Expr) bool {
-	may := !s.isLimited() && s.Kind != Window && (s.Kind != Group || len(s.Exprs) > 0) && isCheapToInline(&Step{Where: []*Expr{e}}, s)
+	may := !e.contains(volatileCall) && !s.isLimited() && s.Kind != Window && (s.Kind != Group || len(s.Exprs) > 0) && isCheapToInline(&Step{Where: []*Expr{e}}, s)
 	e.each(func(part *Expr) {
 		if part.Op == Column { // a group's key may stand for several spellings, such as 1.0 and 1.00
-			may = may && part.Index < len(s.Exprs) && (s.Kind != Group || part.Type != column.Numeric && part.Type != column.Interval && part.Type != column.Float)
+			may = may && part.Index < len(s.Exprs) && (s.Kind != Group || !part.Type.HasSpellings() && part.Type != column.Float)
 		}
 	})
 	return may

@@ -74,7 +74,9 @@ func (s *Step) contains(op Op) (found bool) {
 }
 
 // IsSelfContained reports whether what the step makes of some rows depends on those rows alone.
-func (s *Step) IsSelfContained() bool { return len(s.Joins) == 0 && !s.contains(Subquery) }
+func (s *Step) IsSelfContained() bool {
+	return len(s.Joins) == 0 && !s.contains(Subquery) && !s.contains(volatileCall)
+}
 
 // eachInput visits the steps of the source that are this step's alone.
 func (s *Step) eachInput(visit func(*Step)) {
