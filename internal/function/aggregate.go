@@ -52,6 +52,10 @@ type Aggregate struct {
 	Result column.Type
 	// Ordered says that the value is given by WITHIN GROUP (ORDER BY ...).
 	Ordered bool
+	// Packed says that no argument need be a constant, or other than NULL: the value is a Row of them all.
+	Packed bool
+	// KeepsOrder says that ORDER BY matters. The Row then also has the sort keys.
+	KeepsOrder bool
 	// IgnoresRepeats says that adding a value again changes nothing.
 	IgnoresRepeats bool
 	// New returns an empty state.
@@ -65,6 +69,13 @@ type Call struct {
 	Type       column.Type // of the value
 	Params     []column.Value
 	Descending bool // the order within the group
+	Order      []SortOrder
+}
+
+// A SortOrder is one term of the ORDER BY in an aggregate that KeepsOrder.
+type SortOrder struct {
+	Place                  int // in the Row
+	Descending, NullsFirst bool
 }
 
 func aggregate(name string, result column.Type, create func(Call) Accumulator, args ...column.Type) *Aggregate {
@@ -73,7 +84,7 @@ func aggregate(name string, result column.Type, create func(Call) Accumulator, a
 
 var aggregates = sync.OnceValue(func() map[string][]*Aggregate {
 	byName := map[string][]*Aggregate{}
-	for _, a := range slices.Concat(sums(), extremes(), spreads(), percentiles(), estimates()) {
+	for _, a := range slices.Concat(sums(), extremes(), spreads(), percentiles(), estimates(), collectors()) {
 		byName[a.Name] = append(byName[a.Name], a)
 	}
 	return byName

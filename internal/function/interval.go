@@ -93,14 +93,28 @@ func negated(s column.Span) column.Span {
 	return column.Span{Months: -s.Months, Days: -s.Days, Nanos: -s.Nanos}
 }
 
-// shift adds an interval to a time in UTC. A day that the new month lacks becomes its last.
-func shift(nanos int64, s column.Span) (int64, error) {
+func orUTC(zone *time.Location) *time.Location { return cmp.Or(zone, time.UTC) }
+
+// shift adds an interval to a time, counting months and days on the clocks of a zone, where nil is UTC.
+// A day that the new month lacks becomes its last.
+func shift(nanos int64, s column.Span, zone *time.Location) (int64, error) {
 	t := time.Unix(0, nanos).UTC()
-	if s.Months != 0 {
-		first := t.AddDate(0, 0, 1-t.Day()).AddDate(0, int(s.Months), 0)
-		t = first.AddDate(0, 0, min(t.Day(), first.AddDate(0, 1, -1).Day())-1)
+	onWall := func(move func(time.Time) time.Time) time.Time {
+		if zone == nil {
+			return move(t)
+		}
+		return moment.InZone(move(moment.Wall(t, zone)), zone).UTC()
 	}
-	nanos, ok := moment.Nanos(time.Unix(t.Unix()+int64(s.Days)*86400, int64(t.Nanosecond())).Add(time.Duration(s.Nanos)))
+	if s.Months != 0 {
+		t = onWall(func(t time.Time) time.Time {
+			first := t.AddDate(0, 0, 1-t.Day()).AddDate(0, int(s.Months), 0)
+			return first.AddDate(0, 0, min(t.Day(), first.AddDate(0, 1, -1).Day())-1)
+		})
+	}
+	if s.Days != 0 {
+		t = onWall(func(t time.Time) time.Time { return time.Unix(t.Unix()+int64(s.Days)*86400, int64(t.Nanosecond())) })
+	}
+	nanos, ok := moment.Nanos(t.Add(time.Duration(s.Nanos)))
 	return nanos, timeRange(ok)
 }
 
@@ -119,18 +133,19 @@ func toSpan(f func(args []column.Value) (column.Span, bool)) Kernel {
 // shifts defines adding an interval to a value of type t, and subtracting one from it.
 func shifts(t, result column.Type) []*Scalar {
 	shifting := func(at int, direct func(column.Span) column.Span) Kernel {
-		return eachValue(func(args []column.Value) (column.Value, error) {
+		return eachRow(func(c Context, args []column.Value, out *column.Vector) error {
 			v, err := convert(args[at], result, nil, nil)
 			if err == nil {
-				v.Word, err = shift(v.Word, direct(column.SpanOf(args[1-at].Bytes)))
+				v.Word, err = shift(v.Word, direct(column.SpanOf(args[1-at].Bytes)), c.Zone)
 			}
-			return v, err
+			out.Append(v)
+			return err
 		})
 	}
 	forward := func(s column.Span) column.Span { return s }
 	return []*Scalar{
-		define("+", result, shifting(0, forward), t, interval), define("+", result, shifting(1, forward), interval, t),
-		define("-", result, shifting(0, negated), t, interval),
+		zoned(define("+", result, shifting(0, forward), t, interval)), zoned(define("+", result, shifting(1, forward), interval, t)),
+		zoned(define("-", result, shifting(0, negated), t, interval)),
 	}
 }
 

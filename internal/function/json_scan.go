@@ -134,3 +134,13 @@ func asSent(b []byte) column.Value {
 	}
 	return jsonOf(b)
 }
+
+// parts gives the members of an object, or the elements of an array with nil for their keys.
+func parts(b []byte) iter.Seq2[[]byte, []byte] {
+	if b[0] == '{' {
+		return members(b)
+	}
+	return func(yield func(key, value []byte) bool) {
+		items(b)(func(item []byte) bool { return yield(nil, item) })
+	}
+}

@@ -37,6 +37,36 @@ func eachValue(f func(args []column.Value) (column.Value, error)) Kernel {
 	})
 }
 
+func toInt(f func(args []column.Value) int) Kernel {
+	return eachRow(func(_ Context, args []column.Value, out *column.Vector) error {
+		out.AppendWord(int64(f(args)))
+		return nil
+	})
+}
+
+func toText(f func(args []column.Value) []byte) Kernel {
+	return eachRow(func(_ Context, args []column.Value, out *column.Vector) error {
+		out.AppendBytes(f(args))
+		return nil
+	})
+}
+
+func toBool(f func(args []column.Value) bool) Kernel {
+	return toInt(func(args []column.Value) int { return int(column.Bit(f(args))) })
+}
+
+// building is eachRow for a function that appends the bytes of its result to dst.
+func building(f func(c Context, dst []byte, args []column.Value) ([]byte, error)) Kernel {
+	return eachRow(func(c Context, args []column.Value, out *column.Vector) error {
+		data, err := f(c, out.Data, args)
+		if err == nil {
+			out.Data = data
+			out.EndBytes()
+		}
+		return err
+	})
+}
+
 func eachWord(f func(int64) (int64, error)) Kernel {
 	return func(c Context, args []*column.Vector, out *column.Vector) (err error) {
 		results := out.SetWords(args[0].N)

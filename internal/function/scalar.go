@@ -36,6 +36,8 @@ const (
 	Number column.Type = 100
 	// Any takes a value as it is.
 	Any column.Type = 101
+	// AsJSON takes a value as to_jsonb gives it.
+	AsJSON column.Type = 102
 )
 
 // A Context is what a kernel works with. It belongs to one goroutine.
@@ -111,6 +113,11 @@ func (s *Scalar) PlainName() string {
 	return name
 }
 
+func variadic(s *Scalar) *Scalar {
+	s.Variadic = true
+	return s
+}
+
 func zoned(s *Scalar) *Scalar {
 	s.Zoned = true
 	return s
@@ -122,7 +129,8 @@ func prepared(name string, result column.Type, fixed []int, prepare func([]colum
 
 var scalars = sync.OnceValue(func() map[string][]*Scalar {
 	byName := map[string][]*Scalar{}
-	for _, s := range slices.Concat(arithmetic(), maths(), texts(), patterns(), calendar(), intervals()) {
+	for _, s := range slices.Concat(arithmetic(), maths(), texts(), patterns(), calendar(), intervals(),
+		quotes(), splits(), jsonReaders(), jsonBuilders(), arrays()) {
 		byName[s.Name] = append(byName[s.Name], s)
 	}
 	return byName

@@ -3,6 +3,7 @@ package function
 import (
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/varve-db/varve/internal/column"
 )
@@ -16,11 +17,13 @@ type Set struct {
 	// Unless it TakesNulls, it gives no rows if an argument is NULL.
 	Each       func(args []column.Value, yield func(row []column.Value) bool) error
 	TakesNulls bool
+	// In, if set, returns the function as it is in a time zone other than UTC.
+	In func(zone *time.Location) *Set
 }
 
 var sets = sync.OnceValue(func() map[string][]*Set {
 	byName := map[string][]*Set{}
-	for _, s := range slices.Concat(series()) {
+	for _, s := range slices.Concat(series(), arraySets(), jsonSets(), splitSets()) {
 		byName[s.Name] = append(byName[s.Name], s)
 	}
 	return byName
@@ -37,25 +40,15 @@ func Once(name string, t column.Type) *Set {
 	}}
 }
 
-func series() []*Set {
-	const name = "generate_series"
-	columns := []column.Heading{{Name: name, Type: bigint}}
-	return []*Set{
-		{Name: name, Args: []column.Type{bigint, bigint}, Columns: columns, Each: integers},
-		{Name: name, Args: []column.Type{bigint, bigint, bigint}, Columns: columns, Each: integers},
-	}
-}
+// A generator gives the values of a function whose rows have one column.
+type generator func(args []column.Value, yield func(column.Value) bool) error
 
-func integers(args []column.Value, yield func([]column.Value) bool) error {
-	row, last, step := []column.Value{args[0]}, args[1].Word, int64(1)
-	if len(args) > 2 {
-		if step = args[2].Word; step == 0 {
-			return badArgument("the step of a series cannot be 0")
-		}
-	}
-	var overflow error
-	for n := &row[0].Word; overflow == nil && (step > 0 && *n <= last || step < 0 && *n >= last) && yield(row); {
-		*n, overflow = addInts(*n, step)
-	}
-	return nil
+func setOf(name string, result column.Type, each generator, args ...column.Type) *Set {
+	return &Set{Name: name, Args: args, Columns: []column.Heading{{Name: name, Type: result}}, Each: func(args []column.Value, yield func([]column.Value) bool) error {
+		row := make([]column.Value, 1)
+		return each(args, func(v column.Value) bool {
+			row[0] = v
+			return yield(row)
+		})
+	}}
 }

@@ -46,20 +46,6 @@ func texts() []*Scalar {
 	return list
 }
 
-func toInt(f func(args []column.Value) int) Kernel {
-	return eachRow(func(_ Context, args []column.Value, out *column.Vector) error {
-		out.AppendWord(int64(f(args)))
-		return nil
-	})
-}
-
-func toText(f func(args []column.Value) []byte) Kernel {
-	return eachRow(func(_ Context, args []column.Value, out *column.Vector) error {
-		out.AppendBytes(f(args))
-		return nil
-	})
-}
-
 func eachChar(f func(rune) rune) Kernel {
 	return eachRow(func(_ Context, args []column.Value, out *column.Vector) error {
 		for _, r := range column.View(args[0].Bytes) {

@@ -9,6 +9,7 @@ import (
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/function"
+	"github.com/varve-db/varve/internal/schema"
 )
 
 // maxFoldedSize bounds a constant that is worked out while planning, outside the query's account.
@@ -29,7 +30,7 @@ func (b *binder) funcCall(s *scope, n *ast.FuncCall, at int) *Expr {
 	case n.Over != nil || n.AggStar || n.AggDistinct || n.AggFilter != nil || len(n.AggOrder) > 0:
 		b.fail(at, "syntax_error", "%s is not an aggregate or window function", name)
 	}
-	args := b.exprs(s, n.Args)
+	args := b.arguments(s, name, n.Args)
 	switch {
 	case name == "now" && len(args) == 0:
 		return b.now()
@@ -46,7 +47,11 @@ func (b *binder) funcCall(s *scope, n *ast.FuncCall, at int) *Expr {
 }
 
 func (b *binder) scalar(name string, args []*Expr, at int) *Expr {
-	f := choose(b, name, b.scalars(name), args, at, func(f *function.Scalar) []column.Type {
+	signatures := b.scalars(name)
+	if name == "||" && !slices.ContainsFunc(args, func(arg *Expr) bool { return arg.Type.IsArray() }) {
+		signatures = slices.DeleteFunc(slices.Clone(signatures), func(f *function.Scalar) bool { return f.Result.IsArray() })
+	}
+	f := choose(b, name, signatures, args, at, func(f *function.Scalar) []column.Type {
 		if extra := len(args) - len(f.Args); f.Variadic && extra > 0 {
 			return append(slices.Clone(f.Args), slices.Repeat(f.Args[len(f.Args)-1:], extra)...)
 		}
@@ -60,7 +65,15 @@ func (b *binder) scalar(name string, args []*Expr, at int) *Expr {
 	}
 	bound, err := f.Bind(func(arg int) (column.Value, bool) { return args[arg].Value, args[arg].Op == Constant })
 	b.check(err, at)
-	return b.call(bound, args...)
+	e := b.call(bound, args...)
+	if e.Op == Call && picksFromJSON(name) { // it is as the sender wrote it, and so may be a stray value
+		e.field = &schema.Field{Name: e.describe(), Kinds: e.Type.Kind()}
+	}
+	return e
+}
+
+func picksFromJSON(name string) bool {
+	return name == "->" || name == "->>" || name == "#>" || name == "#>>" || strings.HasPrefix(name, "json") && strings.Contains(name, "_extract_path")
 }
 
 // choose returns the signature that the arguments fit best, and converts them to it.

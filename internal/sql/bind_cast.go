@@ -27,7 +27,7 @@ func (b *binder) typeCast(s *scope, n *ast.TypeCast) *Expr {
 	name, isArray := strings.CutPrefix(name, "_") // as the catalog spells an array type
 	isArray = isArray || len(n.TypeName.ArrayBounds) > 0
 	t := max(typeNames[name], castNames[name])
-	if t == column.Unknown {
+	if t == column.Unknown || !isArray && typeNames[name] == column.Unknown && len(n.TypeName.Typmods) == 0 && b.Functions != nil && b.Functions(name) != nil {
 		return b.foreignCast(b.expr(s, n.Arg), name, isArray, at)
 	}
 	b.refuse(isArray && t.IsArray(), "an array of arrays", at)

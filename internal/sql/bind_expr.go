@@ -59,7 +59,9 @@ func (b *binder) unlocated(s *scope, node *ast.Node, at int) *Expr {
 	case *ast.Node_BoolExpr:
 		return b.logic(s, n.BoolExpr)
 	case *ast.Node_NullTest:
-		return b.negateIf(n.NullTest.Nulltesttype == ast.NullTestType_IS_NOT_NULL, b.call(function.IsNull(), b.typed(b.expr(s, n.NullTest.Arg))))
+		return b.nullTest(s, n.NullTest)
+	case *ast.Node_AIndirection:
+		return b.subscripted(s, n.AIndirection, at)
 	case *ast.Node_BooleanTest:
 		return b.truthTest(s, n.BooleanTest)
 	case *ast.Node_CaseExpr:
@@ -78,7 +80,11 @@ func (b *binder) unlocated(s *scope, node *ast.Node, at int) *Expr {
 	case *ast.Node_CollateClause:
 		collation := lastName(n.CollateClause.Collname)
 		b.refuse(collation != "C" && collation != "POSIX" && collation != "default", "the collation "+fault.Quote(collation), at)
-		return b.coerce(b.expr(s, n.CollateClause.Arg), column.Text)
+		e := b.expr(s, n.CollateClause.Arg)
+		if e.Type.IsArray() {
+			return e
+		}
+		return b.coerce(e, column.Text)
 	}
 	b.refuse(true, featureName(node), at)
 	return nil

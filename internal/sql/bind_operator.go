@@ -3,6 +3,7 @@ package sql
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/sqlc-dev/oliphant/ast"
 
@@ -12,13 +13,15 @@ import (
 
 func (b *binder) operation(s *scope, n *ast.A_Expr, at int) *Expr {
 	operator := lastName(n.Name)
-	b.refuse(n.Kind == ast.A_Expr_Kind_AEXPR_OP_ANY || n.Kind == ast.A_Expr_Kind_AEXPR_OP_ALL, "ANY or ALL", at)
-	b.refuse(n.Kind == ast.A_Expr_Kind_AEXPR_SIMILAR, "SIMILAR TO", at)
 	if n.Lexpr == nil {
 		return b.operator(operator, at, b.expr(s, n.Rexpr))
+	} else if n.Lexpr.GetRowExpr() != nil {
+		return b.rowOperation(s, n, operator, at)
 	}
 	left := b.expr(s, n.Lexpr)
 	switch n.Kind {
+	case ast.A_Expr_Kind_AEXPR_OP_ANY, ast.A_Expr_Kind_AEXPR_OP_ALL:
+		return b.anyOrAll(operator, n.Kind == ast.A_Expr_Kind_AEXPR_OP_ALL, left, b.expr(s, n.Rexpr), at)
 	case ast.A_Expr_Kind_AEXPR_IN:
 		return b.negateIf(operator == "<>", b.in(left, b.exprs(s, n.Rexpr.GetList().Items), at))
 	case ast.A_Expr_Kind_AEXPR_BETWEEN, ast.A_Expr_Kind_AEXPR_NOT_BETWEEN, ast.A_Expr_Kind_AEXPR_BETWEEN_SYM, ast.A_Expr_Kind_AEXPR_NOT_BETWEEN_SYM:
@@ -39,16 +42,34 @@ func (b *binder) operation(s *scope, n *ast.A_Expr, at int) *Expr {
 	right := b.expr(s, n.Rexpr)
 	switch {
 	case n.Kind == ast.A_Expr_Kind_AEXPR_DISTINCT || n.Kind == ast.A_Expr_Kind_AEXPR_NOT_DISTINCT:
-		t := b.comparedAs("=", left, right, at)
-		return b.negateIf(n.Kind == ast.A_Expr_Kind_AEXPR_NOT_DISTINCT, b.call(function.IsDistinct(), b.operand(left, t), b.operand(right, t)))
+		return b.negateIf(n.Kind == ast.A_Expr_Kind_AEXPR_NOT_DISTINCT, b.isDistinct(left, right, at))
 	case n.Kind == ast.A_Expr_Kind_AEXPR_NULLIF:
 		equal := b.compare("=", left, right, at)
 		left = b.typed(left)
 		return finish(&Expr{Op: Case, Type: left.Type, Args: []*Expr{equal, null(left.Type), left}})
-	case len(operator) > 1 && operator[:2] == "!~":
-		return b.negateIf(true, b.operator(operator[1:], at, left, right))
 	}
-	return b.operator(operator, at, left, right)
+	return b.binary(operator, left, right, at)
+}
+
+func (b *binder) binary(operator string, left, right *Expr, at int) *Expr {
+	if function.IsComparison(operator) {
+		return b.compare(operator, left, right, at)
+	}
+	operator, negated := withoutNegation(operator)
+	return b.negateIf(negated, b.operator(operator, at, left, right))
+}
+
+// withoutNegation returns the pattern operator that one such as !~ is the negation of.
+func withoutNegation(operator string) (_ string, negated bool) {
+	if strings.HasPrefix(operator, "!~") {
+		return operator[1:], true
+	}
+	return operator, false
+}
+
+func (b *binder) isDistinct(left, right *Expr, at int) *Expr {
+	t := b.comparedAs("=", left, right, at)
+	return b.call(function.IsDistinct(), b.operand(left, t), b.operand(right, t))
 }
 
 func (b *binder) operator(operator string, at int, args ...*Expr) *Expr {
@@ -110,6 +131,12 @@ func (b *binder) comparedAs(operator string, left, right *Expr, at int) column.T
 			return column.Text
 		case l == column.Mixed && r == column.Bool:
 			return column.Bool
+		case isLoose(left) && (r == column.Inet || r == column.JSON && !isLoose(right)):
+			return r
+		case isLoose(left) && r.IsArray() && r.Element().IsNumber():
+			return column.Mixed.Array()
+		case isLoose(left) && r.IsArray():
+			return r
 		case isLoose(left) && r.IsNumber():
 			return function.Number
 		case l == column.Int && r == column.Numeric && right.Op == Constant && len(right.Value.Bytes) <= 15:

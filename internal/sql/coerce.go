@@ -20,6 +20,9 @@ func common(a, b column.Type) (column.Type, bool) {
 		return cmp.Or(a, b), true
 	case a == column.Mixed || b == column.Mixed:
 		return column.Mixed, true
+	case a.IsArray() && b.IsArray():
+		t, ok := common(a.Element(), b.Element())
+		return t.Array(), ok
 	}
 	for _, list := range widening {
 		if i, j := slices.Index(list, a), slices.Index(list, b); i >= 0 && j >= 0 {
@@ -34,14 +37,33 @@ func isLoose(e *Expr) bool {
 	return e.Type == column.Mixed || e.field != nil && (e.Type == column.Text || e.Type == column.JSON)
 }
 
-const impossible = 1 << 20
+const (
+	// lastResort is the cost of a conversion that is unlikely to be meant, or is bound to fail with a message that helps.
+	lastResort = 100
+	impossible = 1 << 20
+)
 
 // cost ranks the conversions that happen unasked. The signature whose arguments cost least is chosen.
 func cost(e *Expr, to column.Type) int {
 	from := e.Type
 	switch wider, ok := common(from, to); {
-	case from == to || to == function.Any:
+	case from == to || to == function.Any || to == function.AsJSON:
 		return 0
+	case to.IsArray():
+		return costAsArray(e, to)
+	case from.IsArray() && to == column.Text:
+		return lastResort
+	case from.IsArray():
+		return impossible
+	case from == column.Unknown && (to == column.JSON || to == column.Inet):
+		if _, err := function.Convert(e.Value, to); err != nil && !e.Value.IsNull() {
+			return lastResort
+		}
+		return 1 + int(column.Bit(to == column.JSON))
+	case to == column.Inet && (from == column.Text || from == column.Mixed):
+		return 11
+	case to == column.JSON && isLoose(e):
+		return 25
 	case from == column.Unknown && to == column.Text:
 		return 1
 	case from == column.Unknown:
@@ -68,6 +90,30 @@ func cost(e *Expr, to column.Type) int {
 	return 1
 }
 
+// costAsArray is cost for an array type. JSON serves as one, but only where no other signature fits.
+func costAsArray(e *Expr, to column.Type) int {
+	element := to.Element()
+	switch {
+	case e.Type == column.Unknown && !e.Value.IsNull() && !function.LooksLikeArray(e.Value.Bytes):
+		return lastResort
+	case e.Type == column.Unknown && element == column.Mixed, e.Type.IsArray() && element == column.Mixed:
+		return 6
+	case e.Type == column.Unknown:
+		return 2 - int(column.Bit(element == column.Text))
+	case e.Type == column.Mixed.Array() && element == column.Text:
+		return 4
+	case e.Type.IsArray() && element != column.Text:
+		return cost(&Expr{Type: e.Type.Element()}, element)
+	case e.Type != column.JSON && !isLoose(e):
+		return impossible
+	case element == column.Mixed:
+		return 41
+	case element == column.Text:
+		return 43
+	}
+	return 50
+}
+
 // coerce converts e to a type that it may become unasked.
 func (b *binder) coerce(e *Expr, to column.Type) *Expr {
 	if cost(e, to) == impossible {
@@ -84,14 +130,16 @@ func (b *binder) convert(e *Expr, to column.Type) *Expr {
 	b.spend(len(e.Value.Bytes)*stepsPerByte, e.at)
 	if to == function.Any {
 		return b.typed(e)
+	} else if to == function.AsJSON {
+		return b.scalar(function.ToJSONName, []*Expr{e}, e.at)
 	} else if e.Type == to || to == function.Number && e.Calls(function.NumberName) {
 		return e
 	}
 	b.infer(e, to)
 	onFailure := function.Fail
-	if isLoose(e) && to != column.Text && to != column.Mixed {
+	if (isLoose(e) || e.Type == column.Mixed.Array() || e.Type == column.JSON && to == column.Mixed.Array()) && to != column.Text && to != column.Mixed {
 		onFailure = function.GiveNull
-		if e.field != nil && e.field.Kinds != 0 {
+		if e.field != nil && e.field.Kinds != 0 && (e.Type != column.JSON || !to.IsArray()) {
 			wanted := to.String()
 			if to == function.Number || to == column.Float {
 				wanted = "a number"

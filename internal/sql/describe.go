@@ -36,12 +36,15 @@ func quoted(name string) string {
 }
 
 func (k SortKey) describe() string {
-	text := k.Expr.describe()
-	if k.Descending {
+	return k.Expr.describe() + direction(k.Descending, k.NullsFirst)
+}
+
+func direction(descending, nullsFirst bool) (text string) {
+	if descending {
 		text += " DESC"
 	}
-	if k.NullsFirst != k.Descending {
-		text += map[bool]string{true: " NULLS FIRST", false: " NULLS LAST"}[k.NullsFirst]
+	if nullsFirst != descending {
+		text += map[bool]string{true: " NULLS FIRST", false: " NULLS LAST"}[nullsFirst]
 	}
 	return text
 }
@@ -52,6 +55,9 @@ func (a *Aggregate) describe() string {
 		args = append(args, string(param.Text(nil)))
 	}
 	text := cmp.Or(strings.Join(args, ", "), "*")
+	for i, key := range a.Call.Order {
+		text += map[bool]string{true: " ORDER BY ", false: ", "}[i == 0] + fmt.Sprint(key.Place+1) + direction(key.Descending, key.NullsFirst)
+	}
 	if a.Distinct {
 		text = "DISTINCT " + text
 	}

@@ -61,12 +61,8 @@ func featureName(node *ast.Node) string {
 	switch node.Node.(type) {
 	case *ast.Node_RangeTableSample:
 		return "TABLESAMPLE"
-	case *ast.Node_AArrayExpr:
-		return "ARRAY"
-	case *ast.Node_AIndirection:
-		return "a subscript"
 	case *ast.Node_RowExpr:
-		return "a ROW of several values"
+		return "a ROW as a value"
 	case *ast.Node_NamedArgExpr:
 		return "a named argument"
 	}
