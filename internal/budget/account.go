@@ -48,6 +48,11 @@ func (a *Account) Resize(held *int, size int) error {
 	return nil
 }
 
+// Room returns how many more bytes the account could take now, within its own limit and the pool's.
+func (a *Account) Room() int {
+	return int(min(int64(a.limit)-a.used.Load(), int64(a.pool.limit)-a.pool.used.Load()))
+}
+
 // Close gives everything back to the pool.
 func (a *Account) Close() { a.pool.used.Add(-a.used.Swap(0)) }
 

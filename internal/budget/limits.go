@@ -20,6 +20,7 @@ type Limits struct {
 	MaxSQLSize       Size          `default:"1MiB" name:"max-sql-size" help:"Longest SQL text."`
 	MaxQueryTime     time.Duration `default:"5m" help:"Longest that a query may run."`
 	MaxQueryMemory   Size          `help:"Most memory for one query (default: 40% of --memory)."`
+	MaxSpillSize     Size          `help:"Most disk for the rows that running queries have no memory for (default: half of what is free)."`
 	MaxQueries       int           `default:"64" help:"Most queries that run at once; more wait their turn."`
 	MaxBacklog       int           `default:"10000" help:"Most fragments of a table that may await compaction before writes get 503."`
 }

@@ -3,12 +3,14 @@ package exec
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fragment"
+	"github.com/varve-db/varve/internal/sql"
 )
 
 // An address is a row's task, block and place in the block, in one word.
@@ -25,6 +27,27 @@ func (b *block) addresses(w *worker) *column.Vector {
 	return out
 }
 
+// emitFetched emits the step's outputs for the rows at some addresses, in their order. If they do not fit, it takes fewer at a time.
+func (s *scan) emitFetched(w *worker, addresses []int64, emit Emit) error {
+	holding := w.holding
+	for most := len(addresses); len(addresses) > 0; {
+		some := addresses[:min(most, len(addresses))]
+		outputs, err := s.fetch(w, some)
+		if errors.Is(err, overflow{s.step}) {
+			most = (len(some) + 3) / 4
+			continue
+		}
+		if err == nil {
+			err = w.emitRows(outputs, column.Sequence(make([]uint32, len(some)), 0), emit)
+		}
+		if err = cmp.Or(err, w.account(holding)); err != nil {
+			return err
+		}
+		addresses = addresses[len(some):]
+	}
+	return nil
+}
+
 // fetch evaluates the step's outputs for the rows at some addresses. It reads each block once, on all cores.
 func (s *scan) fetch(first *worker, addresses []int64) (*column.Batch, error) {
 	places := column.Sequence(make([]uint32, len(addresses)), 0)
@@ -35,7 +58,7 @@ func (s *scan) fetch(first *worker, addresses []int64) (*column.Batch, error) {
 			visits, from = append(visits, places[from:i]), i
 		}
 	}
-	out := &fetched{Batch: column.Batch{N: len(addresses)}}
+	out := &fetched{step: s.step, Batch: column.Batch{N: len(addresses)}}
 	for _, e := range s.step.Exprs {
 		out.Vectors = append(out.Vectors, new(*first.Arena.Constant(e.Type, column.Value{}, out.N)))
 	}
@@ -66,12 +89,16 @@ func (s *scan) fetch(first *worker, addresses []int64) (*column.Batch, error) {
 		return nil
 	})
 	// The account of what was fetched passes to the worker that emits it.
-	return &out.Batch, cmp.Or(err, first.run.Account.Resize(&out.held, 0), first.account(first.holding+out.size))
+	if first.run.giveBack(&out.held); err != nil {
+		return nil, err
+	}
+	return &out.Batch, first.account(first.holding + out.size)
 }
 
 // fetched gathers rows as they come, in any order. A column is constant NULL until it gets a value.
 type fetched struct {
-	mu sync.Mutex
+	step *sql.Step
+	mu   sync.Mutex
 	column.Batch
 	size, held int
 }
@@ -87,7 +114,9 @@ func (f *fetched) add(w *worker, batch *column.Batch, places []uint32) error {
 		if out.IsConstant() {
 			out.Dict, out.Codes, f.size = column.Of(v.Type, column.Value{}), make([]uint32, f.N), f.size+4*f.N
 		}
-		f.size += v.FlatSize()
+		if f.size += v.FlatSize(); f.N > 1 && w.run.isCrowded(f.size, f.held, 1) {
+			return overflow{f.step}
+		}
 		if err := w.run.Account.Resize(&f.held, f.size); err != nil {
 			return err
 		}

@@ -1,6 +1,8 @@
 package exec
 
 import (
+	"cmp"
+
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/function"
 	"github.com/varve-db/varve/internal/sql"
@@ -12,6 +14,8 @@ type grouping struct {
 	emit   Emit
 	groups *groupTable
 	states []aggregateState
+	// whole says that its rows cannot be split further, so it may take all the memory that there is.
+	whole bool
 }
 
 type aggregateState struct {
@@ -21,14 +25,15 @@ type aggregateState struct {
 	distinct *groupTable
 	// small does the same, at less cost, for small integers when there are no keys and repeats do not count.
 	small *smallSet
+	// spilled, if not nil, takes the values in place of distinct.
+	spilled *split
 }
 
-// newGrouping returns a sink that expects up to this many rows, or 0 if that is not known.
-func newGrouping(step *sql.Step, emit Emit, rows int) *grouping {
+// newGrouping returns a sink that may give a state to this many small integers, whether or not they come.
+func newGrouping(step *sql.Step, emit Emit, spare int) *grouping {
 	g := &grouping{step: step, emit: emit, groups: newGroupTable(step.Types()[:len(step.Exprs)]...)}
 	if len(step.Exprs) == 1 && step.Exprs[0].Type == column.Int && len(step.Where) == 0 {
-		// Every number then has a state, used or not, which must cost less than the rows do.
-		g.groups.mostOwn = min(rows/2, (1<<22)/max(len(step.Aggregates), 1))
+		g.groups.mostOwn = spare
 	}
 	for _, a := range step.Aggregates {
 		state := aggregateState{Accumulator: a.Func.New(a.Call)}
@@ -69,7 +74,7 @@ func (g *grouping) add(w *worker, in input) error {
 		switch {
 		case err != nil || groups.Rows == 0:
 		case a.Distinct:
-			g.states[i].addDistinct(w, groups, values)
+			err = g.states[i].addDistinct(w, groups, values)
 		default:
 			err = g.states[i].Add(w.context(), groups, values)
 		}
@@ -116,7 +121,7 @@ func (w *worker) argument(a *sql.Aggregate, groups function.Groups, in input) (_
 	return groups, values, err
 }
 
-func (s aggregateState) addDistinct(w *worker, groups function.Groups, values *column.Vector) {
+func (s aggregateState) addDistinct(w *worker, groups function.Groups, values *column.Vector) error {
 	keys := &column.Batch{N: values.N, Vectors: []*column.Vector{values}}
 	if len(s.distinct.keys) == 2 {
 		numbers := w.Arena.New(column.Int)
@@ -125,12 +130,16 @@ func (s aggregateState) addDistinct(w *worker, groups function.Groups, values *c
 		}
 		keys.Vectors = []*column.Vector{numbers, values}
 	}
+	if s.spilled != nil {
+		return s.spilled.add(w, keys, len(keys.Vectors))
+	}
 	s.distinct.number(w, keys)
+	return nil
 }
 
 // eachDistinct visits the gathered values. renumber, if not nil, gives the number to report for each group.
 func (s aggregateState) eachDistinct(w *worker, renumber []uint32, visit func(function.Groups, *column.Vector) error) error {
-	return s.distinct.each(w, func(_ []uint32, keys *column.Batch) error {
+	batch := func(keys *column.Batch) error {
 		groups := function.Groups{Rows: keys.N}
 		if len(keys.Vectors) == 2 {
 			groups.IDs = w.Arena.Rows(keys.N)
@@ -140,7 +149,11 @@ func (s aggregateState) eachDistinct(w *worker, renumber []uint32, visit func(fu
 			groups.IDs = w.compose(renumber, groups.IDs)
 		}
 		return visit(groups, keys.Vectors[len(keys.Vectors)-1])
-	})
+	}
+	if s.spilled != nil {
+		return w.eachSpilledValue(s.distinct, s.spilled, batch)
+	}
+	return s.distinct.each(w, func(_ []uint32, keys *column.Batch) error { return batch(keys) })
 }
 
 // merge does not change other, which may be in the cache.
@@ -168,10 +181,11 @@ func (g *grouping) merge(w *worker, s sink) error {
 			err = state.Merge(from.Accumulator, renumber)
 			continue
 		}
-		err = from.eachDistinct(w, renumber, func(groups function.Groups, values *column.Vector) error {
-			state.addDistinct(w, groups, values)
-			return nil
-		})
+		if state.spilled == nil { // which both would share
+			err = from.eachDistinct(w, renumber, func(groups function.Groups, values *column.Vector) error {
+				return state.addDistinct(w, groups, values)
+			})
+		}
 	}
 	return err
 }
@@ -179,11 +193,11 @@ func (g *grouping) merge(w *worker, s sink) error {
 func (g *grouping) finish(w *worker) error {
 	g.shed()
 	results := new(column.Batch)
-	for _, state := range g.states {
+	for i, state := range g.states {
 		var err error
 		if state.distinct != nil {
 			err = state.eachDistinct(w, nil, func(groups function.Groups, values *column.Vector) error {
-				return state.Add(w.context(), groups, values)
+				return cmp.Or(state.Add(w.context(), groups, values), g.account(w, results))
 			})
 		}
 		if state.small != nil && err == nil {
@@ -193,20 +207,35 @@ func (g *grouping) finish(w *worker) error {
 		}
 		var result *column.Vector
 		if err == nil {
-			result, err = state.Result(w.context())
+			result, err = state.Result(function.Context{Arena: &w.Arena, MaxSize: int(w.run.Account.Limit())})
 		}
 		if err != nil {
 			return err
 		}
 		results.Vectors = append(results.Vectors, result)
-		if err := w.account(g.size() + results.Size()); err != nil {
+		if err := g.account(w, results); err != nil {
 			return err
 		}
+		g.states[i] = aggregateState{}
+	}
+	if err := g.account(w, results); err != nil {
+		return err
 	}
 	return g.groups.each(w, func(groups []uint32, keys *column.Batch) error {
 		keys.Vectors = append(keys.Vectors, results.Take(&w.Arena, groups).Vectors...)
 		return g.emit(keys)
 	})
+}
+
+// account records what is held while the results are made, which is the last chance to start again on disk.
+func (g *grouping) account(w *worker, results *column.Batch) error {
+	size := g.size() + results.Size()
+	if w.isPressed(size) {
+		if err := g.spill(w); err != nil {
+			return err
+		}
+	}
+	return w.account(size)
 }
 
 // shed drops what is needed only for adding rows.
@@ -222,7 +251,10 @@ func (g *grouping) shed() {
 func (g *grouping) size() int {
 	size := g.groups.size()
 	for _, state := range g.states {
-		if size += state.Size(); state.distinct != nil {
+		if state.Accumulator != nil { // until it has given its result
+			size += state.Size()
+		}
+		if state.distinct != nil {
 			size += state.distinct.size()
 		}
 		if state.small != nil {

@@ -11,46 +11,98 @@ import (
 	"github.com/varve-db/varve/internal/sql"
 )
 
-// A joining is the joins of one step, which its sinks share.
-type joining struct {
-	step   *sql.Step
-	types  map[int]column.Type // of the columns that the step reads
-	tables []*joinTable        // nil for a lateral join
+// A rightSide is that of one join: in memory, on disk, or for a lateral join neither.
+type rightSide struct {
+	table   *joinTable
+	spilled *spilledJoin
 }
 
 // prepareJoins hashes the right side of each join, and narrows the step by the keys of the small ones.
-func (r *Run) prepareJoins(ctx context.Context, step *sql.Step) (*joining, error) {
-	j := &joining{step: step, tables: make([]*joinTable, len(step.Joins))}
-	for i, join := range step.Joins {
-		if j.types == nil {
-			j.types = step.Columns()
-		}
+func (x *execution) prepareJoins(ctx context.Context) error {
+	if len(x.step.Joins) == 0 {
+		return nil
+	}
+	x.types, x.sides = x.step.Columns(), make([]rightSide, len(x.step.Joins))
+	x.atEnd(x.releaseSides)
+	w := x.run.worker(ctx)
+	defer w.release()
+	for i, join := range x.step.Joins {
 		if join.Input == nil {
 			continue
 		}
-		rows, err := r.collect(ctx, join.Input)
-		if err == nil {
-			j.tables[i], err = newJoinTable(r, join, rows)
+		if err := x.prepareSide(w, i); err != nil {
+			return err
 		}
-		if err != nil {
-			return j, err
+		if t := x.sides[i].table; t != nil {
+			x.barren = x.barren || t.N == 0 && !givesUnpaired(join.Kind)
+			x.step = x.step.Narrowed(i, t.Vectors[:len(join.Keys)])
 		}
-		j.step = j.step.Narrowed(i, rows.Vectors[:len(join.Keys)])
 	}
-	return j, nil
+	return nil
 }
 
-func (j *joining) release(r *Run) {
-	for _, t := range j.tables {
-		if t != nil {
-			t.release(r)
+// givesUnpaired reports whether a join gives the left rows that have no match.
+func givesUnpaired(kind sql.JoinKind) bool { return kind.KeepsLeft() || kind == sql.Anti }
+
+func (x *execution) prepareSide(w *worker, i int) error {
+	join, side := x.step.Joins[i], &x.sides[i]
+	side.table = newJoinTable(join)
+	err := x.run.Execute(w.ctx, join.Input, func(rows *column.Batch) error {
+		if t := side.table; t != nil && t.hasRoom(x.run, rows, 1) {
+			return t.add(x.run, rows)
+		} else if t != nil {
+			side.spilled = x.newSpilledJoin(i)
+			err := side.spilled.rights.add(w, &t.Batch, len(join.Keys))
+			if side.dropTable(x.run); err != nil {
+				return err
+			}
+		}
+		return cmp.Or(side.spilled.rights.add(w, rows, len(join.Keys)), w.account(0))
+	})
+	switch {
+	case err != nil:
+		return err
+	case side.table == nil:
+		return side.spilled.rights.flush(w)
+	}
+	return side.table.index(w)
+}
+
+func (s *rightSide) dropTable(r *Run) {
+	if s.table != nil {
+		r.giveBack(&s.table.held)
+		s.table = nil
+	}
+}
+
+func (x *execution) releaseSides() {
+	for i := range x.sides {
+		if x.sides[i].dropTable(x.run); x.sides[i].spilled != nil {
+			x.sides[i].spilled.clear()
 		}
 	}
+}
+
+// finishJoins gives the sinks what each join in turn has held back, once the source has ended.
+func (x *execution) finishJoins(ctx context.Context, workers []*worker, sinks []sink) (err error) {
+	for i := 0; i < len(x.sides) && err == nil; i++ {
+		workers[0].ctx = ctx
+		if side := &x.sides[i]; side.table != nil {
+			err = sinks[0].(joiner).unpairedRights(workers[0], i, side.table)
+			side.dropTable(x.run)
+		} else if side.spilled != nil {
+			err = side.spilled.finish(ctx, workers, sinks)
+		}
+		for _, w := range workers {
+			w.forget() // the table's columns, as dictionaries
+		}
+	}
+	return err
 }
 
 // joiner is the sink that passes rows through a step's joins, and on to the sink for its kind.
 type joiner struct {
-	*joining
+	*execution
 	sink
 }
 
@@ -58,19 +110,11 @@ func (j joiner) add(w *worker, in input) error { return j.through(w, 0, in) }
 
 func (j joiner) merge(w *worker, other sink) error { return j.sink.merge(w, other.(joiner).sink) }
 
-// finish first gives the right rows that no left row has matched.
-func (j joiner) finish(w *worker) error {
-	for i, t := range j.tables {
-		for from := 0; t != nil && from < len(t.matched); from += fragment.BlockRows {
-			w.Arena.Reset()
-			rows := slices.DeleteFunc(column.Sequence(w.Arena.Rows(min(len(t.matched)-from, fragment.BlockRows)), from),
-				func(row uint32) bool { return t.matched[row].Load() })
-			if err := j.onward(w, i, &joined{absent{j.types, len(rows)}, nil, i + 1, t.Vectors, rows}); err != nil {
-				return err
-			}
-		}
+func (j joiner) spill(w *worker) error {
+	if s, ok := j.sink.(spiller); ok {
+		return s.spill(w)
 	}
-	return j.sink.finish(w)
+	return nil
 }
 
 // through applies the joins from number i on.
@@ -78,14 +122,34 @@ func (j joiner) through(w *worker, i int, in input) error {
 	switch {
 	case in.len() == 0:
 		return nil
-	case i == len(j.tables):
+	case i == len(j.sides):
 		return j.sink.add(w, in)
 	}
-	join, matched := j.step.Joins[i], w.Arena.New(column.Bool).SetWords(in.len())
+	join, side := j.step.Joins[i], j.sides[i]
+	keys, err := w.evalAll(join.Keys, in)
+	if err != nil {
+		return err
+	} else if side.spilled != nil {
+		return side.spilled.putAside(w, in, keys)
+	}
+	matched := w.Arena.New(column.Bool).SetWords(in.len())
 	clear(matched)
-	visit := func(pairs *joined) error {
-		mark := w.Arena.Mark()
-		defer w.Arena.Rewind(mark)
+	if visit := j.visitor(w, i, side.table, matched); side.table != nil {
+		err = side.table.probe(w, in, keys.Vectors, matched, visit)
+	} else {
+		err = w.expand(join, in, visit)
+	}
+	if err != nil {
+		return err
+	}
+	return j.lefts(w, i, in, matched)
+}
+
+// visitor returns what takes the pairs of join number i whose keys are equal. It marks the rows of those that match.
+func (j joiner) visitor(w *worker, i int, t *joinTable, matched []int64) func(*joined) error {
+	join := j.step.Joins[i]
+	return func(pairs *joined) error {
+		defer w.Arena.Rewind(w.Arena.Mark())
 		pairs.number, pairs.left = i+1, pairs.left.apart()
 		kept, err := w.filter(pairs, join.On)
 		if err != nil || kept.len() == 0 {
@@ -96,25 +160,39 @@ func (j joiner) through(w *worker, i int, in input) error {
 			matched[row] = 1
 		}
 		for k := 0; join.Kind.KeepsRight() && k < len(pairs.rights); k++ {
-			j.tables[i].matched[pairs.rights[k]].Store(true)
+			if flag := &t.matched[pairs.rights[k]]; !flag.Load() {
+				flag.Store(true)
+			}
 		}
 		if join.Kind > sql.Full {
 			return nil
 		}
 		return j.onward(w, i, pairs)
 	}
-	var err error
-	if t := j.tables[i]; t != nil {
-		err = t.probe(w, in, matched, visit)
-	} else {
-		err = w.expand(join, in, visit)
+}
+
+// lefts passes on the left rows that join number i gives on their own, once they have met all right rows.
+func (j joiner) lefts(w *worker, i int, in input, matched []int64) error {
+	kind := j.step.Joins[i].Kind
+	if kind == sql.Inner || kind == sql.Right {
+		return nil
 	}
-	if err != nil || join.Kind == sql.Inner || join.Kind == sql.Right {
-		return err
-	}
-	wanted := column.Bit(join.Kind == sql.Semi)
+	wanted := column.Bit(kind == sql.Semi)
 	rest := w.narrow(in, simd.SelectRange(w.Arena.Rows(len(matched)), matched, wanted, wanted))
 	return j.onward(w, i, &joined{left: rest, number: i + 1, right: absent{j.types, rest.len()}.vectors(i + 1)})
+}
+
+// unpairedRights passes on the rows of a table that no left row has matched, if its join keeps them.
+func (j joiner) unpairedRights(w *worker, i int, t *joinTable) error {
+	for from := 0; from < len(t.matched); from += fragment.BlockRows {
+		w.Arena.Reset()
+		rows := slices.DeleteFunc(column.Sequence(w.Arena.Rows(min(len(t.matched)-from, fragment.BlockRows)), from),
+			func(row uint32) bool { return t.matched[row].Load() })
+		if err := j.onward(w, i, &joined{absent{j.types, len(rows)}, nil, i + 1, t.Vectors, rows}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // onward filters what join number i gave, and passes it to the next.
@@ -126,92 +204,5 @@ func (j joiner) onward(w *worker, i int, rows input) error {
 	if err != nil {
 		return err
 	}
-	return w.account(j.size())
-}
-
-// joined is the input of pairs of rows.
-type joined struct {
-	left   input
-	lefts  []uint32 // do not descend; nil for all
-	number int      // of the right side, as a source
-	right  []*column.Vector
-	rights []uint32 // nil if the right side is the constants in right
-}
-
-func (j *joined) len() int {
-	if j.lefts == nil {
-		return j.left.len()
-	}
-	return len(j.lefts)
-}
-
-func (j *joined) column(w *worker, index int) (*column.Vector, error) {
-	if sql.SourceOf(index) == j.number {
-		if v := j.right[sql.PlaceOf(index)]; j.rights != nil {
-			return w.Arena.Coded(v, j.rights), nil
-		}
-		return w.Arena.Repeat(j.right[sql.PlaceOf(index)], j.len()), nil
-	} else if j.lefts == nil {
-		return j.left.column(w, index)
-	}
-	// Only the left rows that are in a pair are read, and each once.
-	distinct, places := w.Arena.Rows(len(j.lefts))[:0], w.Arena.Rows(len(j.lefts))
-	for i, row := range j.lefts {
-		if i == 0 || row != j.lefts[i-1] {
-			distinct = append(distinct, row)
-		}
-		places[i] = uint32(len(distinct) - 1)
-	}
-	v, err := w.narrow(j.left, distinct).column(w, index)
-	switch {
-	case err != nil || len(distinct) == len(places):
-		return v, err
-	case v.Dict == nil:
-		return w.Arena.Coded(v, places), nil
-	}
-	return w.Arena.Take(v, places), nil
-}
-
-func (j *joined) take(w *worker, rows []uint32) input {
-	some := *j
-	if some.lefts = w.compose(j.lefts, rows); j.rights != nil {
-		some.rights = w.compose(j.rights, rows)
-	}
-	return &some
-}
-
-func (j *joined) apart() input {
-	return &joined{j.left.apart(), j.lefts, j.number, j.right, j.rights}
-}
-
-func (j *joined) isCoded(index int) bool {
-	return sql.SourceOf(index) == j.number || j.left.isCoded(index)
-}
-
-func (*joined) shortcut(*worker, *sql.Expr) (*column.Vector, error) { return nil, nil }
-
-// absent is the input of rows that are all NULL.
-type absent struct {
-	types map[int]column.Type
-	n     int
-}
-
-func (a absent) len() int { return a.n }
-func (a absent) column(w *worker, index int) (*column.Vector, error) {
-	return w.Arena.Constant(a.types[index], column.Value{}, a.n), nil
-}
-func (a absent) take(_ *worker, rows []uint32) input               { return absent{a.types, len(rows)} }
-func (a absent) apart() input                                      { return a }
-func (absent) isCoded(int) bool                                    { return false }
-func (absent) shortcut(*worker, *sql.Expr) (*column.Vector, error) { return nil, nil }
-
-// vectors returns one NULL for each column of a source that is read.
-func (a absent) vectors(source int) (vectors []*column.Vector) {
-	for index, t := range a.types {
-		if sql.SourceOf(index) == source {
-			vectors = column.Extend(vectors, sql.PlaceOf(index)+1)
-			vectors[sql.PlaceOf(index)] = column.Of(t, column.Value{})
-		}
-	}
-	return vectors
+	return w.settle(j, 0)
 }

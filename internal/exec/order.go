@@ -91,20 +91,11 @@ func (o order) sort(w *worker, keys *column.Batch) ([]uint32, error) {
 	if len(o) == 0 || keys.N < 2 {
 		return rows, nil
 	}
-	const perRow = 16 + 2*24 + 4
-	if err := w.account(w.holding + perRow*keys.N); err != nil {
-		return nil, err
-	}
 	entries := make([]entry, keys.N)
-	for i, rank := range o.ranks(w, keys.Vectors[0]) {
-		entries[i] = entry{rank: rank, row: uint32(i)}
-	}
-	if len(o) > 1 && keys.Vectors[0].Type.IsWord() {
-		for i, next := range o[1:].ranks(w, keys.Vectors[1]) {
-			if e := &entries[i]; e.rank != o.nullRank() {
-				e.next = next
-			}
-		}
+	for from := 0; from < keys.N; from += fragment.BlockRows {
+		mark := w.Arena.Mark()
+		o.enter(w, entries[from:], w.view(&column.Batch{Vectors: keys.Vectors[:min(len(o), 2)]}, rows[from:min(from+fragment.BlockRows, keys.N)]), from)
+		w.Arena.Rewind(mark)
 	}
 	entries = sortEntries(w.ctx, entries)
 	calls, err := 0, w.ctx.Err()
@@ -125,6 +116,20 @@ func (o order) sort(w *worker, keys *column.Batch) ([]uint32, error) {
 		}
 	}
 	return rows, err
+}
+
+// enter sets an entry for each row of a batch. They are numbered from first.
+func (o order) enter(w *worker, entries []entry, keys *column.Batch, first int) {
+	for i, rank := range o.ranks(w, keys.Vectors[0]) {
+		entries[i] = entry{rank: rank, row: uint32(first + i)}
+	}
+	if len(o) > 1 && keys.Vectors[0].Type.IsWord() {
+		for i, next := range o[1:].ranks(w, keys.Vectors[1]) {
+			if e := &entries[i]; e.rank != o.nullRank() {
+				e.next = next
+			}
+		}
+	}
 }
 
 // An entry is a row and its rank. Where that stands for just one value, next is the rank of the second key.
@@ -160,24 +165,34 @@ func sortEntries(ctx context.Context, from []entry) []entry {
 
 // hold adds rows to those that a sink keeps, if the query has the memory for them.
 func (w *worker) hold(kept, rows *column.Batch) error {
-	size := kept.Size()
-	for _, v := range rows.Vectors {
-		size += v.FlatSize()
-	}
-	if err := w.account(size); err != nil {
+	if err := w.account(kept.Size() + flatSize(rows)); err != nil {
 		return err
 	}
 	kept.Append(rows)
 	return nil
 }
 
+// view returns some rows of a batch without copying their values.
+func (w *worker) view(batch *column.Batch, rows []uint32) *column.Batch {
+	out := &column.Batch{N: len(rows), Vectors: make([]*column.Vector, len(batch.Vectors))}
+	for i, v := range batch.Vectors {
+		if v.Dict == nil {
+			out.Vectors[i] = w.Arena.Coded(v, rows)
+		} else {
+			out.Vectors[i] = w.Arena.Take(v, rows)
+		}
+	}
+	return out
+}
+
 // emitRows emits some rows of a batch, a block's worth at a time.
 func (w *worker) emitRows(batch *column.Batch, rows []uint32, emit Emit) error {
 	for some := range slices.Chunk(rows, min(fragment.BlockRows, maxCells/max(len(batch.Vectors), 1))) {
-		w.Arena.Reset()
-		if err := cmp.Or(w.ctx.Err(), emit(batch.Take(&w.Arena, some))); err != nil {
+		mark := w.Arena.Mark()
+		if err := cmp.Or(w.ctx.Err(), emit(w.view(batch, some))); err != nil {
 			return err
 		}
+		w.Arena.Rewind(mark)
 	}
 	return nil
 }

@@ -86,7 +86,7 @@ func (p *partials) compute(w *worker, t *task, out sink) error {
 		return err
 	} else if share.shed(); share.size() > maxPartialSize {
 		p.tooLarge.Store(true)
-		return w.account(out.size())
+		return w.settle(out, 0)
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -102,5 +102,5 @@ func (p *partials) compute(w *worker, t *task, out sink) error {
 		p.entries.Set(p.key(t), whole.merged)
 		whole.merged = nil
 	}
-	return w.account(out.size())
+	return w.settle(out, 0)
 }

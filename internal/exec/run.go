@@ -2,12 +2,12 @@
 //
 // Each step has a sink that takes the rows which pass its filter. A step that reads a table has one
 // sink on every core; each holds a partial, and they are merged when the blocks run out.
+// What a step has no memory for goes to disk; memory.go says when.
 package exec
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"sync"
 	"sync/atomic"
 
@@ -15,6 +15,7 @@ import (
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fragment"
+	"github.com/varve-db/varve/internal/spill"
 	"github.com/varve-db/varve/internal/sql"
 )
 
@@ -48,6 +49,7 @@ type Run struct {
 	*Engine
 	Source  Source
 	Account *budget.Account
+	Spill   *spill.File
 	// MaxSize bounds the bytes of one vector.
 	MaxSize  int
 	UseCache bool
@@ -70,76 +72,6 @@ type sink interface {
 	// finish emits what it has held back.
 	finish(w *worker) error
 	size() int
-}
-
-// Execute runs a step and those before it.
-func (r *Run) Execute(ctx context.Context, step *sql.Step, emit Emit) error {
-	if step.Limit == 0 {
-		return nil
-	}
-	joins, err := r.prepareJoins(ctx, r.resolve(ctx, step))
-	defer joins.release(r)
-	if step = joins.step; err != nil {
-		return err
-	}
-	enough := errors.New("enough rows")
-	if emit = r.limited(step, enough, emit); step.Scan != nil {
-		err = r.scan(ctx, joins, emit)
-	} else {
-		err = r.follow(ctx, joins, emit)
-	}
-	if errors.Is(err, enough) {
-		return nil
-	}
-	return err
-}
-
-// follow runs a step at the root, over a source that is not a table.
-func (r *Run) follow(ctx context.Context, joins *joining, emit Emit) error {
-	w, step := r.worker(ctx), joins.step
-	defer w.release()
-	s := joins.sinks(nil, emit)()
-	add := func(batch *column.Batch) error {
-		w.Arena.Reset()
-		in, err := w.filter(batchInput{batch}, step.Where)
-		if err == nil && in.len() > 0 {
-			err = s.add(w, in)
-		}
-		if err != nil {
-			return err
-		}
-		return w.account(s.size())
-	}
-	if err := r.produce(ctx, step.Source, add); err != nil {
-		return err
-	}
-	return s.finish(w)
-}
-
-// sinks returns the function that makes the sinks of a step. scan is nil at the root.
-func (j *joining) sinks(scan *scan, emit Emit) func() sink {
-	if len(j.tables) == 0 {
-		return kindSinks(j.step, scan, emit)
-	}
-	inner := kindSinks(j.step, nil, emit) // whose rows are then not those of the scan
-	return func() sink { return joiner{j, inner()} }
-}
-
-func kindSinks(step *sql.Step, scan *scan, emit Emit) func() sink {
-	switch step.Kind {
-	case sql.Group:
-		rows := 0
-		if scan != nil {
-			rows = scan.rows
-		}
-		return func() sink { return newGrouping(step, emit, rows) }
-	case sql.Sort:
-		shared := newSorting(step, scan)
-		return func() sink { return &sorter{sorting: shared, emit: emit} }
-	case sql.Window:
-		return func() sink { return newWindowing(step, emit) }
-	}
-	return func() sink { return &projection{step, emit} }
 }
 
 // limited applies a step's offset and limit, and lets one goroutine emit at a time. It stops the work with the error enough.

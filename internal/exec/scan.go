@@ -36,8 +36,8 @@ type scan struct {
 	partials *partials // if they are to be cached
 }
 
-func (r *Run) scan(ctx context.Context, joins *joining, emit Emit) error {
-	step := joins.step
+func (r *Run) scan(ctx context.Context, x *execution) error {
+	step := x.step
 	fragments, total, err := r.Source.Fragments(ctx, step.Scan)
 	if err != nil {
 		return err
@@ -50,7 +50,9 @@ func (r *Run) scan(ctx context.Context, joins *joining, emit Emit) error {
 	for _, f := range fragments {
 		s.tasks, s.rows = append(s.tasks, &task{scan: s, fragment: f}), s.rows+f.Rows
 	}
-	s.newSink, s.partials = joins.sinks(s, emit), r.partialsOf(step)
+	if s.newSink = x.sinks(s); !x.spills {
+		s.partials = r.partialsOf(step)
+	}
 	for i, t := range s.tasks {
 		t.number = i
 	}
@@ -63,12 +65,16 @@ func (r *Run) scan(ctx context.Context, joins *joining, emit Emit) error {
 	workers, sinks := make([]*worker, min(r.Cores, s.rows/rowsPerCore+1)), []sink(nil)
 	for i := range workers {
 		workers[i], sinks = r.worker(ctx), append(sinks, s.newSink())
+		workers[i].peers = len(workers)
 		defer workers[i].release()
 	}
 	err = inParallel(ctx, len(workers), func(ctx context.Context, i int) error {
 		workers[i].ctx = ctx
 		return s.work(workers[i], sinks[i])
 	})
+	if err == nil {
+		err = x.finishJoins(ctx, workers, sinks)
+	}
 	for n := len(sinks); n > 1 && err == nil; n = (n + 1) / 2 {
 		err = inParallel(ctx, n/2, func(ctx context.Context, i int) error {
 			w, other := workers[i], n-1-i
@@ -77,10 +83,10 @@ func (r *Run) scan(ctx context.Context, joins *joining, emit Emit) error {
 				return err
 			}
 			sinks[other] = nil
-			return cmp.Or(workers[other].account(0), w.account(sinks[i].size()))
+			return cmp.Or(workers[other].account(0), w.settleMerged(sinks[i]))
 		})
 	}
-	if workers[0].ctx = ctx; err != nil {
+	if workers[0].ctx, workers[0].peers = ctx, 1; err != nil {
 		return err
 	}
 	return sinks[0].finish(workers[0])
@@ -155,7 +161,7 @@ func (s *scan) prepare(w *worker, t *task, out sink) error {
 	if cached := s.partials.find(t); cached != nil {
 		t.touched.Store(true)
 		w.run.Stats.FragmentsCached.Add(1)
-		return cmp.Or(out.merge(w, cached), w.account(out.size()))
+		return cmp.Or(out.merge(w, cached), w.settle(out, 0))
 	}
 	return t.open(w)
 }
@@ -177,7 +183,10 @@ func (s *scan) feed(w *worker, t *task, out sink, besides int) (taken int, err e
 		if err == nil && b != nil {
 			err = s.add(w, b, out)
 		}
-		if err = cmp.Or(err, w.account(out.size()+besides)); err != nil {
+		if err == nil {
+			err = w.settle(out, besides)
+		}
+		if err != nil {
 			return taken, err
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/varve-db/varve/internal/catalog"
@@ -11,11 +12,18 @@ import (
 	"github.com/varve-db/varve/internal/fragment"
 	"github.com/varve-db/varve/internal/function"
 	"github.com/varve-db/varve/internal/simd"
+	"github.com/varve-db/varve/internal/spill"
 	"github.com/varve-db/varve/internal/sql"
 )
 
-// maxLateRows is the most rows that are fetched after sorting. More are read as the scan goes.
-const maxLateRows = 1 << 16
+const (
+	// maxLateRows is the most rows that are fetched after sorting. More are read as the scan goes.
+	maxLateRows = 1 << 16
+	// maxSortRows is the most rows that are sorted in memory, where they are numbered in 32 bits.
+	maxSortRows = 1<<31 - 1
+	// sortingPerRow is the memory that order.sort takes.
+	sortingPerRow = 2*24 + 4
+)
 
 // sorting is what the sinks of a Sort step share.
 type sorting struct {
@@ -27,18 +35,32 @@ type sorting struct {
 	late bool
 	// cutoff is a rank that enough rows reach. A row with a higher one is not wanted.
 	cutoff atomic.Int64
+
+	// others are the outputs that are neither keys nor constants. places says where each output is in the rows that are kept.
+	others []*sql.Expr
+	places []int
+
+	mu      sync.Mutex
+	streams []*spill.Stream // all that were made
 }
 
 func newSorting(step *sql.Step, scan *scan) *sorting {
 	s := &sorting{order: step.Order, step: step, scan: scan, keep: math.MaxInt / 2}
 	s.cutoff.Store(math.MaxInt64)
-	if step.Limit == sql.NoLimit {
-		return s
+	if step.Limit != sql.NoLimit {
+		s.keep = int(step.Offset + step.Limit)
 	}
-	s.keep = int(step.Offset + step.Limit)
-	if scan != nil {
+	if step.Limit != sql.NoLimit && scan != nil {
 		scan.sorting, s.late = s, s.keep <= maxLateRows
 		slices.SortStableFunc(scan.tasks, func(a, b *task) int { return cmp.Compare(s.bestOfFragment(a.fragment), s.bestOfFragment(b.fragment)) })
+	}
+	for i := 0; i < len(step.Exprs) && !s.late; i++ {
+		e := step.Exprs[i]
+		place := slices.IndexFunc(s.order, func(key sql.SortKey) bool { return key.Expr.ID == e.ID })
+		if place < 0 && e.Op != sql.Constant {
+			place, s.others = len(s.order)+len(s.others), append(s.others, e)
+		}
+		s.places = append(s.places, place)
 	}
 	return s
 }
@@ -78,10 +100,12 @@ func (s *sorting) best(t *task, block int) int64 {
 type sorter struct {
 	*sorting
 	emit Emit
-	// rows holds the sort keys, and then the outputs or the address.
+	// rows holds the sort keys, and then the other outputs or the address.
 	rows column.Batch
 	// full says that the first rows are as many as are wanted, and in order.
 	full bool
+	// runs have the rows that came before those, each in order.
+	runs []*spill.Stream
 }
 
 func (s *sorter) add(w *worker, in input) error {
@@ -105,16 +129,39 @@ func (s *sorter) add(w *worker, in input) error {
 	if s.late {
 		keys.Vectors = append(keys.Vectors, in.(*block).addresses(w))
 	} else {
-		outputs, err := w.evalAll(s.step.Exprs, in)
+		outputs, err := w.evalAll(s.others, in)
 		if err != nil {
 			return err
 		}
 		keys.Vectors = append(keys.Vectors, outputs.Vectors...)
 	}
-	if err := w.hold(&s.rows, keys); err != nil || s.rows.N < s.keep || s.full && s.rows.N < s.keep+s.keep/2 {
+	if err := s.hold(w, keys); err != nil || s.rows.N < s.keep || s.full && s.rows.N < s.keep+s.keep/2 {
 		return err
 	}
 	return s.trim(w)
+}
+
+// hold adds rows to those that are kept. A dictionary may stand for more than fits, so then they go a few at a time.
+func (s *sorter) hold(w *worker, rows *column.Batch) error {
+	size := flatSize(rows) + sortingPerRow*rows.N
+	if w.run.isCrowded(s.size()+size, w.holding, w.peers) || s.rows.N+rows.N > maxSortRows {
+		if err := cmp.Or(s.spill(w), w.account(0)); err != nil {
+			return err
+		}
+		if rows.N > 1 && w.run.isCrowded(size, 0, w.peers) {
+			defer w.Arena.Rewind(w.Arena.Mark())
+			all := column.Sequence(w.Arena.Rows(rows.N), 0)
+			if err := s.hold(w, w.view(rows, all[:rows.N/2])); err != nil {
+				return err
+			}
+			return s.hold(w, w.view(rows, all[rows.N/2:]))
+		}
+	}
+	if err := w.account(s.size() + size); err != nil {
+		return err
+	}
+	s.rows.Append(rows)
+	return nil
 }
 
 // contenders returns the rows that the first key alone does not rule out.
@@ -160,30 +207,15 @@ func (s *sorter) trim(w *worker) error {
 	return nil
 }
 
-func (s *sorter) merge(_ *worker, other sink) error {
-	s.rows.Append(&other.(*sorter).rows)
-	return nil
-}
-
-func (s *sorter) finish(w *worker) error {
-	if s.rows.N == 0 {
+func (s *sorter) merge(w *worker, sink sink) error {
+	other := sink.(*sorter)
+	if len(s.runs)+len(other.runs) == 0 && s.rows.N+other.rows.N <= maxSortRows {
+		s.rows.Append(&other.rows)
 		return nil
 	}
-	w.Arena.Reset()
-	sorted, err := s.sort(w, &s.rows)
-	if err != nil {
-		return err
-	}
-	sorted, outputs := sorted[:min(len(sorted), s.keep)], &column.Batch{Vectors: s.rows.Vectors[len(s.order):]}
-	if s.late {
-		addresses := make([]int64, len(sorted))
-		column.Gather(addresses, outputs.Vectors[0].Words, sorted)
-		if outputs, err = s.scan.fetch(w, addresses); err != nil {
-			return err
-		}
-		column.Sequence(sorted, 0)
-	}
-	return w.emitRows(outputs, sorted, s.emit)
+	err := cmp.Or(s.spill(w), other.spill(w))
+	s.runs = append(s.runs, other.runs...)
+	return err
 }
 
-func (s *sorter) size() int { return s.rows.Size() }
+func (s *sorter) size() int { return s.rows.Size() + sortingPerRow*s.rows.N }

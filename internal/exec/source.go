@@ -3,7 +3,6 @@ package exec
 import (
 	"cmp"
 	"context"
-	"slices"
 	"sync"
 
 	"github.com/varve-db/varve/internal/column"
@@ -34,9 +33,11 @@ func (r *Run) produce(ctx context.Context, source sql.Source, emit Emit) error {
 		if err != nil {
 			return err
 		}
-		return emitAll(rows, emit)
+		return rows.emit(ctx, r, emit)
 	case source.Recursion != nil:
 		return r.recur(ctx, source.Recursion, emit)
+	case source.Working != 0:
+		return ctx.Value(lastRound(source.Working)).(*keptRows).emit(ctx, r, emit)
 	}
 	return emit(&column.Batch{N: 1})
 }
@@ -77,18 +78,14 @@ func newHeldRows(types []column.Type) *heldRows {
 }
 
 func (h *heldRows) add(r *Run, rows *column.Batch) error {
-	size := h.Size()
-	for _, v := range rows.Vectors {
-		size += v.FlatSize()
-	}
-	if err := r.Account.Resize(&h.held, size); err != nil {
+	if err := r.Account.Resize(&h.held, h.Size()+flatSize(rows)); err != nil {
 		return err
 	}
 	h.Append(rows)
 	return nil
 }
 
-func (h *heldRows) release(r *Run) { _ = r.Account.Resize(&h.held, 0) } // giving back cannot fail
+func (h *heldRows) release(r *Run) { r.giveBack(&h.held) }
 
 // collect runs a step, and holds its rows.
 func (r *Run) collect(ctx context.Context, step *sql.Step) (*heldRows, error) {
@@ -100,52 +97,78 @@ func (r *Run) collect(ctx context.Context, step *sql.Step) (*heldRows, error) {
 	return all, err
 }
 
+// keptRows are rows that are read again later: in memory while they fit, and otherwise on disk.
+type keptRows struct {
+	memory heldRows
+	disk   *spool
+	n      int
+}
+
+func (k *keptRows) add(w *worker, rows *column.Batch) error {
+	k.n += rows.N
+	if k.disk == nil {
+		// They may stay for long, so they take half the usual share.
+		if !w.run.isCrowded(k.memory.Size()+flatSize(rows), k.memory.held, 2) {
+			return k.memory.add(w.run, rows)
+		}
+		k.disk = w.run.newSpool()
+		if err := k.disk.addAll(w, &k.memory.Batch); err != nil {
+			return err
+		}
+		k.memory.Batch = column.Batch{}
+	}
+	return cmp.Or(k.disk.addAll(w, rows), w.run.Account.Resize(&k.memory.held, k.disk.rows.Size()))
+}
+
+// flush follows the last add.
+func (k *keptRows) flush(w *worker) error {
+	if k.disk == nil {
+		return nil
+	}
+	err := k.disk.flush(w)
+	k.disk.rows = column.Batch{}
+	k.memory.release(w.run)
+	return err
+}
+
+func (k *keptRows) emit(ctx context.Context, r *Run, emit Emit) error {
+	if k.disk != nil {
+		return r.read(ctx, k.disk.stream, emit)
+	}
+	return emitAll(&k.memory.Batch, emit)
+}
+
+func (k *keptRows) clear(r *Run) {
+	if k.memory.release(r); k.disk != nil {
+		k.disk.stream.Clear()
+	}
+	*k = keptRows{}
+}
+
 // sharedRows are those of a shared step. They are kept until the query ends.
 type sharedRows struct {
 	mu   sync.Mutex
-	rows *heldRows
+	rows *keptRows
 }
 
-func (s *sharedRows) get(ctx context.Context, r *Run, step *sql.Step) (*column.Batch, error) {
+func (s *sharedRows) get(ctx context.Context, r *Run, step *sql.Step) (*keptRows, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.rows == nil {
-		rows, err := r.collect(ctx, step)
-		if err != nil {
-			return nil, err
-		}
-		s.rows = rows
+	if s.rows != nil {
+		return s.rows, nil
 	}
-	return &s.rows.Batch, nil
-}
-
-// recur holds the rows of one round for the next; and, if repeats are to be dropped, the keys of all.
-func (r *Run) recur(ctx context.Context, recursion *sql.Recursion, emit Emit) error {
-	w := r.worker(ctx)
+	w, rows := r.worker(ctx), new(keptRows)
 	defer w.release()
-	seen, last := column.NewInterner(column.Text), new(heldRows)
-	defer func() { last.release(r) }()
-	for step := recursion.Seed; ; step = recursion.Round(&last.Batch) {
-		round := newHeldRows(step.Types())
-		err := r.Execute(ctx, step, func(rows *column.Batch) error {
-			if w.Arena.Reset(); recursion.Distinct {
-				var key []byte
-				rows = rows.Take(&w.Arena, slices.DeleteFunc(column.Sequence(w.Arena.Rows(rows.N), 0), func(row uint32) bool {
-					key = appendKey(key[:0], rows.Vectors, int(row))
-					before := seen.Values.N
-					return int(seen.Intern(key)) < before
-				}))
-			}
-			if err := cmp.Or(round.add(r, rows), w.account(seen.Size())); err != nil || rows.N == 0 {
-				return err
-			}
-			return emit(rows)
-		})
-		last.release(r)
-		if last = round; err != nil || round.N == 0 {
-			return err
-		}
+	err := r.Execute(ctx, step, func(batch *column.Batch) error { return rows.add(w, batch) })
+	if err == nil {
+		err = rows.flush(w)
 	}
+	if err != nil {
+		rows.clear(r)
+		return nil, err
+	}
+	s.rows = rows
+	return rows, nil
 }
 
 // appendKey appends bytes that are equal for rows whose values are, or are both NULL.

@@ -22,6 +22,7 @@ type worker struct {
 	run     *Run
 	held    int // bytes, in the query's account
 	holding int // those of them that are not scratch
+	peers   int // how many workers, with this one, are filling sinks of one step
 
 	// overDictionary remembers what an expression gave for the entries of a dictionary, or nil if it failed.
 	overDictionary map[dictionaryUse]*column.Vector
@@ -38,14 +39,14 @@ func (r *Run) worker(ctx context.Context) *worker {
 	if w.overDictionary == nil || w.Arena.Size() > r.MaxSize/2 { // what an earlier query left would count against this one
 		w = &worker{overDictionary: map[dictionaryUse]*column.Vector{}}
 	}
-	w.ctx, w.run, w.holding, w.Allowance = ctx, r, 0, r.PageAllowance
+	w.ctx, w.run, w.holding, w.peers, w.Allowance = ctx, r, 0, 1, r.PageAllowance
 	w.Arena.Reset()
 	return w
 }
 
 func (w *worker) release() {
 	r := w.run
-	_ = r.Account.Resize(&w.held, 0) // giving back cannot fail
+	r.giveBack(&w.held)
 	w.forget()
 	w.ctx, w.run = nil, nil
 	if w.Arena.Release() <= maxKeptArena {

@@ -13,6 +13,7 @@ import (
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/catalog/sqlite"
 	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/spill"
 	"github.com/varve-db/varve/internal/store/folder"
 )
 
@@ -20,6 +21,7 @@ import (
 const (
 	CatalogFile = "catalog.db"
 	StoreFolder = "store"
+	SpillFolder = "spill"
 	lockFile    = "lock"
 )
 
@@ -50,6 +52,8 @@ func Open(ctx context.Context, dir string, config Config) (_ *Node, err error) {
 			return nil, fault.Corruption("%s has stored fragments but no %s; put that file back", dir, CatalogFile)
 		}
 	}
+	config.SpillFolder = filepath.Join(dir, SpillFolder)
+	spill.Sweep(config.SpillFolder)
 	store, err := folder.Open(filepath.Join(dir, StoreFolder))
 	if err != nil {
 		return nil, err

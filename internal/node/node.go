@@ -2,9 +2,11 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
+	"os"
 	"runtime"
 	"sync"
 	"time"
@@ -51,6 +53,8 @@ type Config struct {
 	Settings
 	Log *slog.Logger
 	Now func() time.Time
+	// SpillFolder is where queries keep the rows that do not fit in memory. Open sets it; otherwise it may be left to the system.
+	SpillFolder string
 }
 
 // A Node is a writer, a root with its reader, and a worker, over one catalog and store.
@@ -75,7 +79,7 @@ func New(storage *catalog.Storage, config Config) *Node {
 	n := &Node{
 		Storage: storage, config: config, stop: func() {}, unlock: func() error { return nil },
 		Writer: ingest.New(storage, ingest.Config{Limits: config.Limits, Memory: shares.Ingest, InlineSize: config.InlineSize, Now: config.Now}),
-		Root:   query.New(storage, config.Limits, shares),
+		Root:   query.New(storage, config.Limits, shares, cmp.Or(config.SpillFolder, os.TempDir())),
 		Worker: maintain.New(storage, maintain.Config{
 			Target: target, Parallel: max(min(runtime.GOMAXPROCS(0)/2, int(int64(shares.Jobs)/target.RawSize)), 1), Log: config.Log,
 		}),

@@ -16,6 +16,7 @@ import (
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/fragment"
 	"github.com/varve-db/varve/internal/schema"
+	"github.com/varve-db/varve/internal/spill"
 	"github.com/varve-db/varve/internal/sql"
 )
 
@@ -23,6 +24,7 @@ import (
 type Root struct {
 	Memory *budget.Pool
 	Cache  *fragment.Cache
+	Disk   *spill.Disk
 	Engine exec.Engine
 
 	storage *catalog.Storage
@@ -30,13 +32,14 @@ type Root struct {
 	slots   *semaphore.Weighted
 }
 
-// New returns a Root.
-func New(storage *catalog.Storage, limits budget.Limits, shares budget.Shares) *Root {
+// New returns a Root, whose queries spill to a folder.
+func New(storage *catalog.Storage, limits budget.Limits, shares budget.Shares, spillFolder string) *Root {
 	if limits.MaxQueryMemory == 0 {
 		limits.MaxQueryMemory = shares.Queries
 	}
 	return &Root{
 		Memory: budget.NewPool(shares.Queries), Cache: fragment.NewCache(int64(shares.Cache)),
+		Disk:    spill.NewDisk(spillFolder, limits.MaxSpillSize),
 		Engine:  exec.Engine{Cores: runtime.GOMAXPROCS(0), Partials: exec.NewPartialCache(int64(shares.Results))},
 		storage: storage, limits: limits, slots: semaphore.NewWeighted(int64(limits.MaxQueries)),
 	}
@@ -52,6 +55,7 @@ type Stats struct {
 	Blocks          int64 `json:"blocks"`
 	BlocksPruned    int64 `json:"blocks_pruned"`
 	StoreRequests   int64 `json:"store_requests"`
+	BytesSpilled    int64 `json:"bytes_spilled"`
 }
 
 // Options vary how a query runs.
@@ -75,9 +79,11 @@ func (r *Root) Run(ctx context.Context, snap *catalog.Snapshot, q *sql.Query, op
 	defer r.slots.Release(1)
 	account := r.Memory.Open(r.limits.MaxQueryMemory)
 	defer account.Close()
+	file := r.Disk.Open()
+	defer file.Close()
 
 	run := &exec.Run{
-		Engine: &r.Engine, Source: source{r, snap}, Account: account, MaxSize: int(account.Limit()) / (2 * r.Engine.Cores),
+		Engine: &r.Engine, Source: source{r, snap}, Account: account, Spill: file, MaxSize: int(account.Limit()) / (2 * r.Engine.Cores),
 		UseCache: !options.BypassCache, PageAllowance: r.Cache.PageAllowance() / int64(r.Engine.Cores), Rows: options.Rows,
 	}
 	err := run.Execute(ctx, q.Root, emit)
@@ -87,7 +93,7 @@ func (r *Root) Run(ctx context.Context, snap *catalog.Snapshot, q *sql.Query, op
 	s := &run.Stats
 	return Stats{
 		s.RowsScanned.Load(), s.BytesRead.Load(), s.Fragments.Load(), s.FragmentsPruned.Load(), s.FragmentsCached.Load(),
-		s.Blocks.Load(), s.BlocksPruned.Load(), s.StoreRequests.Load(),
+		s.Blocks.Load(), s.BlocksPruned.Load(), s.StoreRequests.Load(), file.Written(),
 	}, err
 }
 
