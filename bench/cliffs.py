@@ -6,6 +6,7 @@ Linux only. Exits with status 1 if any answer is wrong.
 
 import argparse
 import json
+import os
 import re
 import statistics
 import subprocess
@@ -16,12 +17,14 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import IO, TypeVar
 
 from bench import BATCH_BYTES, CORES, NDJSON, ClickHouse, Engine, Query, Varve, call, read_queries, timed
 
 E = TypeVar("E", bound=Engine)
+JSON = "application/json"
 QUERIES = read_queries("queries.sql")
 
 
@@ -167,6 +170,62 @@ def scale(args: argparse.Namespace) -> None:
             print(f"Peak RSS {varve.peak_rss() / 1e6:.0f} MB while querying.")
 
 
+def visits(first: int, last: int) -> bytes:
+    """Events whose integer and text keys are all distinct, and in no order."""
+    event = '{"n":%d,"user":%d,"session":"s-%016x"}\n'
+    keys = ((n, n * 0x9E3779B97F4A7C15 % 2**63) for n in range(first, last))
+    return "".join([event % (n, key, key) for n, key in keys]).encode()
+
+
+def groups(args: argparse.Namespace) -> None:
+    """A group for each row, in little memory, while a sender keeps writing to the same table."""
+    rows, route, batch = args.rows, "/api/v1/tables/visits/events", 50_000
+    loaded, total = f"FROM visits WHERE n < {rows}", rows * (rows - 1) // 2
+    summary = "SELECT count(*) AS n, max(c) AS most, sum(s) AS total FROM ({}) g"
+    grouped = {"n": rows, "most": 1, "total": total}
+    cases = {
+        "integer keys": (summary.format(f'SELECT count(*) c, sum(n) s {loaded} GROUP BY "user"'), grouped),
+        "text keys": (summary.format(f"SELECT count(*) c, sum(n) s {loaded} GROUP BY session"), grouped),
+        "count(DISTINCT)": (f"SELECT count(DISTINCT session) AS n {loaded}", {"n": rows}),
+        "sort": (f"SELECT n {loaded} ORDER BY n DESC OFFSET {rows - 8} LIMIT 1", {"n": 7}),
+        "join": (
+            f'SELECT count(*) AS n, sum(b.n) AS total FROM visits a JOIN visits b USING ("user") WHERE b.n < {rows}',
+            {"n": rows, "total": total},
+        ),
+    }
+    os.environ.update(VARVE_MEMORY=args.memory, VARVE_MAX_QUERY_TIME="1h")
+    with started(Varve, args.varve) as varve, ThreadPoolExecutor(1) as background:
+        for first in range(0, rows, batch):
+            call(varve.port, "POST", route, visits(first, min(first + batch, rows)), NDJSON)
+        print(f"{rows:,} rows under --memory {args.memory}: peak RSS {varve.peak_rss() / 2**20:.0f} MiB while loading.")
+        done = threading.Event()
+
+        def keep_sending() -> tuple[int, float]:
+            sent, slowest = 0, 0.0
+            while not done.wait(0.1):
+                events = visits(rows + sent, rows + sent + 5000)
+                slowest = max(slowest, timed(partial(call, varve.port, "POST", route, events, NDJSON)))
+                sent += 5000
+            return sent, slowest
+
+        sending = background.submit(keep_sending)
+        try:
+            for name, (text, want) in cases.items():
+                began = time.perf_counter()
+                reply = json.loads(call(varve.port, "POST", "/api/v1/query", json.dumps({"sql": text}).encode(), JSON))
+                for heading, got in zip(reply["columns"], reply["rows"][0], strict=True):
+                    expect(f"{name}, {heading['name']}", int(got), want[heading["name"]])
+                print(
+                    f"{name}: {time.perf_counter() - began:.1f} s, {reply['stats']['bytes_spilled'] / 1e6:,.0f} MB spilled,",
+                    f"peak RSS so far {varve.peak_rss() / 2**20:.0f} MiB",
+                )
+        finally:
+            done.set()
+        sent, slowest = sending.result()
+        expect("rows", count(varve, sql("SELECT count(*) AS n FROM visits")), rows + sent)
+        print(f"Meanwhile {sent:,} events were written; the slowest request took {1000 * slowest:.0f} ms.")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--varve", type=Path, required=True, metavar="PATH")
@@ -184,6 +243,10 @@ def main() -> None:
     case.add_argument("corpus", type=Path)
     case.add_argument("--rows", type=int, default=50_000_000)
     case.set_defaults(run=scale)
+    case = cases.add_parser("groups", help=groups.__doc__)
+    case.add_argument("--rows", type=int, default=100_000_000)
+    case.add_argument("--memory", default="2GiB")
+    case.set_defaults(run=groups)
     args = parser.parse_args()
     args.run(args)
 

@@ -37,6 +37,10 @@ func (t *task) testPattern(w *worker, e *sql.Expr, made *test) error {
 	var parts []*test
 	for i := range stored {
 		switch c := &stored[i]; {
+		case c.Type == column.Sketch: // whose bytes are not its text
+			if t.scan.columns[e.Only].Name != sql.AnyField {
+				parts = append(parts, t.spelling(stored[i:i+1], pattern))
+			}
 		case c.Layout != fragment.Bucket && !c.Type.IsWord():
 			probe, err := w.Probe(w.ctx, t.reader, c, pattern)
 			if err != nil {

@@ -28,7 +28,7 @@ func newKeyTable(t column.Type) *keyTable {
 		k.texts = column.NewInterner(t)
 		k.texts.Values.AppendNull()
 	}
-	if t == column.Numeric || t == column.Interval {
+	if t.HasSpellings() {
 		k.spelled = column.Of(t, column.Value{})
 	}
 	return k

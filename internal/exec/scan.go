@@ -163,7 +163,11 @@ func (s *scan) prepare(w *worker, t *task, out sink) error {
 		w.run.Stats.FragmentsCached.Add(1)
 		return cmp.Or(out.merge(w, cached), w.settle(out, 0))
 	}
-	return t.open(w)
+	err := t.open(w)
+	if len(t.blocks) == 0 {
+		t.finish(0)
+	}
+	return err
 }
 
 // feed gives a sink blocks of a task, and returns how many it took. The worker holds besides bytes in another sink.
@@ -189,6 +193,9 @@ func (s *scan) feed(w *worker, t *task, out sink, besides int) (taken int, err e
 		if err != nil {
 			return taken, err
 		}
+	}
+	if taken > 0 {
+		t.finish(taken)
 	}
 	return taken, nil
 }

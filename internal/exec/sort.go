@@ -83,7 +83,7 @@ func (s *sorting) best(t *task, block int) int64 {
 		return math.MinInt64
 	}
 	c := t.only(key.Index)
-	if c == nil || c.Layout != fragment.Plain {
+	if c == nil || c.Layout != fragment.Plain || !c.Type.IsWord() && c.Type != column.Text && c.Type != column.JSON { // whose bounds are not ranks
 		return math.MinInt64
 	}
 	best := int64(math.MaxInt64)

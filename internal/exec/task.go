@@ -27,7 +27,8 @@ type task struct {
 	filter   []*test
 	blocks   []int // those that the filter does not rule out
 	next     atomic.Int64
-	touched  atomic.Bool // whether any of its rows counted
+	done     atomic.Int64 // blocks
+	touched  atomic.Bool  // whether any of its rows counted
 
 	mu      sync.Mutex
 	tests   map[*sql.Expr]*test
@@ -99,6 +100,14 @@ func (t *task) open(w *worker) (err error) {
 		slices.SortStableFunc(t.blocks, func(a, b int) int { return cmp.Compare(t.scan.sorting.best(t, a), t.scan.sorting.best(t, b)) })
 	}
 	return nil
+}
+
+// finish records that some blocks are done with. After the last the task lets go of the
+// fragment, so that a scan's memory does not grow with the table, unless rows are yet to be fetched.
+func (t *task) finish(blocks int) {
+	if s := t.scan.sorting; t.done.Add(int64(blocks)) == int64(len(t.blocks)) && (s == nil || !s.late) {
+		t.reader, t.stored, t.filter, t.tests = nil, nil, nil, nil
+	}
 }
 
 func (t *task) bound(name string, wanted, held schema.Range) {

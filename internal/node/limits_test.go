@@ -33,9 +33,14 @@ func startLimited(t *testing.T, adjust func(*node.Config)) *nodetest.Server {
 // awaitQueryMemory waits until queries hold some memory, or until they hold none.
 func awaitQueryMemory(t *testing.T, server *nodetest.Server, held bool) {
 	t.Helper()
-	for deadline := time.Now().Add(time.Minute); (server.Root.Memory.Used() != 0) != held; time.Sleep(time.Millisecond) {
+	await(t, fmt.Sprintf("queries to hold memory: %v", held), func() bool { return (server.Root.Memory.Used() != 0) == held })
+}
+
+func await(t *testing.T, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !done(); time.Sleep(time.Millisecond) {
 		if time.Now().After(deadline) {
-			t.Errorf("queries still hold %d bytes", server.Root.Memory.Used())
+			t.Errorf("gave up waiting for %s", what)
 			return
 		}
 	}
@@ -51,13 +56,10 @@ func TestQueryTimeLimit(t *testing.T) {
 
 func TestQueryMemoryLimit(t *testing.T) {
 	server := startLimited(t, func(c *node.Config) { c.MaxQueryMemory = 16 << 20 })
-	// Each result is small enough for one batch, so it is what the step keeps that passes the limit.
+	// Each result is small enough for one batch, so it is what the step keeps, and cannot spill, that passes the limit.
 	wide := numbered("md5(s || %d)", 16)
 	for name, sql := range map[string]string{
-		"grouping":    "SELECT count(*) FROM t GROUP BY " + wide,
-		"distinct":    "SELECT " + numbered("count(DISTINCT md5(s || %d))", 16) + " FROM t",
 		"percentiles": "SELECT " + numbered("percentile_cont(0.%d) WITHIN GROUP (ORDER BY id)", 100) + " FROM t",
-		"sorting":     "SELECT " + wide + " FROM t ORDER BY s",
 		"window":      "SELECT rank() OVER (ORDER BY " + wide + ") FROM t",
 		"repeat":      "SELECT repeat('ab', 2000000000)",
 		"repeat rows": "SELECT max(repeat(s, 1000)) FROM t",
