@@ -129,9 +129,9 @@ func (g *Generator) subquery(s scope, t Type) string {
 	compared := []Type{pick(g, types...), pick(g, types...)}
 	switch g.IntN(5) {
 	case 0, 1:
-		return pick(g, "", "NOT ") + "EXISTS (" + g.query(outer, compared, s.nesting) + ")"
+		return pick(g, "(", "(NOT ") + "EXISTS (" + g.query(outer, compared, s.nesting) + "))"
 	case 2:
-		return fmt.Sprintf("(%s, %s) %s (%s)", g.expr(s, compared[0], 1), g.expr(s, compared[1], 1), pick(g, "IN", "NOT IN"), g.query(outer, compared, s.nesting))
+		return fmt.Sprintf("((%s, %s) %s (%s))", g.expr(s, compared[0], 1), g.expr(s, compared[1], 1), pick(g, "IN", "NOT IN"), g.query(outer, compared, s.nesting))
 	}
 	return fmt.Sprintf("(%s %s (%s))", g.expr(s, compared[0], 1), pick(g, "IN", "IN", "NOT IN", "< ANY", ">= ALL", "= ALL"), g.query(outer, compared[:1], s.nesting))
 }

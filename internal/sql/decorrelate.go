@@ -16,13 +16,20 @@ func detach(step *Step) (conditions []*Expr) {
 	if step.nullsSource() {
 		return nil
 	}
-	step.Where = slices.DeleteFunc(step.Where, func(e *Expr) bool {
-		if e.contains(Outer) && !readsAnyField(e) {
+	take := func(e *Expr) bool {
+		if e.contains(Outer) && !readsAnyField(e) && !e.contains(volatileCall) {
 			conditions = append(conditions, e)
 			return true
 		}
 		return false
-	})
+	}
+	step.Where = slices.DeleteFunc(step.Where, take)
+	for _, j := range step.Joins {
+		if j.Kind == Inner {
+			j.On = slices.DeleteFunc(j.On, take)
+		}
+		j.Where = slices.DeleteFunc(j.Where, take)
+	}
 	return conditions
 }
 

@@ -23,15 +23,6 @@ func (p *Subplan) Given(values []column.Value) *Step {
 	})
 }
 
-// Round returns the plan for the round after the one that gave these rows.
-func (r *Recursion) Round(rows *column.Batch) *Step {
-	return r.Next.instance(func(s *Step) {
-		if s.Working == r.ID {
-			s.Source = Source{Rows: rows}
-		}
-	})
-}
-
 // Resolved returns the step with the values of the subqueries that depend on no row, as far as value gives them.
 func (s *Step) Resolved(value func(*Expr) (column.Value, bool)) *Step {
 	if !s.contains(Subquery) {
