@@ -6,6 +6,7 @@
 //
 //   - A commit is all or nothing, and durable before it is reported. Versions have no gaps.
 //   - Repeating a commit, by its ID, changes nothing and gives the first outcome.
+//   - Rows are added, and a definition is replaced, only while the definition that they were made for stands.
 //   - What a version shows stays the same until Collect is told that no one reads it.
 //   - A fragment whose upload began before the tenant's fence is never committed. So a
 //     stored object from before the fence that the catalog does not know can be deleted.
@@ -31,7 +32,9 @@ type Catalog interface {
 	Tenants(ctx context.Context) ([]string, error)
 	// Head returns where a tenant's log stands.
 	Head(ctx context.Context, tenant string) (Head, error)
-	// Tables lists, by name, the tables that exist at a version.
+	// Log lists, oldest first, the entries up to a version that are still kept.
+	Log(ctx context.Context, tenant string, version int64) ([]Entry, error)
+	// Tables lists, by name, the tables that exist at a version, with the definitions that they had then.
 	Tables(ctx context.Context, tenant string, version int64) ([]Table, error)
 	// Fields returns a table's fields as they are now, which covers every earlier version.
 	Fields(ctx context.Context, tenant string, table int64) (*schema.Fields, error)
@@ -49,6 +52,8 @@ type Catalog interface {
 	Acquire(ctx context.Context, lease Lease, term time.Duration) (bool, error)
 	// Release gives up a lease, if it is held.
 	Release(ctx context.Context, lease Lease) error
+	// Leases lists, by job, the leases that have not expired.
+	Leases(ctx context.Context, tenant string) ([]Held, error)
 
 	// NextEpoch starts a new upload epoch.
 	NextEpoch(ctx context.Context, tenant string) error
@@ -104,7 +109,7 @@ type Fragment struct {
 	fragment.Summary
 	Stage  Stage
 	Inline bool
-	Data   []byte    // the bytes of an inline fragment, only on its way into the catalog
+	Data   []byte    // the bytes of an inline fragment, only until it is committed
 	Added  time.Time // set by the catalog
 }
 
@@ -121,6 +126,11 @@ type Change struct {
 	// The table with this id must exist. If the id is 0, the table is found by name, and created if need be.
 	TableID   int64
 	TableName string
+	// Defined must be the table's, if the change adds Fresh fragments or has Define. Appends leave it as it is,
+	// so they never conflict. It is 0 for a table that does not exist yet, and may be ThisCommit.
+	Defined int64
+	// Define gives the table a definition. With no id and a Defined of 0 it creates the table, whose name must be free.
+	Define *schema.Definition
 
 	Add      []*Fragment // Fresh ones take the commit's version
 	Remove   []string    // all must be fragments of the table
@@ -128,6 +138,17 @@ type Change struct {
 	Receipts []Receipt // no key may have one already
 	SortBy   []string  // recorded, if the table has none
 	Drop     bool      // also forgets the table's receipts
+}
+
+// ThisCommit is the Defined of a table that an earlier change of the same commit has defined.
+const ThisCommit = -1
+
+// An Entry is what the log keeps of a commit.
+type Entry struct {
+	Version int64
+	ID      string
+	At      time.Time
+	Changes []byte // JSON
 }
 
 // Outcome is the version that a commit made, or why it made none.
@@ -149,4 +170,10 @@ type Receipt struct {
 type Lease struct {
 	Tenant, Job string
 	Holder      string // random, and new each time the job starts
+}
+
+// Held is a lease, and when it ends.
+type Held struct {
+	Lease
+	Expires time.Time
 }

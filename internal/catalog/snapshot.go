@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -51,6 +52,24 @@ type Snapshot struct {
 
 	owner *Snapshots
 	state *tenantState
+
+	// A snapshot that With made shows base under overlay.
+	base    *Snapshot
+	overlay Overlay
+}
+
+// An Overlay is changes that have not been committed. It must not change what it is given.
+type Overlay interface {
+	// Tables returns the tables as the changes leave them. A new one has a negative id.
+	Tables(committed []Table) []Table
+	Fields(table Table, committed *schema.Fields) *schema.Fields
+	// Fragments returns those that the changes add.
+	Fragments(ctx context.Context, table Table) ([]*Fragment, error)
+}
+
+// With returns the snapshot as some changes would leave it. The two share one pin.
+func (s *Snapshot) With(overlay Overlay) *Snapshot {
+	return &Snapshot{Head: s.Head, Tenant: s.Tenant, owner: s.owner, state: s.state, base: s, overlay: overlay}
 }
 
 // Pin returns the tenant's latest version, which stays readable until Release.
@@ -95,7 +114,9 @@ func (s *Snapshots) Oldest(ctx context.Context, tenant string) (Head, error) {
 }
 
 // Release ends the pin.
-func (s *Snapshot) Release() { s.locked(func(state *tenantState) { delete(state.pins, s) }) }
+func (s *Snapshot) Release() {
+	s.locked(func(state *tenantState) { delete(state.pins, cmp.Or(s.base, s)) })
+}
 
 func (s *Snapshot) locked(use func(*tenantState)) {
 	s.owner.mu.Lock()
@@ -105,6 +126,10 @@ func (s *Snapshot) locked(use func(*tenantState)) {
 
 // Tables lists the tables by name.
 func (s *Snapshot) Tables(ctx context.Context) (tables []Table, err error) {
+	if s.base != nil {
+		tables, err = s.base.Tables(ctx)
+		return s.overlay.Tables(tables), err
+	}
 	var known bool
 	if s.locked(func(state *tenantState) { tables, known = state.tables, state.tablesAt == s.Version }); known {
 		return tables, nil
@@ -138,6 +163,17 @@ func Find(tables []Table, name string, id int64) (Table, bool) {
 
 // Fields returns the fields of one of the snapshot's tables.
 func (s *Snapshot) Fields(ctx context.Context, table Table) (*schema.Fields, error) {
+	if table.Kind() != schema.Events {
+		return new(schema.Fields), nil
+	} else if s.base != nil {
+		fields, err := new(schema.Fields), error(nil)
+		if table.ID > 0 {
+			if fields, err = s.base.Fields(ctx, table); err != nil {
+				return nil, err
+			}
+		}
+		return s.overlay.Fields(table, fields), nil
+	}
 	var known fieldsAt
 	if s.locked(func(state *tenantState) { known = state.fields[table.ID] }); known.fields != nil && known.changed >= table.FieldsChanged {
 		return known.fields, nil
@@ -151,6 +187,14 @@ func (s *Snapshot) Fields(ctx context.Context, table Table) (*schema.Fields, err
 
 // Fragments lists the fragments of one of the snapshot's tables that overlap a time range.
 func (s *Snapshot) Fragments(ctx context.Context, table Table, times schema.Range) ([]*Fragment, error) {
+	if s.base != nil {
+		added, err := s.overlay.Fragments(ctx, table)
+		var committed []*Fragment
+		if err == nil && table.ID > 0 {
+			committed, err = s.base.Fragments(ctx, table, times)
+		}
+		return overlapping(append(committed, added...), times), err
+	}
 	var known listing
 	s.locked(func(state *tenantState) { known = state.listings[table.ID] })
 	if table.Changed > known.version || known.version > s.Version || !known.times.Covers(times) {
@@ -161,5 +205,9 @@ func (s *Snapshot) Fragments(ctx context.Context, table Table, times schema.Rang
 		known = listing{s.Version, times, fragments}
 		s.locked(func(state *tenantState) { state.listings[table.ID] = known })
 	}
-	return slices.DeleteFunc(slices.Clone(known.fragments), func(f *Fragment) bool { return !f.Times.Overlaps(times) }), nil
+	return overlapping(slices.Clone(known.fragments), times), nil
+}
+
+func overlapping(fragments []*Fragment, times schema.Range) []*Fragment {
+	return slices.DeleteFunc(fragments, func(f *Fragment) bool { return !f.Times.Overlaps(times) })
 }

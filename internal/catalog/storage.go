@@ -22,7 +22,9 @@ func NewStorage(c Catalog, s store.Store) *Storage {
 // Open opens a fragment of a pinned snapshot. The cache may be nil.
 func (s *Storage) Open(ctx context.Context, scanner *fragment.Scanner, f *Fragment, cache *fragment.Cache) (*fragment.Reader, error) {
 	var file fragment.File = object{s.Store, f.Name}
-	if f.Inline {
+	if f.Data != nil {
+		file, cache = fragment.Memory(f.Data), nil
+	} else if f.Inline {
 		file = cache.Whole(f.Name, func(ctx context.Context) ([]byte, error) { return s.Catalog.Inline(ctx, f.Name) })
 	}
 	return scanner.Open(ctx, f.Name, &f.Summary, file, cache)

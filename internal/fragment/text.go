@@ -25,6 +25,9 @@ type textWriter struct {
 	templates templateWriter
 }
 
+// hasTokens reports whether a type's bytes are searched, and so gain from an index and templates.
+func hasTokens(t column.Type) bool { return t == column.Text || t == column.JSON }
+
 // writeText chooses a layout for a run of text. With the best effort, a large
 // dictionary or templates must prove smaller than plain compression would be.
 func (w *Writer) writeText(out *output, c *Column, r *run) {
@@ -33,7 +36,7 @@ func (w *Writer) writeText(out *output, c *Column, r *run) {
 		return
 	}
 	best := out.Effort == encoding.Best
-	indexed := best && c.RawSize-8*c.Count >= minFilteredSize
+	indexed := best && hasTokens(c.Type) && c.RawSize-8*c.Count >= minFilteredSize
 	blank := *c
 	pays := func() bool {
 		if len(out.Data)-int(c.offset) < w.plainSize(r) {
@@ -109,7 +112,7 @@ func (w *Writer) writeCoded(out *output, c *Column, r *run, entries *column.Vect
 }
 
 func (w *Writer) indexDictionary(out *output, c *Column, entries *column.Vector) {
-	if len(entries.Data) < minFilteredSize {
+	if len(entries.Data) < minFilteredSize || !hasTokens(c.Type) {
 		return
 	}
 	w.text.filter.reset()

@@ -102,7 +102,7 @@ func (w *Worker) tend(ctx context.Context, tenant string, p *progress) (more boo
 	due := planner{skip: func(f *catalog.Fragment) bool { return w.failedLately(f.Name, head.Now) }}
 	for _, table := range tables {
 		// Work can fall due by time alone, but only so long after a change.
-		if table.Backlog == 0 && head.Now.Sub(p.changed) > idleTime+backOff {
+		if table.Fragments == 0 || table.Backlog == 0 && head.Now.Sub(p.changed) > idleTime+backOff {
 			continue
 		}
 		w.report(w.inTurn(ctx, func() error {

@@ -20,21 +20,34 @@ type Sighting struct {
 // Observe returns the fields of some events.
 func Observe(batches ...*column.Events) *Sighting {
 	s := &Sighting{names: column.NewInterner(column.Text)}
-	count := func(name []byte, t column.Type, rows int) {
-		id := int(s.names.Intern(name))
-		s.kinds, s.rows = column.Extend(s.kinds, id+1), column.Extend(s.rows, id+1)
-		s.kinds[id] |= t.Kind()
-		s.rows[id] += uint32(rows)
-	}
+	s.Add(batches...)
+	return s
+}
+
+// Add adds the fields of further events.
+func (s *Sighting) Add(batches ...*column.Events) {
 	for _, events := range batches {
 		for _, c := range events.Columns {
-			count([]byte(c.Name), c.Values.Type, len(c.Rows))
+			s.count([]byte(c.Name), c.Values.Type.Kind(), uint32(len(c.Rows)))
 		}
 		for i := range events.Loose.Rows {
-			count(events.Loose.Name(i), events.Loose.Value(i).Type, 1)
+			s.count(events.Loose.Name(i), events.Loose.Value(i).Type.Kind(), 1)
 		}
 	}
-	return s
+}
+
+// Merge adds what another sighting shows, if there is one.
+func (s *Sighting) Merge(other *Sighting) {
+	for id := 0; other != nil && id < len(other.kinds); id++ {
+		s.count(other.names.Values.Bytes(id), other.kinds[id], other.rows[id])
+	}
+}
+
+func (s *Sighting) count(name []byte, kinds column.Kinds, rows uint32) {
+	id := int(s.names.Intern(name))
+	s.kinds, s.rows = column.Extend(s.kinds, id+1), column.Extend(s.rows, id+1)
+	s.kinds[id] |= kinds
+	s.rows[id] += rows
 }
 
 // name returns a name that shares the sighting's memory.

@@ -32,12 +32,8 @@ type entryChange struct {
 	Table   int64    `json:"table"`
 	Added   []string `json:"added,omitempty"`
 	Removed []string `json:"removed,omitempty"`
+	Defined bool     `json:"defined,omitempty"`
 	Dropped bool     `json:"dropped,omitempty"`
-}
-
-// A definition is the stored form of a table's settings.
-type definition struct {
-	SortBy []string `json:"sort_by,omitempty"`
 }
 
 // Commit implements catalog.Catalog.
@@ -90,7 +86,7 @@ func (t *transaction) apply(commit *catalog.Commit) (int64, error) {
 		if err != nil {
 			return 0, err
 		}
-		item := entryChange{Table: id, Removed: change.Remove, Dropped: change.Drop}
+		item := entryChange{Table: id, Removed: change.Remove, Defined: change.Define != nil, Dropped: change.Drop}
 		for _, f := range change.Add {
 			item.Added = append(item.Added, f.Name)
 		}
@@ -119,15 +115,12 @@ func (t *totals) count(f *catalog.Fragment, sign int64) {
 }
 
 func (p *pending) change(change *catalog.Change) (id int64, err error) {
-	id, name := change.TableID, change.TableName
-	var fieldsChanged int64
-	if id != 0 {
-		if !p.find(into(&name, &fieldsChanged), `SELECT name, fields_changed FROM tables WHERE tenant = $1 AND id = $2 AND dropped IS NULL`, p.tenant, id) {
-			return 0, conflict("the table has been dropped")
-		}
-	} else if !p.find(into(&id, &fieldsChanged), `SELECT id, fields_changed FROM tables WHERE tenant = $1 AND name = $2 AND dropped IS NULL`, p.tenant, name) {
-		p.find(into(&id), `UPDATE tenants SET last_id = last_id + 1 WHERE name = $1 RETURNING last_id`, p.tenant)
-		p.exec(`INSERT INTO tables (tenant, id, name, created) VALUES ($1, $2, $3, $4)`, p.tenant, id, name, p.version)
+	id, name, fieldsChanged, err := p.table(change)
+	if err != nil {
+		return 0, err
+	}
+	if change.Define != nil {
+		p.define(id, change.Define)
 	}
 
 	var moved totals
@@ -157,8 +150,7 @@ func (p *pending) change(change *catalog.Change) (id int64, err error) {
 		fieldsChanged = p.observe(tableKey{p.tenant, id}, fieldsChanged, change.Fields)
 	}
 	if len(change.SortBy) > 0 {
-		p.exec(`UPDATE tables SET definition = $1 WHERE tenant = $2 AND id = $3 AND definition = '{}'`,
-			string(p.marshal(definition{change.SortBy})), p.tenant, id)
+		p.exec(`UPDATE tables SET picked_sort = $1 WHERE tenant = $2 AND id = $3 AND picked_sort IS NULL`, string(p.marshal(change.SortBy)), p.tenant, id)
 	}
 	p.exec(`UPDATE tables SET changed = $1, fields_changed = $2, row_count = row_count + $3, size = size + $4,
 		fragments = fragments + $5, backlog = backlog + $6 WHERE tenant = $7 AND id = $8`,
@@ -166,6 +158,7 @@ func (p *pending) change(change *catalog.Change) (id int64, err error) {
 	if change.Drop {
 		p.exec(`UPDATE tables SET dropped = $1 WHERE tenant = $2 AND id = $3`, p.version, p.tenant, id)
 		p.exec(`UPDATE fragments SET removed = $1 WHERE tenant = $2 AND table_id = $3 AND removed IS NULL`, p.version, p.tenant, id)
+		p.retire(id)
 		p.exec(`DELETE FROM receipts WHERE tenant = $1 AND table_name = $2`, p.tenant, name)
 	}
 	return id, nil

@@ -38,18 +38,14 @@ func (c *Catalog) Head(ctx context.Context, tenant string) (catalog.Head, error)
 	return head, ctx.Err()
 }
 
-// Tables implements catalog.Catalog.
-func (c *Catalog) Tables(ctx context.Context, tenant string, version int64) ([]catalog.Table, error) {
-	return list(ctx, c.reader, func(row scanner) (t catalog.Table, err error) {
-		var stored []byte
-		var settings definition
-		if err = row.Scan(&t.ID, &t.Name, &t.Created, &stored, &t.Changed, &t.FieldsChanged, &t.Rows, &t.Size, &t.Fragments, &t.Backlog); err == nil {
-			err = json.Unmarshal(stored, &settings)
-		}
-		t.SortBy = settings.SortBy
-		return t, err
-	}, `SELECT id, name, created, definition, changed, fields_changed, row_count, size, fragments, backlog
-		FROM tables WHERE tenant = $1 AND created <= $2 AND (dropped IS NULL OR dropped > $2) ORDER BY name`, tenant, version)
+// Log implements catalog.Catalog.
+func (c *Catalog) Log(ctx context.Context, tenant string, version int64) ([]catalog.Entry, error) {
+	return list(ctx, c.reader, func(row scanner) (e catalog.Entry, err error) {
+		var at int64
+		err = row.Scan(&e.Version, &e.ID, &at, &e.Changes)
+		e.At = time.Unix(0, at)
+		return e, err
+	}, `SELECT version, id, at, entry FROM commits WHERE tenant = $1 AND version <= $2 ORDER BY version`, tenant, version)
 }
 
 // Fields implements catalog.Catalog.

@@ -26,7 +26,8 @@ CREATE TABLE tables (
   name           TEXT NOT NULL,
   created        BIGINT NOT NULL,
   dropped        BIGINT,
-  definition     TEXT NOT NULL DEFAULT '{}',
+  defined        BIGINT NOT NULL DEFAULT 0,
+  picked_sort    TEXT,
   changed        BIGINT NOT NULL DEFAULT 0,
   fields_changed BIGINT NOT NULL DEFAULT 0,
   row_count      BIGINT NOT NULL DEFAULT 0,
@@ -36,6 +37,16 @@ CREATE TABLE tables (
   PRIMARY KEY (tenant, id)
 ) WITHOUT ROWID;
 CREATE UNIQUE INDEX tables_by_name ON tables (tenant, name) WHERE dropped IS NULL;
+
+CREATE TABLE definitions (
+  tenant     TEXT NOT NULL,
+  table_id   BIGINT NOT NULL,
+  version    BIGINT NOT NULL,
+  replaced   BIGINT,
+  definition TEXT NOT NULL,
+  PRIMARY KEY (tenant, table_id, version)
+);
+CREATE INDEX definitions_replaced ON definitions (tenant, replaced) WHERE replaced IS NOT NULL;
 
 CREATE TABLE fields (
   tenant   TEXT NOT NULL,

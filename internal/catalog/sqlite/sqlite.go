@@ -26,9 +26,10 @@ var schemaSQL string
 
 // Catalog implements catalog.Catalog. Only one process may have a file open: the caller sees to that.
 type Catalog struct {
-	now    func() time.Time
-	reader *database
-	heads  atomic.Pointer[sync.Map]
+	now         func() time.Time
+	reader      *database
+	heads       atomic.Pointer[sync.Map]
+	definitions knownDefinitions
 
 	mu     sync.Mutex // held for a transaction
 	writer *database

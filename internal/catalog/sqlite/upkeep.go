@@ -24,6 +24,16 @@ func (c *Catalog) Release(ctx context.Context, lease catalog.Lease) error {
 	})
 }
 
+// Leases implements catalog.Catalog.
+func (c *Catalog) Leases(ctx context.Context, tenant string) ([]catalog.Held, error) {
+	return list(ctx, c.reader, func(row scanner) (h catalog.Held, err error) {
+		var expires int64
+		err = row.Scan(&h.Tenant, &h.Job, &h.Holder, &expires)
+		h.Expires = time.Unix(0, expires)
+		return h, err
+	}, `SELECT tenant, job, holder, expires FROM leases WHERE tenant = $1 AND expires > $2 ORDER BY job`, tenant, c.now().UnixNano())
+}
+
 // NextEpoch implements catalog.Catalog.
 func (c *Catalog) NextEpoch(ctx context.Context, tenant string) error {
 	return c.transact(ctx, func(t *transaction) {
@@ -52,6 +62,7 @@ func (c *Catalog) Collect(ctx context.Context, tenant string, oldest int64) (sto
 		}
 		t.exec(`DELETE `+gone, tenant, oldest)
 		t.exec(`DELETE FROM fields WHERE tenant = $1 AND table_id IN (SELECT id FROM tables WHERE tenant = $1 AND dropped <= $2)`, tenant, oldest)
+		t.exec(`DELETE FROM definitions WHERE tenant = $1 AND replaced <= $2`, tenant, oldest)
 		t.exec(`DELETE FROM tables WHERE tenant = $1 AND dropped <= $2`, tenant, oldest)
 		t.exec(`DELETE FROM receipts WHERE tenant = $1 AND expires <= $2`, tenant, t.now)
 		t.exec(`DELETE FROM commits WHERE tenant = $1 AND version <
