@@ -45,7 +45,7 @@ func start(t *testing.T, dir string) server {
 	if *binary != "" {
 		program = *binary
 	}
-	cmd := exec.CommandContext(t.Context(), program, "serve", "--data", dir, "--listen", "127.0.0.1:0", "--fragment-rows", "20000", "--inline-size", "4KiB")
+	cmd := exec.CommandContext(t.Context(), program, "serve", "--data", dir, "--listen", "127.0.0.1:0", "--pg-listen=", "--fragment-rows", "20000", "--inline-size", "4KiB")
 	cmd.Env = append(os.Environ(), asServer+"=1")
 	log, err := cmd.StderrPipe()
 	if err != nil || cmd.Start() != nil {

@@ -43,7 +43,7 @@ const (
 )
 
 type loadCommand struct {
-	Table     string      `arg:"" help:"Table to load into. It appears on first write."`
+	Table     string      `arg:"" help:"Table to load into. An event table appears on first write."`
 	Files     []string    `arg:"" name:"file" help:"Files, as they are or compressed with gzip or zstd; - is standard input."`
 	Format    string      `default:"" enum:",json,ndjson,jsonl,csv,tsv,text" placeholder:"F" help:"json (also for NDJSON), csv or text (default: found from the content)."`
 	TimeField string      `placeholder:"NAME" help:"Field that holds each event's time (default: found from its name)."`
@@ -116,7 +116,8 @@ type load struct {
 
 	options     intake.Options
 	fingerprint string
-	number      int // of the run
+	number      int  // of the run
+	declared    bool // whether the table is
 
 	mu                                   sync.Mutex
 	stored, skipped, malformed, warnings int64
@@ -159,9 +160,6 @@ func (l *load) run(ctx context.Context) error {
 
 func (l *load) sendAll(ctx context.Context, parts *intake.Splitter, counted *countingReader) error {
 	sending, ctx := errgroup.WithContext(ctx)
-	if sending.SetLimit(inFlight); l.Strict { // so that nothing after a refused batch is stored
-		sending.SetLimit(1)
-	}
 	for batch := 0; ctx.Err() == nil; batch++ {
 		before := counted.total
 		part, err := parts.Next()
@@ -170,6 +168,9 @@ func (l *load) sendAll(ctx context.Context, parts *intake.Splitter, counted *cou
 		} else if err == nil && batch == 0 {
 			err = l.begin(ctx, part)
 			l.progress.advance(counted.total, l.stored+l.skipped)
+			if sending.SetLimit(inFlight); l.Strict || l.declared { // so that nothing after a refused batch is stored
+				sending.SetLimit(1)
+			}
 		}
 		if err != nil {
 			return cmp.Or(sending.Wait(), err)
@@ -206,7 +207,7 @@ func (l *load) begin(ctx context.Context, first intake.Part) (err error) {
 	if err != nil {
 		return err
 	}
-	if !event.IsTimeName(reply.TimeField) {
+	if l.declared = reply.Declared; !event.IsTimeName(reply.TimeField) {
 		l.options.TimeField = cmp.Or(l.TimeField, reply.TimeField)
 	}
 	l.options.DateOrder = cmp.Or(l.DateOrder, reply.DateOrder)
@@ -252,7 +253,9 @@ func (l *load) report() {
 		l.progress.say("warning: %s: and %d more warnings", l.path, l.warnings-maxShownWarnings)
 	}
 	details := "time from the clock"
-	if l.timeField != "" {
+	if l.declared {
+		details = "checked against the table's columns"
+	} else if l.timeField != "" {
 		details = "time from " + fault.Quote(l.timeField)
 	}
 	details = cmp.Or(l.options.Format, "empty") + ", " + details

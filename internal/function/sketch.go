@@ -1,5 +1,163 @@
 package function
 
-func sketchScalars() []*Scalar { return nil }
+import (
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/sketch"
+)
 
-func sketchAggregates() []*Aggregate { return nil }
+func sketchManual() Topic {
+	const nine = " FROM generate_series(1, 9) x"
+	return Topic{"Sketches", "A [sketch](tables.md#sketches) is a DDSketch: a small summary of numbers that can be stored, sent and merged.", []Entry{
+		{"sketch(x)", "Aggregate: the sketch of some numbers. NaN and the infinities are left out.", "sketch(0)", `{"$ddsketch":{"count":1,"sum":0,"min":0,"max":0,"zeros":1,"scales":[]}}`},
+		{"sketch_merge(s)", "Aggregate: the sketch of all that some sketches hold.", "sketch_count(sketch_merge(s)) FROM (SELECT sketch(x) AS s" + nine + " GROUP BY x % 2) parts", "9"},
+		{"sketch_percentile(s, fraction)", "`percentile_cont` of its values, within 1%.", "round(sketch_percentile(sketch(x), 0.5))" + nine, "5"},
+		{"sketch_count(s), sketch_sum(s), sketch_min(s), sketch_max(s)", "The totals of its values, as double precision.",
+			"sketch_count(sketch(x)), sketch_sum(sketch(x)), sketch_min(sketch(x)), sketch_max(sketch(x))" + nine, "9, 45, 1, 9"},
+	}}
+}
+
+func sketchScalars() []*Scalar {
+	total := func(name string, f func(*sketch.Distribution) float64) *Scalar {
+		return define(name, double, eachSketch(func(d *sketch.Distribution, _ []column.Value) (float64, bool, error) {
+			return f(d), name == "sketch_count" || !d.IsEmpty(), nil
+		}), column.Sketch)
+	}
+	return []*Scalar{
+		define("sketch_percentile", double, eachSketch(func(d *sketch.Distribution, rest []column.Value) (float64, bool, error) {
+			if err := checkFraction(rest); err != nil {
+				return 0, false, err
+			}
+			f, ok := d.Quantile(rest[0].Float())
+			return f, ok, nil
+		}), column.Sketch, double),
+		total("sketch_count", (*sketch.Distribution).Count),
+		total("sketch_sum", func(d *sketch.Distribution) float64 { return d.Sum }),
+		total("sketch_min", func(d *sketch.Distribution) float64 { return d.Min }),
+		total("sketch_max", func(d *sketch.Distribution) float64 { return d.Max }),
+	}
+}
+
+// eachSketch makes a kernel from a function of a sketch and further arguments, which reports whether it has a result.
+func eachSketch(f func(d *sketch.Distribution, rest []column.Value) (float64, bool, error)) Kernel {
+	return eachValue(func(args []column.Value) (column.Value, error) {
+		var d sketch.Distribution
+		if err := d.Decode(args[0].Bytes); err != nil {
+			return column.Value{}, fault.Corruption("%v", err)
+		}
+		result, ok, err := f(&d, args[1:])
+		if !ok {
+			return column.Value{}, err
+		}
+		return column.FloatValue(result), nil
+	})
+}
+
+func parseSketch(text []byte) (column.Value, error) {
+	stored, err := sketch.Parse(nil, text)
+	if err != nil {
+		return column.Value{}, fault.Invalid.New("invalid_value", "%s is not a valid sketch: %v", fault.Quote(text), err)
+	}
+	return column.Value{Type: column.Sketch, Bytes: stored}, nil
+}
+
+func sketchAggregates() []*Aggregate {
+	return []*Aggregate{
+		aggregate("sketch", column.Sketch, func(Call) Accumulator { return new(sketchOfNumbers) }, double),
+		aggregate("sketch_merge", column.Sketch, func(Call) Accumulator { return new(sketchOfSketches) }, column.Sketch),
+	}
+}
+
+// sketchResults stores the sketch of each group, where nil is NULL.
+func sketchResults[T any](groups []T, of func(*T) *sketch.Distribution) (*column.Vector, error) {
+	out := column.New(column.Sketch)
+	for i := range groups {
+		d := of(&groups[i])
+		if d == nil {
+			out.AppendNull()
+			continue
+		} else if d.Check() != nil {
+			return nil, outOfRange(double)
+		}
+		out.Data = d.Append(out.Data)
+		out.EndBytes()
+	}
+	return out, nil
+}
+
+type summed struct {
+	sketch.Quantiles
+	sum float64
+}
+
+type sketchOfNumbers struct{ states[summed] }
+
+func (a *sketchOfNumbers) Add(c Context, groups Groups, values *column.Vector) error {
+	for i, f := range column.Floats(c.words(values)) {
+		if s := &a.of[groups.Of(i)]; !isNotFinite(f) {
+			a.extra -= s.Size()
+			s.Add(f)
+			s.sum, a.extra = s.sum+f, a.extra+s.Size()
+		}
+	}
+	return nil
+}
+
+func (a *sketchOfNumbers) Merge(other Accumulator, groups []uint32) error {
+	from := other.(*sketchOfNumbers).of
+	for i := range from {
+		s := &a.of[groups[i]]
+		a.extra -= s.Size()
+		s.Merge(&from[i].Quantiles)
+		s.sum, a.extra = s.sum+from[i].sum, a.extra+s.Size()
+	}
+	return nil
+}
+
+func (a *sketchOfNumbers) Result(Context) (*column.Vector, error) {
+	return sketchResults(a.of, func(s *summed) *sketch.Distribution {
+		if d := sketch.DistributionOf(&s.Quantiles, s.sum); !d.IsEmpty() {
+			return d
+		}
+		return nil
+	})
+}
+
+type sketchOfSketches struct {
+	states[*sketch.Distribution]
+	scratch sketch.Distribution
+}
+
+func (a *sketchOfSketches) add(group uint32, d *sketch.Distribution) {
+	const header = 64
+	if a.of[group] == nil {
+		a.of[group], a.extra = new(sketch.Distribution), a.extra+header
+	}
+	s := a.of[group]
+	a.extra -= s.Size()
+	s.Merge(d)
+	a.extra += s.Size()
+}
+
+func (a *sketchOfSketches) Add(_ Context, groups Groups, values *column.Vector) error {
+	for i := range values.N {
+		if err := a.scratch.Decode(values.Bytes(i)); err != nil {
+			return fault.Corruption("%v", err)
+		}
+		a.add(groups.Of(i), &a.scratch)
+	}
+	return nil
+}
+
+func (a *sketchOfSketches) Merge(other Accumulator, groups []uint32) error {
+	for i, d := range other.(*sketchOfSketches).of {
+		if d != nil {
+			a.add(groups[i], d)
+		}
+	}
+	return nil
+}
+
+func (a *sketchOfSketches) Result(Context) (*column.Vector, error) {
+	return sketchResults(a.of, func(d **sketch.Distribution) *sketch.Distribution { return *d })
+}

@@ -7,9 +7,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/fragment"
 	"github.com/varve-db/varve/internal/schema"
 )
 
@@ -25,23 +27,30 @@ const (
 
 // A group is the writes to one table that share a commit.
 type group struct {
-	writes []*write
-	change catalog.Change
-	err    error
+	writes  []*write
+	changes []catalog.Change
+	err     error
+}
+
+// A target is a table under one definition.
+type target struct {
+	tenant, name string
+	id, defined  int64
 }
 
 // flush commits writes, all in one transaction. The small ones for a table also share a fragment and a version.
 func (w *Writer) flush(writes []*write) {
 	ctx := context.Background() // a flush serves many requests, and belongs to none
 	var groups []*group
-	shared := map[[2]string]*group{}
+	shared := map[target]*group{}
 	for _, item := range writes {
-		table := [2]string{item.snap.Tenant, item.change.TableName}
+		first := &item.changes[0]
+		table := target{item.snap.Tenant, first.TableName, first.TableID, first.Defined}
 		if g := shared[table]; g != nil && item.events != nil {
-			g.writes, g.change.Receipts = append(g.writes, item), append(g.change.Receipts, item.change.Receipts...)
+			g.writes, g.changes[0].Receipts = append(g.writes, item), append(g.changes[0].Receipts, first.Receipts...)
 			continue
 		}
-		groups = append(groups, &group{writes: []*write{item}, change: item.change})
+		groups = append(groups, &group{writes: []*write{item}, changes: item.changes})
 		if item.events != nil {
 			shared[table] = groups[len(groups)-1]
 		}
@@ -53,9 +62,12 @@ func (w *Writer) flush(writes []*write) {
 		preparing.Go(func() error {
 			var batches []*column.Events
 			for _, item := range g.writes {
-				batches = append(batches, item.events)
+				batches = append(batches, item.events...)
 			}
-			g.err = w.prepare(ctx, g.writes[0].snap, &g.change, batches)
+			if !g.writes[0].declared {
+				g.changes[0].Fields = schema.Observe(batches...)
+			}
+			g.changes[0].Add, g.err = w.prepare(ctx, g.writes[0].snap, batches, w.config.InlineSize)
 			return nil
 		})
 	}
@@ -64,7 +76,7 @@ func (w *Writer) flush(writes []*write) {
 	var commits []*catalog.Commit
 	for _, g := range groups {
 		if g.err == nil {
-			commits = append(commits, &catalog.Commit{Tenant: g.writes[0].snap.Tenant, Changes: []catalog.Change{g.change}})
+			commits = append(commits, &catalog.Commit{Tenant: g.writes[0].snap.Tenant, Changes: g.changes})
 		}
 	}
 	var outcomes []catalog.Outcome
@@ -84,25 +96,31 @@ func (w *Writer) flush(writes []*write) {
 	}
 }
 
-// prepare encodes events, stores the fragments that are not to be inline, and adds them all to a change.
-func (w *Writer) prepare(ctx context.Context, snap *catalog.Snapshot, change *catalog.Change, batches []*column.Events) (err error) {
+// prepare encodes events, and stores the fragments that are not to be inline.
+func (w *Writer) prepare(ctx context.Context, snap *catalog.Snapshot, batches []*column.Events, inlineSize budget.Size) (added []*catalog.Fragment, err error) {
 	defer fault.Recover(&err)
-	encoder := w.encoders.Get()
-	written, err := encoder.Encode(ctx, batches...)
-	if err != nil {
-		return err
-	}
-	w.encoders.Put(encoder)
-	change.Fields = schema.Observe(batches...)
+	written, err := w.encode(ctx, batches)
 	for _, out := range written {
 		f := snap.Describe(out, catalog.Fresh)
-		if out.Size <= int64(w.config.InlineSize) && snap.InlineSize < maxInlineTotal && w.inlineRate.AllowN(w.config.Now(), len(out.Data)) {
+		if out.Size <= int64(inlineSize) && snap.InlineSize < maxInlineTotal && w.inlineRate.AllowN(w.config.Now(), len(out.Data)) {
 			f.Inline, f.Data = true, out.Data
 		} else if err := w.storage.Store.Put(ctx, f.Name, out.Data); err != nil {
-			return err
+			return nil, err
 		}
-		change.Add = append(change.Add, f)
+		added = append(added, f)
 		w.Stats.Written.Add(out.Size)
 	}
-	return nil
+	return added, err
+}
+
+func (w *Writer) encode(ctx context.Context, batches []*column.Events) ([]*fragment.Written, error) {
+	if len(batches) == 0 {
+		return nil, nil
+	}
+	encoder := w.encoders.Get()
+	written, err := encoder.Encode(ctx, batches...)
+	if err == nil {
+		w.encoders.Put(encoder)
+	}
+	return written, err
 }

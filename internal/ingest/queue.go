@@ -14,9 +14,11 @@ const linger = 5 * time.Millisecond
 
 // A write is a request that waits for its commit.
 type write struct {
-	snap   *catalog.Snapshot
-	change catalog.Change
-	events *column.Events // if they are to share a fragment with those of other requests
+	snap    *catalog.Snapshot
+	changes []catalog.Change
+	// events are for the one change, if they are to share a fragment with those of other requests.
+	events   []*column.Events
+	declared bool // whether their table is
 
 	outcome catalog.Outcome
 	done    chan struct{}

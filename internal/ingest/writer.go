@@ -5,17 +5,14 @@
 package ingest
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
-	"fmt"
 	"io"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
-	"unicode/utf8"
 
 	"golang.org/x/time/rate"
 
@@ -29,12 +26,7 @@ import (
 )
 
 const (
-	maxKeySize = 255
-	keepKey    = 24 * time.Hour
-	// LoadKeyPrefix starts the keys of a file's batches, which are kept longer, so that a load can be resumed late.
-	LoadKeyPrefix = "varve-load:"
-	keepLoadKey   = 400 * 24 * time.Hour
-	// A commit conflicts only if another node used the same key, or the upload took very long.
+	// A commit conflicts only if another node used the same key, the table was redefined, or the upload took very long.
 	maxAttempts = 3
 )
 
@@ -62,6 +54,7 @@ type Writer struct {
 	inlineRate *rate.Limiter
 	encoders   budget.Spares[fragment.Writer]
 	queue      queue
+	usage      sync.Map // by tenant
 }
 
 // New starts a Writer. It runs until Close.
@@ -102,6 +95,8 @@ type Reply struct {
 	Format    string   `json:"format,omitempty"`
 	TimeField string   `json:"time_field,omitempty"`
 	DateOrder string   `json:"date_order,omitempty"`
+	// Declared says that the table is, so that no time was looked for.
+	Declared bool `json:"declared,omitempty"`
 	// Replayed says that this is the reply to an earlier request with the same key.
 	Replayed bool `json:"-"`
 }
@@ -112,8 +107,8 @@ func (w *Writer) Write(ctx context.Context, req Request) (reply *Reply, err erro
 	if err := schema.CheckTableName(req.Table); err != nil {
 		return nil, err
 	}
-	if len(req.Key) > maxKeySize || !utf8.ValidString(req.Key) {
-		return nil, fault.Invalid.New("invalid_key", "an idempotency key is at most %d bytes of UTF-8", maxKeySize)
+	if err := checkKey(req.Key); err != nil {
+		return nil, err
 	}
 	body, err := w.admission.read(ctx, req, w.config.Limits.MaxRequestSize)
 	if err != nil {
@@ -138,8 +133,9 @@ func (w *Writer) Write(ctx context.Context, req Request) (reply *Reply, err erro
 func (w *Writer) attempt(ctx context.Context, req Request, data []byte) (*Reply, error) {
 	var receipt *catalog.Receipt
 	if req.Key != "" {
-		receipt = newReceipt(req.Key, data)
-		if reply, err := w.replay(ctx, req, receipt); reply != nil || err != nil {
+		digest := sha256.Sum256(data)
+		receipt = &catalog.Receipt{Key: req.Key, Digest: digest[:]}
+		if reply, err := w.replay(ctx, req.Tenant, req.Table, receipt); reply != nil || err != nil {
 			return reply, err
 		}
 	}
@@ -148,8 +144,12 @@ func (w *Writer) attempt(ctx context.Context, req Request, data []byte) (*Reply,
 		return nil, err
 	}
 	defer snap.Release()
-	if err := w.checkBacklog(ctx, snap, req.Table); err != nil {
+	tables, err := snap.Tables(ctx)
+	table, _ := catalog.Find(tables, req.Table, 0)
+	if err = cmp.Or(err, w.checkWritable(table)); err != nil {
 		return nil, err
+	} else if table.Kind() == schema.Declared {
+		return w.writeDeclared(ctx, snap, table.Table, req.Options, data, receipt)
 	}
 	release, err := w.admission.work(ctx, data)
 	if err != nil {
@@ -173,74 +173,55 @@ func (w *Writer) attempt(ctx context.Context, req Request, data []byte) (*Reply,
 	if reply.Accepted == 0 {
 		return reply, nil
 	}
-	item := &write{snap: snap, change: catalog.Change{TableName: req.Table}}
+	item := &write{snap: snap, changes: []catalog.Change{{TableName: req.Table, Defined: table.Defined}}, events: []*column.Events{&batch.Events}}
+	change := &item.changes[0]
 	if receipt != nil {
 		if receipt.Reply, err = json.Marshal(reply); err != nil {
 			return nil, err
 		}
-		item.change.Receipts = []catalog.Receipt{*receipt}
+		change.Receipts = []catalog.Receipt{kept(*receipt, table.Table)}
 	}
-	if small {
-		item.events = &batch.Events
-	} else if err := w.prepare(ctx, snap, &item.change, []*column.Events{&batch.Events}); err != nil {
-		return nil, err
+	if !small {
+		if change.Add, err = w.prepare(ctx, snap, item.events, w.config.InlineSize); err != nil {
+			return nil, err
+		}
+		change.Fields, item.events = schema.Observe(item.events...), nil
 	}
 	if reply.Version, err = w.queue.submit(item); err != nil {
 		return nil, err
 	}
-	w.Stats.Events.Add(int64(reply.Accepted))
+	w.count(req.Tenant, reply.Accepted, len(data))
 	w.Stats.Malformed.Add(int64(reply.Malformed))
-	w.Stats.Bytes.Add(int64(len(data)))
 	return reply, nil
 }
 
-func newReceipt(key string, body []byte) *catalog.Receipt {
-	digest := sha256.Sum256(body)
-	receipt := &catalog.Receipt{Key: key, Digest: digest[:], Keep: keepKey}
-	if strings.HasPrefix(key, LoadKeyPrefix) {
-		receipt.Keep = keepLoadKey
+// checkWritable refuses rows for a view, or for a table whose compaction is far behind.
+func (w *Writer) checkWritable(table catalog.Table) error {
+	if table.Kind() == schema.View {
+		return fault.Invalid.New("wrong_object_type", "%s is a view, and cannot be written to; write to the table that it reads", table.Name)
+	} else if table.Backlog >= w.config.Limits.MaxBacklog {
+		return fault.Unavailable.New("busy", "%d fragments of %s await compaction (--max-backlog); try again", table.Backlog, table.Name)
 	}
-	return receipt
+	return nil
 }
 
-// replay returns the reply that the request's key already has, or nil.
-func (w *Writer) replay(ctx context.Context, req Request, receipt *catalog.Receipt) (*Reply, error) {
-	earlier, err := w.storage.Catalog.Receipt(ctx, req.Tenant, req.Table, req.Key)
-	if earlier == nil {
-		return nil, err
+type usage struct{ events, bytes atomic.Int64 }
+
+func (w *Writer) count(tenant string, events, bytes int) {
+	w.Stats.Events.Add(int64(events))
+	w.Stats.Bytes.Add(int64(bytes))
+	used, ok := w.usage.Load(tenant)
+	if !ok {
+		used, _ = w.usage.LoadOrStore(tenant, new(usage))
 	}
-	if !bytes.Equal(earlier.Digest, receipt.Digest) {
-		return nil, fault.Mismatch.New("key_reused", "the idempotency key %s was used for another body; nothing was stored", fault.Quote(req.Key))
-	}
-	reply := new(Reply)
-	if err := json.Unmarshal(earlier.Reply, reply); err != nil {
-		return nil, fmt.Errorf("read a receipt: %w", err)
-	}
-	reply.Version, reply.Replayed = earlier.Version, true
-	return reply, nil
+	used.(*usage).events.Add(int64(events))
+	used.(*usage).bytes.Add(int64(bytes))
 }
 
-func (w *Writer) checkBacklog(ctx context.Context, snap *catalog.Snapshot, name string) error {
-	tables, err := snap.Tables(ctx)
-	if table, _ := catalog.Find(tables, name, 0); table.Backlog >= w.config.Limits.MaxBacklog {
-		return fault.Unavailable.New("busy", "%d fragments of %s await compaction (--max-backlog); try again", table.Backlog, name)
+// Usage returns what a tenant has written since the Writer started.
+func (w *Writer) Usage(tenant string) (events, bytes int64) {
+	if used, ok := w.usage.Load(tenant); ok {
+		return used.(*usage).events.Load(), used.(*usage).bytes.Load()
 	}
-	return err
-}
-
-// keyLocks makes requests with one key take turns, so that the later finds the receipt of the earlier.
-type keyLocks struct{ held sync.Map }
-
-func (k *keyLocks) lock(ctx context.Context, key any) (unlock func(), err error) {
-	for mine := make(chan struct{}); ; {
-		other, taken := k.held.LoadOrStore(key, mine)
-		if !taken {
-			return func() { k.held.Delete(key); close(mine) }, nil
-		}
-		select {
-		case <-other.(chan struct{}):
-		case <-ctx.Done():
-			return nil, ctx.Err()
-		}
-	}
+	return 0, 0
 }

@@ -18,6 +18,8 @@ type format struct {
 	// detect says whether the start of a text is in the format.
 	detect func(text []byte) bool
 	parse  func(text []byte, b *event.Builder) error
+	// rows reads the text for a declared table.
+	rows func(text []byte, b *event.Builder, rows event.Rows) error
 	// cutter returns the cut for the text that has this start.
 	cutter func(head []byte) cut
 }
@@ -30,9 +32,9 @@ func always(c cut) func([]byte) cut { return func([]byte) cut { return c } }
 
 // formats are tried in this order.
 var formats = []format{
-	{"json", []string{"ndjson", "jsonl"}, isJSON, jsonevents.Parse, always(cutJSON)},
-	{"csv", []string{"tsv"}, isCSV, csvevents.Parse, csvCutter},
-	{"text", nil, func([]byte) bool { return true }, textevents.Parse, always(cutLines)},
+	{"json", []string{"ndjson", "jsonl"}, isJSON, jsonevents.Parse, jsonevents.ParseRows, always(cutJSON)},
+	{"csv", []string{"tsv"}, isCSV, csvevents.Parse, csvevents.ParseRows, csvCutter},
+	{"text", nil, func([]byte) bool { return true }, textevents.Parse, textevents.ParseRows, always(cutLines)},
 }
 
 func formatOf(name string, text []byte) (*format, error) {

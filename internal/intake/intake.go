@@ -11,6 +11,7 @@ import (
 
 	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/intake/csvevents"
 	"github.com/varve-db/varve/internal/intake/event"
 	"github.com/varve-db/varve/internal/moment"
 )
@@ -23,6 +24,21 @@ type Options struct {
 	DateOrder string // dmy or mdy
 	Strict    bool
 	FirstLine int // the number of the first line, when the data is part of a file
+	// Zone stands in for Timezone, for a caller in this process.
+	Zone *time.Location
+}
+
+// TimeRules returns what the options say about times.
+func (o Options) TimeRules(now time.Time) (rules event.TimeRules, err error) {
+	rules = event.TimeRules{Field: o.TimeField, Parser: moment.Parser{Now: now, Zone: o.Zone}}
+	var known bool
+	if rules.Order, known = dateOrders[o.DateOrder]; !known {
+		return rules, fault.Invalid.New("invalid_option", "date_order is dmy or mdy, not %s", fault.Quote(o.DateOrder))
+	}
+	if o.Timezone != "" {
+		rules.Zone, err = moment.Zone(o.Timezone)
+	}
+	return rules, err
 }
 
 var dateOrders = map[string]moment.Order{"": moment.UnknownOrder, "dmy": moment.DayFirst, "mdy": moment.MonthFirst}
@@ -90,16 +106,9 @@ type Parser struct {
 
 // Parse reads the events in data, which is not compressed. The batch does not refer to data.
 func (p *Parser) Parse(data []byte, options Options, now time.Time) (*Batch, error) {
-	rules := event.TimeRules{Field: options.TimeField, Parser: moment.Parser{Now: now}}
-	var known bool
-	if rules.Order, known = dateOrders[options.DateOrder]; !known {
-		return nil, fault.Invalid.New("invalid_option", "date_order is dmy or mdy, not %s", fault.Quote(options.DateOrder))
-	}
-	var err error
-	if options.Timezone != "" {
-		if rules.Zone, err = moment.Zone(options.Timezone); err != nil {
-			return nil, err
-		}
+	rules, err := options.TimeRules(now)
+	if err != nil {
+		return nil, err
 	}
 	text, warning, err := toUTF8(data, options.FirstLine)
 	if err != nil {
@@ -135,6 +144,29 @@ func (p *Parser) Parse(data []byte, options Options, now time.Time) (*Batch, err
 		}
 	}
 	return batch, nil
+}
+
+// ParseRows reads data for a declared table, strictly, and returns the name of its format.
+func (p *Parser) ParseRows(data []byte, options Options, rows event.Rows) (name string, warnings []string, err error) {
+	text, warning, err := toUTF8(data, options.FirstLine)
+	if err != nil {
+		return "", nil, err
+	} else if warning != "" {
+		warnings = append(warnings, warning)
+	}
+	format, err := formatOf(options.Format, text)
+	if err != nil {
+		return "", nil, err
+	}
+	// A file of one column, or of no rows, does not look like CSV. But its header names a column, which a log's first line does not.
+	if options.Format == "" && format.name == "text" && (rows.Find([]byte(event.MessageName)) < 0 || csvevents.Names(text, rows)) {
+		format, _ = formatOf("csv", text)
+	}
+	b := new(event.Builder)
+	b.Reset()
+	b.Limits, b.Strict = p.Limits, true
+	b.LineOf = func(offset int) int { return lineOf(text, offset, options.FirstLine) }
+	return format.name, warnings, format.rows(text, b, rows)
 }
 
 func (p *Parser) builder(size int) (b *event.Builder, release func(*event.Builder)) {

@@ -54,3 +54,4 @@ func (s *session) commitPending(context.Context) error { return nil }
 func (s *session) dropPending()                        {}
 func (s *session) savePending() int                    { return 0 }
 func (s *session) rewindPending(int)                   {}
+func (s *session) hasPending() bool                    { return false }

@@ -42,9 +42,7 @@ func Parse(text []byte, b *event.Builder) error {
 	if err := keepTitle(text[:header.Start], r.separator, b); err != nil {
 		return err
 	}
-	// A header with a space after each separator shows that this space is not part of a cell.
-	line := text[header.Start:r.at]
-	r.padded = len(names) > 1 && bytes.Count(line, []byte{r.separator, ' '}) == len(names)-1
+	r.notePadding(header)
 	fields := make([]*event.Field, len(names))
 	for r.at < len(text) {
 		start := r.at
@@ -75,6 +73,11 @@ func Parse(text []byte, b *event.Builder) error {
 		}
 	}
 	return nil
+}
+
+// notePadding follows the reading of the header. If that has a space after each separator, the space is not part of a cell.
+func (r *reader) notePadding(header Header) {
+	r.padded = r.cells.N > 1 && bytes.Count(r.text[header.Start:r.at], []byte{r.separator, ' '}) == r.cells.N-1
 }
 
 // cell sees a number through the spaces around it; text keeps them.
@@ -131,11 +134,13 @@ type reader struct {
 	separator byte
 	padded    bool // whether to pass over the spaces that start a cell
 	cells     column.Vector
+	empties   []int // which cells are "", as opposed to nothing
 }
 
 // next reads a record. If it cannot, it moves on by one line.
 func (r *reader) next() error {
 	r.cells.Reset(column.Text)
+	r.empties = r.empties[:0]
 	start, at := r.at, r.at
 	for {
 		opening := at
@@ -153,7 +158,9 @@ func (r *reader) next() error {
 				r.at = min(start+len(line)+1, len(r.text))
 				return err
 			}
-			r.cells.EndBytes()
+			if r.cells.EndBytes(); len(r.cells.Bytes(r.cells.N-1)) == 0 {
+				r.empties = append(r.empties, r.cells.N-1)
+			}
 		} else {
 			for end < len(r.text) && r.text[end] != r.separator && r.text[end] != '\n' {
 				end++

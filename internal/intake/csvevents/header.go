@@ -11,6 +11,8 @@ type Header struct {
 	Separator  byte
 }
 
+var separators = []byte{',', '\t', ';', '|'}
+
 // name matches a cell that could name a column: a few words, and no time of day.
 var name = regexp.MustCompile(`^\s*[\pL_@#$%][^\s:=]*(\s+[^\s:=]+){0,5}\s*$`)
 
@@ -20,7 +22,7 @@ func FindHeader(text []byte) (header Header, sure bool) {
 	const sample, mostRows, mostTitles = 256 << 10, 32, 8
 	text = text[:min(len(text), sample)]
 	best, fits := -1, false // whether most rows have the cells of the best header
-	for _, separator := range []byte{',', '\t', ';', '|'} {
+	for _, separator := range separators {
 		type row struct {
 			Header
 			cells, filled, names int

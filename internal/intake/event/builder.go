@@ -31,12 +31,12 @@ type Field struct {
 	// Hint is the parser's to use. It lasts as long as the Field, from one batch to the next.
 	Hint any
 
-	columns [column.JSON + 1]*column.Sparse
 	event   int         // the serial number of the last event that had it
 	last    column.Type // the type that it had there
 	loose   bool        // whether it has no columns, and lasts only until the next is looked up
 	unusual bool        // whether its values need more than appending
 	used    bool
+	columns [column.Sketch + 1]*column.Sparse
 }
 
 // A Builder gathers the events of one batch. It belongs to one goroutine.
@@ -49,12 +49,13 @@ type Builder struct {
 	// LineOf returns the line that an offset of the input is on.
 	LineOf func(offset int) int
 
-	fields    map[string]*Field
-	used      []*Field // in this batch, in order
-	offsets   []uint32 // of each event in the input
-	loose     column.Loose
-	malformed int
-	warnings  []string
+	fields      map[string]*Field
+	used        []*Field // in this batch, in order
+	offsets     []uint32 // of each event in the input
+	loose       column.Loose
+	malformed   int
+	warnings    []string
+	badSketches int
 
 	serial     int
 	touched    []*Field // in this event
@@ -87,6 +88,7 @@ func (b *Builder) Reset() {
 		*b = Builder{fields: map[string]*Field{}, looseNames: map[string]struct{}{}}
 	}
 	b.used, b.offsets, b.loose, b.malformed, b.warnings = b.used[:0], b.offsets[:0], column.Loose{}, 0, nil
+	b.badSketches = 0
 	b.next()
 }
 

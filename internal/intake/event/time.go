@@ -61,6 +61,9 @@ func (b *Builder) Finish(rules TimeRules) (*Batch, error) {
 	if b.malformed > maxWarnings {
 		b.Warn("%d more lines were kept as text", b.malformed-maxWarnings)
 	}
+	if b.badSketches > maxWarnings {
+		b.Warn("%d more sketches were kept as JSON", b.badSketches-maxWarnings)
+	}
 	most := 0
 	for _, f := range t.sources(rules.Field) {
 		before := t.left

@@ -19,6 +19,7 @@ type parser struct {
 	b    *event.Builder
 	text []byte
 	root *key
+	rows event.Rows // in place of root, for a declared table
 
 	path    []byte // the names of the objects that are open, each with its dot
 	scratch []byte
@@ -26,14 +27,18 @@ type parser struct {
 	// A method that fails returns a negative offset, and sets one of these.
 	problem   string // bad syntax, at problemAt
 	problemAt int
-	refusal   error // over a limit
+	refusal   error // over a limit, or a bad value
 }
 
 // Parse reads UTF-8 text. A line that cannot be read is kept as a malformed event, but in an array
 // there is no telling where the next event starts, so bad syntax there is an error.
 func Parse(text []byte, b *event.Builder) error {
 	// The guess at an event's first key hangs from a field that holds no values.
-	p := &parser{b: b, text: text, root: keyOf(b.Field([]byte{0xff}))}
+	return (&parser{b: b, text: text, root: keyOf(b.Field([]byte{0xff}))}).events()
+}
+
+func (p *parser) events() error {
+	text := p.text
 	for at := p.space(0); at < len(text); at = p.space(at) {
 		var err error
 		if text[at] == '[' && OpensArray(text[at:]) {
@@ -65,7 +70,7 @@ func (p *parser) line(start int) (int, error) {
 			next++
 		}
 		if next == len(p.text) || p.text[next] == '\n' || p.text[next] == '{' {
-			return next, p.b.End(start, end)
+			return next, p.end(start, end)
 		}
 		p.fail(next, "the end of the line")
 	}
@@ -101,8 +106,17 @@ func (p *parser) event(at int) int {
 	if p.peek(at) != '{' {
 		return p.fail(at, "an object")
 	}
-	p.path = p.path[:0]
+	if p.path = p.path[:0]; p.rows != nil {
+		return p.columns(at, 1)
+	}
 	return p.object(at, p.root, 1)
+}
+
+func (p *parser) end(from, to int) error {
+	if p.rows != nil {
+		return p.b.EndRow(p.rows, from, to)
+	}
+	return p.b.End(from, to)
 }
 
 func (p *parser) array(open int) (int, error) {
@@ -112,7 +126,7 @@ func (p *parser) array(open int) (int, error) {
 		var err error
 		if p.peek(at) == '{' {
 			if end = p.event(at); end >= 0 {
-				err = p.b.End(at, end)
+				err = p.end(at, end)
 			}
 		} else if end = p.skip(at, 1); end >= 0 {
 			err = p.b.Malformed(p.text[at:end], at, "an event must be a JSON object")
@@ -177,6 +191,10 @@ func (p *parser) object(open int, parent *key, depth int) int {
 			p.b.Add(parent.field, column.Value{Type: column.JSON, Bytes: []byte("{}")})
 		}
 		return at + 1
+	} else if p.peek(at+1) == '$' && depth > 1 {
+		if end := p.sketch(open, parent.field, depth); end != 0 {
+			return end
+		}
 	}
 	for more := true; more; {
 		k := *guess

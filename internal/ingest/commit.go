@@ -1,0 +1,83 @@
+package ingest
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/varve-db/varve/internal/catalog"
+	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/schema"
+)
+
+// Commit makes one version of all the changes, and returns it; or 0 if there are none. With a key, each table
+// that gets rows keeps a receipt, and if one has it already nothing is stored. The digest tells a retry from a mistake.
+func (t *Transaction) Commit(ctx context.Context, key string, digest []byte) (version int64, replayed bool, err error) {
+	defer fault.Recover(&err)
+	if err := cmp.Or(t.failure, checkKey(key)); err != nil {
+		return 0, false, err
+	}
+	var tables []string
+	for _, p := range t.parts {
+		if key != "" && p.isRows() && !slices.Contains(tables, p.table.Name) {
+			tables = append(tables, p.table.Name)
+		}
+	}
+	if len(tables) == 0 {
+		version, err = t.commit(ctx, nil, 0)
+		return version, false, err
+	}
+	slices.Sort(tables) // so that two transactions take their turns in one order
+	receipt := &catalog.Receipt{Key: key, Digest: digest, Reply: []byte("{}")}
+	for _, table := range tables {
+		unlock, err := t.w.keys.lock(ctx, [3]string{t.tenant, table, key})
+		if err != nil {
+			return 0, false, err
+		}
+		defer unlock()
+		if earlier, err := t.w.replay(ctx, t.tenant, table, receipt); err != nil {
+			return 0, false, err
+		} else if earlier != nil {
+			return earlier.Version, true, nil
+		}
+	}
+	version, err = t.commit(ctx, receipt, 0)
+	return version, false, err
+}
+
+// commit takes the size of the request that the rows came in, or 0 to count their size in memory.
+func (t *Transaction) commit(ctx context.Context, receipt *catalog.Receipt, sent int) (int64, error) {
+	parts := slices.DeleteFunc(joined(t.parts, nil), func(p *part) bool { return p.isRows() && p.rows == 0 && receipt == nil })
+	if len(parts) == 0 {
+		return 0, nil
+	} else if err := t.pin(ctx); err != nil {
+		return 0, err
+	}
+	item := &write{snap: t.pinned}
+	if only := parts[0]; len(parts) == 1 && len(only.events) > 0 && len(only.added) == 0 && only.size < ownFragmentSize {
+		item.events, item.declared, only.events = only.events, only.table.Kind() == schema.Declared, nil
+		defer t.w.queue.announce()()
+	}
+	rows, size, signed := 0, 0, map[int64]bool{}
+	for _, p := range parts {
+		if err := t.prepare(ctx, p, t.w.config.InlineSize); err != nil {
+			return 0, err
+		}
+		change := catalog.Change{
+			TableID: max(p.table.ID, 0), TableName: p.table.Name, Defined: p.table.Defined,
+			Define: p.define, Drop: p.drop, Add: p.added, Fields: p.fields,
+		}
+		if receipt != nil && p.isRows() && !signed[p.table.ID] {
+			change.Receipts, signed[p.table.ID] = []catalog.Receipt{kept(*receipt, p.table)}, true
+		}
+		item.changes, rows, size = append(item.changes, change), rows+p.rows, size+p.size
+	}
+	if err := ctx.Err(); err != nil {
+		return 0, err
+	}
+	version, err := t.w.queue.submit(item)
+	if err == nil {
+		t.w.count(t.tenant, rows, cmp.Or(sent, size))
+	}
+	return version, err
+}

@@ -1,0 +1,112 @@
+package ingest
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/function"
+	"github.com/varve-db/varve/internal/schema"
+)
+
+// declaredRows checks the rows of a declared table, and passes them to a transaction a piece at a time.
+type declaredRows struct {
+	ctx      context.Context
+	tx       *Transaction
+	table    schema.Table
+	assigner function.Assigner
+
+	// needed are the columns that cannot just be left out, and defaults their values.
+	needed   []int
+	defaults []column.Value
+
+	rows  int   // that are complete
+	setIn []int // for each column, the last row that had it, from 1
+	time  int64 // of the current row
+
+	times   []int64
+	columns []column.Sparse
+	size    int
+}
+
+func (t *Transaction) declaredRows(ctx context.Context, table schema.Table, now time.Time, zone *time.Location) (*declaredRows, error) {
+	n := len(table.Columns)
+	r := &declaredRows{
+		ctx: ctx, tx: t, table: table, assigner: function.Assigner{Zone: zone}, time: now.UnixNano(),
+		setIn: make([]int, n), columns: make([]column.Sparse, n),
+	}
+	for i := range table.Columns {
+		if c := &table.Columns[i]; c.NotNull || c.Default != nil {
+			value, err := function.DefaultOf(c, now, zone)
+			if err != nil {
+				return nil, err
+			}
+			r.needed, r.defaults = append(r.needed, i), append(r.defaults, value)
+		}
+	}
+	return r, nil
+}
+
+// set gives the current row a value, or NULL, in place of the column's default.
+func (r *declaredRows) set(index int, value column.Value) (err error) {
+	c := &r.table.Columns[index]
+	if r.setIn[index] > r.rows {
+		return fault.Invalid.New("duplicate_column", "column %s is given twice", fault.Quote(c.Name))
+	}
+	switch r.setIn[index] = r.rows + 1; {
+	case !value.IsNull():
+	case c.IsTime():
+		return fault.Invalid.New("not_null_violation", "column %s cannot be NULL: a timestamptz of that name is the table's event time", fault.Quote(c.Name))
+	case c.NotNull:
+		return fault.Invalid.New("not_null_violation", "column %s cannot be NULL", fault.Quote(c.Name))
+	default:
+		return nil
+	}
+	if value, err = r.assigner.Assign(value, &c.SQLType); err != nil {
+		return inColumn(c, err)
+	} else if c.IsTime() {
+		r.time = value.Word
+		return nil
+	}
+	stored := &r.columns[index]
+	if stored.Values == nil {
+		stored.Name, stored.Values = c.Field, column.New(c.Type)
+	}
+	stored.Rows, r.size = append(stored.Rows, uint32(len(r.times))), r.size+12+len(value.Bytes)
+	stored.Values.Append(value)
+	return nil
+}
+
+func inColumn(c *schema.Column, err error) error {
+	return fmt.Errorf("column %s: %w", fault.Quote(c.Name), err)
+}
+
+// End completes the row.
+func (r *declaredRows) End() error {
+	for i, index := range r.needed {
+		if r.setIn[index] <= r.rows {
+			if err := r.set(index, r.defaults[i]); err != nil {
+				return err
+			}
+		}
+	}
+	r.times, r.rows, r.size = append(r.times, r.time), r.rows+1, r.size+8
+	if r.size >= pieceSize {
+		return r.flush()
+	}
+	return nil
+}
+
+func (r *declaredRows) flush() error {
+	events := &column.Events{Times: r.times}
+	for _, c := range r.columns {
+		if c.Values != nil {
+			events.Columns = append(events.Columns, c)
+		}
+	}
+	clear(r.columns)
+	r.times, r.size = nil, 0
+	return r.tx.buffer(r.ctx, r.table, events)
+}
