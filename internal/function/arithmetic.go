@@ -1,6 +1,7 @@
 package function
 
 import (
+	"bytes"
 	"math"
 	"math/bits"
 
@@ -12,26 +13,42 @@ type operator struct {
 	name     string
 	ints     func(a, b int64) (int64, error)
 	floats   func(a, b float64) (float64, error)
+	quick    func(a, b fixed) (fixed, bool)
 	decimals func(a, b *decimal) (*decimal, error)
 }
 
 func arithmetic() (list []*Scalar) {
 	for _, op := range []operator{
-		{"+", addInts, func(a, b float64) (float64, error) { return finite(a+b, a, b) }, addDecimals},
-		{"-", subtractInts, func(a, b float64) (float64, error) { return finite(a-b, a, b) }, subtractDecimals},
-		{"*", multiplyInts, func(a, b float64) (float64, error) { return finite(a*b, a, b) }, multiplyDecimals},
-		{"/", divideInts, divideFloats, divideDecimals},
-		{"%", modInts, modFloats, modDecimals},
-		{"mod", modInts, modFloats, modDecimals},
+		{"+", addInts, func(a, b float64) (float64, error) { return finite(a+b, a, b) }, addFixed, addDecimals},
+		{"-", subtractInts, func(a, b float64) (float64, error) { return finite(a-b, a, b) }, subtractFixed, subtractDecimals},
+		{"*", multiplyInts, func(a, b float64) (float64, error) { return finite(a*b, a, b) }, multiplyFixed, multiplyDecimals},
+		{"/", divideInts, divideFloats, divideFixed, divideDecimals},
+		{"%", modInts, modFloats, modFixed, modDecimals},
+		{"mod", modInts, modFloats, modFixed, modDecimals},
 	} {
 		list = append(list,
 			define(op.name, bigint, eachPair(op.ints), bigint, bigint),
 			define(op.name, double, eachFloatPair(op.floats), double, double),
-			define(op.name, numeric, eachDecimalPair(op.decimals), numeric, numeric),
+			define(op.name, numeric, eachDecimalPair(op.quick, op.decimals), numeric, numeric),
 			define(op.name, column.Mixed, eachValue(op.numbers), Number, Number))
 	}
-	list = append(list, onNumbers("-", func(n int64) (int64, error) { return subtractInts(0, n) }, func(f float64) float64 { return -f }, (*decimal).Neg)...)
-	return append(list, onNumbers("+", same, func(f float64) float64 { return f }, (*decimal).Set)...)
+	list = append(list, onNumbers("-", func(n int64) (int64, error) { return subtractInts(0, n) }, func(f float64) float64 { return -f }, negateDigits)...)
+	return append(list, onNumbers("+", same, func(f float64) float64 { return f }, func(dst []byte, v column.Value) []byte { return append(dst, v.Bytes...) })...)
+}
+
+func signOf(v column.Value) int64 {
+	return column.Bit(bytes.ContainsAny(v.Bytes, "123456789")) - 2*column.Bit(v.Bytes[0] == '-')
+}
+
+func absDigits(dst []byte, v column.Value) []byte {
+	return append(dst, bytes.TrimPrefix(v.Bytes, []byte("-"))...)
+}
+
+func negateDigits(dst []byte, v column.Value) []byte {
+	if signOf(v) > 0 {
+		dst = append(dst, '-')
+	}
+	return absDigits(dst, v)
 }
 
 func same(word int64) (int64, error) { return word, nil }
@@ -46,13 +63,11 @@ func (op operator) numbers(args []column.Value) (column.Value, error) {
 }
 
 // onNumbers defines a function of one number whose result is of the same kind.
-func onNumbers(name string, ints func(int64) (int64, error), floats func(float64) float64, decimals func(dst, x *decimal) *decimal) []*Scalar {
+func onNumbers(name string, ints func(int64) (int64, error), floats func(float64) float64, decimals func(dst []byte, v column.Value) []byte) []*Scalar {
 	return []*Scalar{
 		define(name, double, eachWord(func(word int64) (int64, error) { return wordOf(floats(floatOf(word))), nil }), double),
 		define(name, bigint, eachWord(ints), bigint),
-		define(name, numeric, eachValue(func(args []column.Value) (column.Value, error) {
-			return decimalValue(decimals(new(decimal), decimalOf(args[0]))), nil
-		}), numeric),
+		define(name, numeric, building(func(_ Context, dst []byte, args []column.Value) ([]byte, error) { return decimals(dst, args[0]), nil }), numeric),
 		define(name, column.Mixed, eachValue(func(args []column.Value) (column.Value, error) {
 			if args[0].Type == double {
 				return column.FloatValue(floats(args[0].Float())), nil

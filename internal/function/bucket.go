@@ -1,6 +1,7 @@
 package function
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/varve-db/varve/internal/column"
@@ -14,10 +15,11 @@ const monday = 946857600e9
 func buckets() (list []*Scalar) {
 	for _, t := range []column.Type{instant, local} {
 		list = append(list,
-			prepared("date_trunc", t, []int{0}, truncation, text, t),
+			zoned(prepared("date_trunc", t, []int{0}, truncation, text, t)),
 			prepared("time_bucket", t, []int{0}, bucketing, interval, t))
 	}
 	return append(list,
+		prepared("date_trunc", interval, []int{0}, truncateSpan, text, interval),
 		prepared("date_trunc", instant, []int{0, 2}, truncation, text, instant, text),
 		prepared("time_bucket", instant, []int{0, 2}, bucketing, interval, instant, text),
 		prepared("time_bucket", instant, []int{0, 2}, bucketing, interval, instant, instant),
@@ -30,17 +32,27 @@ func truncation(fixed []column.Value) (Kernel, error) {
 	if !ok {
 		return nil, unknownUnit(fixed[0])
 	}
-	return bucketing(append([]column.Value{spanValue(width)}, fixed[1:]...))
+	g, err := gridOf(append([]column.Value{spanValue(width)}, fixed[1:]...))
+	if width.Months >= 1200 { // a century starts with its year 1
+		g.firstMonth = 12
+	}
+	return g.kernel, err
 }
 
 // A grid cuts time into buckets of some months, or of some nanoseconds from an origin.
 type grid struct {
 	months, width, origin int64
+	firstMonth            int64          // of some bucket, counted from January 2000
 	zone                  *time.Location // nil for UTC
 }
 
-// bucketing takes a width, and perhaps a zone or an origin.
-func bucketing(fixed []column.Value) (_ Kernel, err error) {
+func bucketing(fixed []column.Value) (Kernel, error) {
+	g, err := gridOf(fixed)
+	return g.kernel, err
+}
+
+// gridOf takes a width, and perhaps a zone or an origin.
+func gridOf(fixed []column.Value) (_ grid, err error) {
 	span := column.SpanOf(fixed[0].Bytes)
 	g := grid{months: int64(span.Months), origin: monday}
 	if g.width, err = multiplyInts(int64(span.Days), column.Day); err == nil {
@@ -48,23 +60,24 @@ func bucketing(fixed []column.Value) (_ Kernel, err error) {
 	}
 	switch {
 	case err != nil || g.months < 0 || g.width < 0 || (g.months == 0) == (g.width == 0):
-		return nil, badArgument("a bucket's width is a positive number of months, or of days and less")
+		return g, badArgument("a bucket's width is a positive number of months, or of days and less")
 	case len(fixed) == 1:
 	case fixed[1].Type == text:
 		g.zone, err = sqlZone(fixed[1])
 	case g.months > 0:
-		return nil, badArgument("buckets of months cannot have an origin")
+		return g, badArgument("buckets of months cannot have an origin")
 	default:
 		g.origin = fixed[1].Word
 	}
 	if g.width > 0 {
 		g.origin -= column.FloorDiv(g.origin, g.width) * g.width
 	}
-	return g.kernel, err
+	return g, err
 }
 
 // kernel works out a bucket once for each run of times that share it. In sorted rows the runs are long.
 func (g grid) kernel(c Context, args []*column.Vector, out *column.Vector) error {
+	g.zone = cmp.Or(g.zone, c.Zone)
 	times, starts, ends := c.words(args[1]), c.New(out.Type), c.Rows(args[1].N)[:0]
 	for i := 0; i < len(times); {
 		start, from, length := g.bucket(times[i])
@@ -114,7 +127,7 @@ func (g grid) wallBucket(t int64) (start int64, length uint64) {
 		return t - past - past>>63&g.width, uint64(g.width)
 	}
 	year, month, _ := time.Unix(0, t).UTC().Date()
-	first := column.FloorDiv(int64(year-2000)*12+int64(month-1), g.months) * g.months
+	first := column.FloorDiv(int64(year-2000)*12+int64(month-1)-g.firstMonth, g.months)*g.months + g.firstMonth
 	begins := time.Date(2000, time.Month(first+1), 1, 0, 0, 0, 0, time.UTC)
 	if nanos, ok := moment.Nanos(begins); ok {
 		return nanos, uint64(begins.AddDate(0, int(g.months), 0).Sub(begins))

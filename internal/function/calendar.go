@@ -15,10 +15,14 @@ func calendar() []*Scalar {
 		define("to_timestamp", instant, eachWord(fromEpoch), double),
 		prepared("timezone", local, []int{0}, inZone(moment.Wall), text, instant),
 		prepared("timezone", instant, []int{0}, inZone(moment.InZone), text, local),
-		define("date", date, Cast(instant, date, Fail).Kernel, instant),
+		prepared("timezone", local, []int{0}, inZone(moment.Wall), interval, instant),
+		prepared("timezone", instant, []int{0}, inZone(moment.InZone), interval, local),
+		zoned(define("date", date, Cast(instant, date, Fail).Kernel, instant)),
+		define("date", date, Cast(local, date, Fail).Kernel, local),
 	}
 	for _, name := range []string{"date_part", "extract"} {
-		list = append(list, prepared(name, double, []int{0}, timePart, text, instant), prepared(name, double, []int{0}, intervalPartOf, text, interval))
+		list = append(list, zoned(prepared(name, double, []int{0}, timePart, text, instant)), prepared(name, double, []int{0}, timePart, text, local),
+			prepared(name, double, []int{0}, timePart, text, date), prepared(name, double, []int{0}, intervalPartOf, text, interval))
 	}
 	return append(list, buckets()...)
 }
@@ -51,6 +55,13 @@ func inZone(convert func(time.Time, *time.Location) time.Time) func([]column.Val
 
 // sqlZone refuses a bare offset, which PostgreSQL reads as west of UTC and most people as east.
 func sqlZone(name column.Value) (*time.Location, error) {
+	if name.Type == interval {
+		span := column.SpanOf(name.Bytes)
+		if span.Months != 0 || span.Days != 0 || max(span.Nanos, -span.Nanos) >= column.Day {
+			return nil, badArgument("the offset of a time zone is less than a day")
+		}
+		return time.FixedZone("", int(span.Nanos/1e9)), nil
+	}
 	zone, err := moment.Zone(string(name.Bytes))
 	if err == nil && zone != time.UTC && bytes.ContainsAny(name.Bytes, "+-") && !bytes.Contains(name.Bytes, []byte("/")) {
 		return nil, badArgument("name the time zone, such as Europe/Berlin, in place of the offset %s", name.Bytes)
@@ -61,22 +72,27 @@ func sqlZone(name column.Value) (*time.Location, error) {
 func secondsOf(t time.Time) float64 { return float64(t.Second()*1e9+t.Nanosecond()) / 1e9 }
 
 var timeParts = map[string]func(time.Time) float64{
-	"epoch":       func(t time.Time) float64 { return float64(t.Unix()) + float64(t.Nanosecond())/1e9 },
-	"decade":      func(t time.Time) float64 { return float64(t.Year() / 10) },
-	"year":        func(t time.Time) float64 { return float64(t.Year()) },
-	"isoyear":     func(t time.Time) float64 { year, _ := t.ISOWeek(); return float64(year) },
-	"quarter":     func(t time.Time) float64 { return float64((t.Month() + 2) / 3) },
-	"month":       func(t time.Time) float64 { return float64(t.Month()) },
-	"week":        func(t time.Time) float64 { _, week := t.ISOWeek(); return float64(week) },
-	"day":         func(t time.Time) float64 { return float64(t.Day()) },
-	"doy":         func(t time.Time) float64 { return float64(t.YearDay()) },
-	"dow":         func(t time.Time) float64 { return float64(t.Weekday()) },
-	"isodow":      func(t time.Time) float64 { return float64((t.Weekday()+6)%7 + 1) },
-	"hour":        func(t time.Time) float64 { return float64(t.Hour()) },
-	"minute":      func(t time.Time) float64 { return float64(t.Minute()) },
-	"second":      secondsOf,
-	"millisecond": func(t time.Time) float64 { return float64(t.Second()*1e9+t.Nanosecond()) / 1e6 },
-	"microsecond": func(t time.Time) float64 { return float64(t.Second()*1e9+t.Nanosecond()) / 1e3 },
+	"epoch":           func(t time.Time) float64 { return float64(t.Unix()) + float64(t.Nanosecond())/1e9 },
+	"millennium":      func(t time.Time) float64 { return float64((t.Year() + 999) / 1000) },
+	"century":         func(t time.Time) float64 { return float64((t.Year() + 99) / 100) },
+	"timezone":        func(t time.Time) float64 { _, offset := t.Zone(); return float64(offset) },
+	"timezone_hour":   func(t time.Time) float64 { _, offset := t.Zone(); return float64(offset / 3600) },
+	"timezone_minute": func(t time.Time) float64 { _, offset := t.Zone(); return float64(offset / 60 % 60) },
+	"decade":          func(t time.Time) float64 { return float64(t.Year() / 10) },
+	"year":            func(t time.Time) float64 { return float64(t.Year()) },
+	"isoyear":         func(t time.Time) float64 { year, _ := t.ISOWeek(); return float64(year) },
+	"quarter":         func(t time.Time) float64 { return float64((t.Month() + 2) / 3) },
+	"month":           func(t time.Time) float64 { return float64(t.Month()) },
+	"week":            func(t time.Time) float64 { _, week := t.ISOWeek(); return float64(week) },
+	"day":             func(t time.Time) float64 { return float64(t.Day()) },
+	"doy":             func(t time.Time) float64 { return float64(t.YearDay()) },
+	"dow":             func(t time.Time) float64 { return float64(t.Weekday()) },
+	"isodow":          func(t time.Time) float64 { return float64((t.Weekday()+6)%7 + 1) },
+	"hour":            func(t time.Time) float64 { return float64(t.Hour()) },
+	"minute":          func(t time.Time) float64 { return float64(t.Minute()) },
+	"second":          secondsOf,
+	"millisecond":     func(t time.Time) float64 { return float64(t.Second()*1e9+t.Nanosecond()) / 1e6 },
+	"microsecond":     func(t time.Time) float64 { return float64(t.Second()*1e9+t.Nanosecond()) / 1e3 },
 }
 
 func unknownUnit(name column.Value) error {
@@ -88,13 +104,25 @@ func timePart(fixed []column.Value) (Kernel, error) {
 	if part == nil {
 		return nil, unknownUnit(fixed[0])
 	}
-	return ofLast(eachWord(func(nanos int64) (int64, error) { return wordOf(part(time.Unix(0, nanos).UTC())), nil })), nil
+	return func(c Context, args []*column.Vector, out *column.Vector) error {
+		results, zone := column.Floats(out.SetWords(args[1].N)), orUTC(c.Zone)
+		for i, word := range c.words(args[1]) {
+			if args[1].Type == date {
+				results[i] = part(time.Unix(word*86400, 0).UTC())
+			} else {
+				results[i] = part(time.Unix(0, word).In(zone))
+			}
+		}
+		return nil
+	}, nil
 }
 
 var spanParts = map[string]func(column.Span) float64{
 	"epoch": func(s column.Span) float64 {
 		return (365.25*float64(s.Months/12)+30*float64(s.Months%12)+float64(s.Days))*86400 + float64(s.Nanos)/1e9
 	},
+	"decade":      func(s column.Span) float64 { return float64(s.Months / 120) },
+	"microsecond": func(s column.Span) float64 { return float64(s.Nanos%60e9) / 1e3 },
 	"year":        func(s column.Span) float64 { return float64(s.Months / 12) },
 	"month":       func(s column.Span) float64 { return float64(s.Months % 12) },
 	"day":         func(s column.Span) float64 { return float64(s.Days) },

@@ -119,6 +119,8 @@ func convert(v column.Value, to column.Type, scratch []byte, zone *time.Location
 		return parse(v.Bytes, Number)
 	case to == column.Mixed && v.Type.IsArray():
 		return jsonOf(v.AppendJSON(scratch)), nil
+	case to == text && v.Type == inet:
+		return textOf(v.Prefix().AppendTo(scratch)), nil
 	case to == text || to == column.Mixed:
 		return textOf(v.TextIn(scratch, zone)), nil
 	case to.IsArray():
@@ -169,7 +171,7 @@ func convert(v column.Value, to column.Type, scratch []byte, zone *time.Location
 func convertNumber(v column.Value, to column.Type, scratch []byte) (column.Value, error) {
 	switch {
 	case v.Type == numeric && to == bigint:
-		return parse(decimalValue(rounded(decimalOf(v), 0, apd.RoundHalfUp)).Bytes, to)
+		return parse(appendRounded(scratch, v, 0, apd.RoundHalfUp), to)
 	case v.Type == numeric && to != boolean:
 		return parse(v.Bytes, to)
 	case to == Number:

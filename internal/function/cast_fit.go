@@ -27,11 +27,11 @@ func Fit(t column.Type, size, scale int64) *Scalar {
 				return v, fault.Invalid.New("out_of_range", "%d is out of range for an integer of %d bits", v.Word, size)
 			}
 		default:
-			d := rounded(decimalOf(v), scale, apd.RoundHalfUp)
-			if d.NumDigits() > size {
+			digits := appendRounded(nil, v, scale, apd.RoundHalfUp)
+			if wholeDigits(digits) > size-scale {
 				return v, fault.Invalid.New("out_of_range", "%s does not fit numeric(%d,%d)", v.Bytes, size, scale)
 			}
-			v = decimalValue(d)
+			v.Bytes = digits
 		}
 		return v, nil
 	}), t)

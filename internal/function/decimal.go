@@ -31,7 +31,9 @@ func decimalValue(d *decimal) column.Value {
 
 // parseDecimal reads a number in any spelling, and reports whether it is one that a numeric holds.
 func parseDecimal(digits string) (column.Value, bool) {
-	if len(digits) > 2*maxDigits {
+	if f, ok := fixedOf([]byte(digits)); ok {
+		return column.Value{Type: numeric, Bytes: f.append(nil)}, true
+	} else if len(digits) > 2*maxDigits {
 		return column.Value{}, false
 	}
 	d, _, err := apd.NewFromString(digits)
@@ -45,16 +47,32 @@ func inRange(d *decimal) bool {
 	return d.Form == apd.Finite && d.Exponent >= -maxDigits && d.NumDigits()+int64(d.Exponent) <= maxDigits
 }
 
-func eachDecimalPair(f func(a, b *decimal) (*decimal, error)) Kernel {
-	return eachValue(func(args []column.Value) (column.Value, error) {
-		d, err := f(decimalOf(args[0]), decimalOf(args[1]))
-		if err != nil {
-			return column.Value{}, err
-		} else if !inRange(d) {
-			return column.Value{}, outOfRange(numeric)
+// eachDecimalPair tries quick, if there is one, before f.
+func eachDecimalPair(quick func(a, b fixed) (fixed, bool), f func(a, b *decimal) (*decimal, error)) Kernel {
+	return func(c Context, args []*column.Vector, out *column.Vector) error {
+		var b fixed
+		var bFits bool
+		for i := range args[0].N {
+			if i == 0 || !args[1].IsConstant() {
+				b, bFits = fixedOf(args[1].Bytes(i))
+			}
+			if a, ok := fixedOf(args[0].Bytes(i)); ok && bFits && quick != nil {
+				if a, ok = quick(a, b); ok {
+					out.Data = a.append(out.Data)
+					out.EndBytes()
+					continue
+				}
+			}
+			d, err := f(decimalOf(args[0].Value(i)), decimalOf(args[1].Value(i)))
+			if err != nil {
+				return err
+			} else if !inRange(d) {
+				return outOfRange(numeric)
+			}
+			out.Append(decimalValue(d))
 		}
-		return decimalValue(d), nil
-	})
+		return c.Fits(len(out.Data))
+	}
 }
 
 func apply(op func(d, a, b *decimal) (apd.Condition, error), a, b *decimal) (*decimal, error) {

@@ -117,3 +117,49 @@ func (a *valueExtreme) Merge(other Accumulator, groups []uint32) error {
 func (a *valueExtreme) Result(Context) (*column.Vector, error) {
 	return a.results(a.t, func(v *column.Value) column.Value { return *v })
 }
+
+func bitwises() (list []*Aggregate) {
+	for name, combine := range map[string]func(a, b int64) int64{
+		"bit_and": func(a, b int64) int64 { return a & b }, "bit_or": func(a, b int64) int64 { return a | b }, "bit_xor": func(a, b int64) int64 { return a ^ b },
+	} {
+		list = append(list, aggregate(name, bigint, func(Call) Accumulator { return &bitwise{combine: combine} }, bigint))
+	}
+	return list
+}
+
+type bitwise struct {
+	states[best]
+	combine func(a, b int64) int64
+}
+
+func (a *bitwise) add(group uint32, word int64) {
+	if kept := a.of[group]; kept.seen {
+		word = a.combine(kept.key, word)
+	}
+	a.of[group] = best{word, true}
+}
+
+func (a *bitwise) Add(c Context, groups Groups, values *column.Vector) error {
+	for i, word := range c.words(values) {
+		a.add(groups.Of(i), word)
+	}
+	return nil
+}
+
+func (a *bitwise) Merge(other Accumulator, groups []uint32) error {
+	for i, b := range other.(*bitwise).of {
+		if b.seen {
+			a.add(groups[i], b.key)
+		}
+	}
+	return nil
+}
+
+func (a *bitwise) Result(Context) (*column.Vector, error) {
+	return a.results(bigint, func(b *best) column.Value {
+		if !b.seen {
+			return column.Value{}
+		}
+		return column.IntValue(b.key)
+	})
+}

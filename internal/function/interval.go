@@ -17,12 +17,13 @@ import (
 var units = map[string]column.Span{
 	"nanosecond": {Nanos: 1}, "microsecond": {Nanos: 1e3}, "millisecond": {Nanos: 1e6}, "second": {Nanos: 1e9},
 	"minute": {Nanos: 60e9}, "hour": {Nanos: 3600e9}, "day": {Days: 1}, "week": {Days: 7},
-	"month": {Months: 1}, "quarter": {Months: 3}, "year": {Months: 12}, "decade": {Months: 120},
+	"month": {Months: 1}, "quarter": {Months: 3}, "year": {Months: 12}, "decade": {Months: 120}, "century": {Months: 1200}, "millennium": {Months: 12000},
 }
 
 var unitAliases = map[string]string{
 	"ns": "nanosecond", "us": "microsecond", "usec": "microsecond", "ms": "millisecond", "msec": "millisecond", "s": "second", "sec": "second",
 	"m": "minute", "min": "minute", "h": "hour", "hr": "hour", "d": "day", "w": "week", "mon": "month", "y": "year", "yr": "year",
+	"centurie": "century", "millennia": "millennium",
 }
 
 // unitName returns the full singular name for any spelling of a unit.
@@ -83,10 +84,14 @@ func addSpans(a, b column.Span) (column.Span, bool) {
 
 // scaleSpan multiplies each part, carrying a fraction of a month into days, and of a day into hours.
 func scaleSpan(s column.Span, factor float64) (column.Span, bool) {
+	return carried(float64(s.Months)*factor, float64(s.Days)*factor, float64(s.Nanos)*factor)
+}
+
+func carried(months, days, nanos float64) (column.Span, bool) {
 	snap := func(f float64) float64 { return math.Round(f*1e9) / 1e9 }
-	months, part := math.Modf(snap(float64(s.Months) * factor))
-	days, part := math.Modf(snap(float64(s.Days)*factor + 30*part))
-	return spanOf(months, days, math.Round(float64(s.Nanos)*factor+math.Round(part*86400e6)*1e3))
+	months, part := math.Modf(snap(months))
+	days, part = math.Modf(snap(days + 30*part))
+	return spanOf(months, days, math.Round(nanos+math.Round(part*86400e6)*1e3))
 }
 
 func negated(s column.Span) column.Span {

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"sort"
+	"strconv"
 
 	"github.com/cockroachdb/apd/v3"
 
@@ -12,19 +14,22 @@ import (
 
 func maths() []*Scalar {
 	whole := func(name string, floats func(float64) float64, rule apd.Rounder) []*Scalar {
-		list := onNumbers(name, same, floats, func(_, d *decimal) *decimal { return rounded(d, 0, rule) })
+		list := onNumbers(name, same, floats, func(dst []byte, v column.Value) []byte { return appendRounded(dst, v, 0, rule) })
 		return slices.DeleteFunc(list, func(s *Scalar) bool { return s.Result == bigint }) // PostgreSQL makes it a double
 	}
 	list := slices.Concat(
-		onNumbers("abs", func(n int64) (int64, error) { return multiplyInts(n, n>>63|1) }, math.Abs, (*decimal).Abs),
+		onNumbers("abs", abs, math.Abs, absDigits),
 		onNumbers("sign", func(n int64) (int64, error) { return int64(cmp.Compare(n, 0)), nil },
 			func(f float64) float64 { return float64(cmp.Compare(f, 0)) },
-			func(dst, d *decimal) *decimal { return dst.SetInt64(int64(d.Sign())) }),
+			func(dst []byte, v column.Value) []byte { return strconv.AppendInt(dst, signOf(v), 10) }),
 		whole("floor", math.Floor, apd.RoundFloor), whole("ceil", math.Ceil, apd.RoundCeiling), whole("ceiling", math.Ceil, apd.RoundCeiling),
 		whole("round", math.RoundToEven, apd.RoundHalfUp), whole("trunc", math.Trunc, apd.RoundDown),
 		toDecimals("round", apd.RoundHalfUp), toDecimals("trunc", apd.RoundDown))
 	for name, f := range map[string]func(float64) float64{
 		"sqrt": math.Sqrt, "cbrt": math.Cbrt, "exp": math.Exp, "ln": math.Log, "log": log10, "log10": log10,
+		"sin": math.Sin, "cos": math.Cos, "tan": math.Tan, "cot": func(f float64) float64 { return 1 / math.Tan(f) }, "asin": math.Asin, "acos": math.Acos, "atan": math.Atan,
+		"sinh": math.Sinh, "cosh": math.Cosh, "tanh": math.Tanh, "asinh": math.Asinh, "acosh": math.Acosh, "atanh": math.Atanh, "erf": math.Erf, "erfc": math.Erfc,
+		"degrees": func(f float64) float64 { return f / (math.Pi / 180) }, "radians": func(f float64) float64 { return f * (math.Pi / 180) },
 	} {
 		list = append(list, define(name, double, eachWord(func(word int64) (int64, error) {
 			result, err := defined(name, f(floatOf(word)), floatOf(word), 0)
@@ -36,6 +41,11 @@ func maths() []*Scalar {
 	}
 	return append(list,
 		define("log", double, eachFloatPair(logarithm), double, double),
+		define("atan2", double, eachFloatPair(func(y, x float64) (float64, error) { return math.Atan2(y, x), nil }), double, double),
+		Define("pi", double, func([]column.Value) (column.Value, error) { return column.FloatValue(math.Pi), nil }),
+		define("width_bucket", bigint, toInt(func(args []column.Value) int {
+			return sort.Search(args[1].Len(), func(i int) bool { return column.CompareNullsLast(args[1].At(i), args[0]) > 0 })
+		}), double, double.Array()),
 		define("width_bucket", bigint, eachValue(widthBucket), double, double, double, bigint))
 }
 
@@ -67,8 +77,8 @@ func defined(name string, result, a, b float64) (float64, error) {
 // but there avg gives a numeric; here it gives a double, so that must work too.
 func toDecimals(name string, rule apd.Rounder) []*Scalar {
 	return []*Scalar{
-		define(name, numeric, eachValue(func(args []column.Value) (column.Value, error) {
-			return decimalValue(rounded(decimalOf(args[0]), args[1].Word, rule)), nil
+		define(name, numeric, building(func(_ Context, dst []byte, args []column.Value) ([]byte, error) {
+			return appendRounded(dst, args[0], args[1].Word, rule), nil
 		}), numeric, bigint),
 		define(name, double, eachValue(func(args []column.Value) (column.Value, error) {
 			d, err := new(decimal).SetFloat64(args[0].Float())

@@ -2,11 +2,11 @@ package function
 
 import (
 	"bytes"
-	"regexp"
-	"strings"
+	"unicode/utf8"
 
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/match"
+	"github.com/varve-db/varve/internal/token"
 )
 
 // SearchName is the name of the function that finds words.
@@ -22,9 +22,9 @@ func patterns() []*Scalar {
 		test("~", match.Regexp, match.ExactCase), test("~*", match.Regexp, match.AnyCase), test("regexp_like", match.Regexp, match.ExactCase),
 		{Name: SearchName, Args: []column.Type{text, text}, Result: boolean, Compile: match.Search},
 		define("like_escape", text, eachValue(likeEscape), text, text),
+		Define("similar_to_escape", text, similarEscape, text), Define("similar_to_escape", text, similarEscape, text, text),
+		define("pattern", text, mask, text),
 		prepared("substring", text, []int{1}, extractMatch, text, text),
-		prepared("regexp_replace", text, []int{1, 2}, replaceMatches, text, text, text),
-		prepared("regexp_replace", text, []int{1, 2, 3}, replaceMatches, text, text, text, text),
 	}
 }
 
@@ -74,39 +74,41 @@ func extractMatch(fixed []column.Value) (Kernel, error) {
 	}), nil
 }
 
-var replacementSyntax = regexp.MustCompile(`\\[1-9&\\]|\$`)
+// similarEscape rewrites the pattern of SIMILAR TO as a regular expression.
+func similarEscape(args []column.Value) (column.Value, error) {
+	escape := []rune{'\\'}
+	if len(args) > 1 {
+		if escape = bytes.Runes(args[1].Bytes); len(escape) > 1 {
+			return column.Value{}, badArgument("ESCAPE takes one character, or none")
+		}
+	}
+	out := []byte("^(?:")
+	escaped, brackets := false, 0
+	for _, r := range string(args[0].Bytes) {
+		switch {
+		case escaped && r < utf8.RuneSelf:
+			out, escaped = append(out, '\\', byte(r)), false
+		case !escaped && len(escape) == 1 && r == escape[0]:
+			escaped = true
+		case r == '\\' || brackets == 0 && (r == '.' || r == '^' || r == '$'):
+			out = append(out, '\\', byte(r))
+		case brackets == 0 && r == '%':
+			out = append(out, ".*"...)
+		case brackets == 0 && r == '_':
+			out = append(out, '.')
+		default:
+			brackets = max(brackets+int(column.Bit(r == '[')-column.Bit(r == ']')), 0)
+			out, escaped = utf8.AppendRune(out, r), false
+		}
+	}
+	return textOf(append(out, ")$"...)), nil
+}
 
-func replaceMatches(fixed []column.Value) (Kernel, error) {
-	var flags []byte
-	if len(fixed) == 3 {
-		flags = fixed[2].Bytes
-	}
-	if len(bytes.Trim(flags, "gi")) > 0 {
-		return nil, badArgument("regexp_replace has the flags g and i, not %q", flags)
-	}
-	re, err := match.Compile(fixed[0].Bytes, match.Case(bytes.ContainsRune(flags, 'i')))
-	if err != nil {
-		return nil, err
-	}
-	count := 1 - 2*int(column.Bit(bytes.ContainsRune(flags, 'g')))
-	template := []byte(replacementSyntax.ReplaceAllStringFunc(string(fixed[1].Bytes), func(s string) string {
-		switch s {
-		case `\\`:
-			return `\`
-		case "$":
-			return "$$"
-		}
-		return "${" + strings.Replace(s[1:], "&", "0", 1) + "}"
-	}))
-	return eachRow(func(c Context, args []column.Value, out *column.Vector) error {
-		b, copied := args[0].Bytes, 0
-		for _, found := range re.FindAllSubmatchIndex(b, count) {
-			out.Data, copied = re.Expand(append(out.Data, b[copied:found[0]]...), template, b, found), found[1]
-			if err := c.Fits(len(out.Data)); err != nil {
-				return err
-			}
-		}
-		out.AppendBytes(b[copied:])
-		return nil
-	}), nil
+func mask(c Context, args []*column.Vector, out *column.Vector) error {
+	var cutter token.Cutter
+	return building(func(_ Context, dst []byte, args []column.Value) ([]byte, error) {
+		cutter.Variables, cutter.Keys = cutter.Variables[:0], cutter.Keys[:0]
+		cutter.Cut(args[0].Bytes)
+		return token.AppendMasked(dst, cutter.Template), nil
+	})(c, args, out)
 }

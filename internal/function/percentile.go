@@ -12,19 +12,58 @@ import (
 )
 
 func percentiles() []*Aggregate {
-	define := func(name string, t column.Type) *Aggregate {
-		return &Aggregate{Name: name, Args: []column.Type{t, double}, Result: t, Ordered: true, Check: checkFraction, New: func(call Call) Accumulator {
-			return &percentile{Call: call, between: name == "percentile_cont"}
-		}}
+	list := percentileForms("percentile_cont", double, func(call Call) Accumulator { return &percentile{Call: call, between: true} })
+	for _, t := range []column.Type{double, bigint, instant, local, date} {
+		list = append(list, percentileForms("percentile_disc", t, func(call Call) Accumulator { return &percentile{Call: call} })...)
 	}
-	return []*Aggregate{define("percentile_cont", double), define("percentile_disc", double), define("percentile_disc", bigint), define("percentile_disc", instant)}
+	return list
 }
 
+// percentileForms defines a percentile for one fraction, and for an array of them.
+func percentileForms(name string, t column.Type, create func(Call) Accumulator) []*Aggregate {
+	return []*Aggregate{
+		{Name: name, Args: []column.Type{t, double}, Result: t, Ordered: true, Check: checkFraction, New: create},
+		{Name: name, Args: []column.Type{t, double.Array()}, Result: t.Array(), Ordered: true, Check: checkFraction, New: create},
+	}
+}
+
+// maxFractions bounds the array of a percentile, since each fraction takes a pass over the values.
+const maxFractions = 1001
+
 func checkFraction(params []column.Value) error {
-	if f := params[0].Float(); params[0].IsNull() || !(f >= 0 && f <= 1) {
-		return badArgument("a percentile is a fraction between 0 and 1")
+	fractions := params[:1]
+	if params[0].Type.IsArray() {
+		if fractions = params[0].Elements(nil); len(fractions) > maxFractions {
+			return badArgument("a percentile may take %d fractions", maxFractions)
+		}
+	}
+	for _, fraction := range fractions {
+		if f := fraction.Float(); params[0].IsNull() || !(f >= 0 && f <= 1) {
+			return badArgument("a percentile is a fraction between 0 and 1")
+		}
 	}
 	return nil
+}
+
+func (c Call) percentileType() column.Type {
+	if c.Params[0].Type.IsArray() {
+		return c.Type.Array()
+	}
+	return c.Type
+}
+
+// eachFraction returns the percentile for the call's fraction, or the array of those for its fractions.
+func (c Call) eachFraction(percentile func(fraction float64) column.Value) column.Value {
+	if !c.Params[0].Type.IsArray() {
+		return percentile(c.Params[0].Float())
+	}
+	elements := c.Params[0].Elements(nil)
+	for i, fraction := range elements {
+		if !fraction.IsNull() {
+			elements[i] = percentile(fraction.Float())
+		}
+	}
+	return column.ArrayOf(c.Type, elements...)
 }
 
 // A pile holds a group's values as integers that sort as they do. It grows by chunks, so nothing is copied.
@@ -109,7 +148,7 @@ func (a *percentile) Result(Context) (*column.Vector, error) {
 		})
 	}
 	workers.Wait()
-	return column.Of(a.Type, values...), nil
+	return column.Of(a.percentileType(), values...), nil
 }
 
 func (a *percentile) value(s *selector, chunks [][]int64) column.Value {
@@ -120,11 +159,11 @@ func (a *percentile) value(s *selector, chunks [][]int64) column.Value {
 	if n == 0 {
 		return column.Value{}
 	}
-	fraction := a.Params[0].Float()
-	rank, part := math.Max(math.Ceil(fraction*float64(n))-1, 0), 0.0
-	if a.between {
-		rank, part = math.Modf(fraction * float64(n-1))
-	}
+	return a.eachFraction(func(fraction float64) column.Value { return a.valueAt(s, chunks, n, fraction) })
+}
+
+func (a *percentile) valueAt(s *selector, chunks [][]int64, n int, fraction float64) column.Value {
+	rank, part := rankOf(fraction, n, a.between)
 	var key, next int64
 	if first, second := int(rank), min(int(rank)+1, n-1); a.Descending {
 		next, key = s.pair(chunks, n, n-1-second, n-1-first)

@@ -74,6 +74,8 @@ type Scalar struct {
 	Zoned bool
 	// Volatile says that equal arguments need not give equal results.
 	Volatile bool
+	// ForFields, if set, is used in its place when the first argument is a field, so that a stray value gives NULL.
+	ForFields *Scalar
 
 	Kernel Kernel
 	// Prepare, in place of Kernel, makes one from the values of the arguments listed in Fixed.
@@ -130,7 +132,8 @@ func prepared(name string, result column.Type, fixed []int, prepare func([]colum
 var scalars = sync.OnceValue(func() map[string][]*Scalar {
 	byName := map[string][]*Scalar{}
 	for _, s := range slices.Concat(arithmetic(), maths(), texts(), patterns(), calendar(), intervals(),
-		quotes(), splits(), jsonReaders(), jsonBuilders(), arrays()) {
+		edits(), digests(), regexps(), quotes(), splits(), templates(), makers(), addresses(), integerFunctions(), randoms(),
+		jsonReaders(), jsonBuilders(), arrays()) {
 		byName[s.Name] = append(byName[s.Name], s)
 	}
 	return byName
@@ -139,9 +142,12 @@ var scalars = sync.OnceValue(func() map[string][]*Scalar {
 // Scalars returns the signatures of a function. Among those that fit a call equally well, the first is meant.
 func Scalars(name string) []*Scalar { return scalars()[name] }
 
+// BoundNames lists the functions that have no signature, because binding works them out.
+var BoundNames = []string{"now", "transaction_timestamp", "statement_timestamp", "field", "pg_typeof"}
+
 // Names lists the functions of all kinds.
 func Names() []string {
-	names := slices.Concat(slices.Collect(maps.Keys(scalars())), slices.Collect(maps.Keys(aggregates())), slices.Collect(maps.Keys(sets())))
+	names := slices.Concat(BoundNames, slices.Collect(maps.Keys(scalars())), slices.Collect(maps.Keys(aggregates())), slices.Collect(maps.Keys(sets())))
 	for _, w := range windows {
 		names = append(names, w.Name)
 	}
@@ -229,6 +235,9 @@ func (s *Scalar) Call(c Context, args []*column.Vector) (*column.Vector, error) 
 		}
 		return c.Repeat(c.Flat(one), n), nil
 	}
+	if runs := s.runsAmong(args); runs != nil {
+		return s.callOnRuns(c, args, runs)
+	}
 	if s.TakesNulls || !slices.ContainsFunc(args, (*column.Vector).MayHaveNulls) {
 		return out, s.Kernel(c, args, out)
 	}
@@ -244,4 +253,34 @@ func (s *Scalar) Call(c Context, args []*column.Vector) (*column.Vector, error) 
 		return out, err
 	}
 	return c.Spread(c.Flat(out), rows, n), nil
+}
+
+// runsAmong returns the only argument that is not constant, if it comes in runs that are few.
+func (s *Scalar) runsAmong(args []*column.Vector) (runs *column.Vector) {
+	for _, arg := range args {
+		if arg.IsConstant() {
+			continue
+		} else if len(arg.Ends) == 0 || runs != nil || s.Volatile || 2*len(arg.Ends) > arg.N || arg.Dict.N != len(arg.Ends) {
+			return nil
+		}
+		runs = arg
+	}
+	return runs
+}
+
+// callOnRuns works out one result for each run, and keeps the runs for grouping to use.
+func (s *Scalar) callOnRuns(c Context, args []*column.Vector, runs *column.Vector) (*column.Vector, error) {
+	each := make([]*column.Vector, len(args))
+	for i, arg := range args {
+		if each[i] = arg.Dict; arg != runs {
+			each[i] = c.Repeat(arg.Dict, runs.Dict.N)
+		}
+	}
+	results, err := s.Call(c, each)
+	if err != nil {
+		return nil, err
+	}
+	out := c.Coded(c.Flat(results), runs.Codes)
+	out.Ends = runs.Ends
+	return out, nil
 }

@@ -18,7 +18,7 @@ func series() []*Set {
 		return setOf(seriesName, instant, times(zone), instant, instant, interval)
 	}
 	instants := in(nil)
-	instants.In = in
+	instants.Bind = in
 	return []*Set{
 		setOf(seriesName, bigint, integers, bigint, bigint), setOf(seriesName, bigint, integers, bigint, bigint, bigint),
 		setOf(seriesName, numeric, decimals, numeric, numeric), setOf(seriesName, numeric, decimals, numeric, numeric, numeric),

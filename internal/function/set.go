@@ -17,13 +17,13 @@ type Set struct {
 	// Unless it TakesNulls, it gives no rows if an argument is NULL.
 	Each       func(args []column.Value, yield func(row []column.Value) bool) error
 	TakesNulls bool
-	// In, if set, returns the function as it is in a time zone other than UTC.
-	In func(zone *time.Location) *Set
+	// Bind, if set, returns the function for one use, in a time zone where nil is UTC.
+	Bind func(zone *time.Location) *Set
 }
 
 var sets = sync.OnceValue(func() map[string][]*Set {
 	byName := map[string][]*Set{}
-	for _, s := range slices.Concat(series(), arraySets(), jsonSets(), splitSets()) {
+	for _, s := range slices.Concat(series(), arraySets(), jsonSets(), splitSets(), regexpSets()) {
 		byName[s.Name] = append(byName[s.Name], s)
 	}
 	return byName

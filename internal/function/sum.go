@@ -22,6 +22,8 @@ func sums() []*Aggregate {
 		aggregate("sum", column.Mixed, func(Call) Accumulator { return new(numberSum) }, Number),
 		aggregate("avg", double, func(Call) Accumulator { return &intSum{mean: true} }, bigint),
 		aggregate("avg", double, func(Call) Accumulator { return &floatSum{mean: true} }, double),
+		aggregate("sum", interval, func(Call) Accumulator { return new(spanSum) }, interval),
+		aggregate("avg", interval, func(Call) Accumulator { return &spanSum{mean: true} }, interval),
 	}
 }
 
@@ -245,40 +247,4 @@ func (a *numberSum) Result(Context) (*column.Vector, error) {
 		}
 	}
 	return out, nil
-}
-
-type decimalSum struct{ states[*decimal] }
-
-func (a *decimalSum) add(group uint32, d *decimal) (err error) {
-	if sum := &a.of[group]; *sum == nil {
-		*sum, a.extra = d, a.extra+64
-	} else {
-		*sum, err = addDecimals(*sum, d)
-	}
-	return err
-}
-
-func (a *decimalSum) Add(_ Context, groups Groups, values *column.Vector) (err error) {
-	for i := 0; i < values.N && err == nil; i++ {
-		err = a.add(groups.Of(i), decimalOf(values.Value(i)))
-	}
-	return err
-}
-
-func (a *decimalSum) Merge(other Accumulator, groups []uint32) (err error) {
-	for i, d := range other.(*decimalSum).of {
-		if d != nil && err == nil {
-			err = a.add(groups[i], new(decimal).Set(d))
-		}
-	}
-	return err
-}
-
-func (a *decimalSum) Result(Context) (*column.Vector, error) {
-	return a.results(numeric, func(sum **decimal) column.Value {
-		if *sum == nil {
-			return column.Value{}
-		}
-		return decimalValue(*sum)
-	})
 }

@@ -2,8 +2,6 @@ package function
 
 import (
 	"bytes"
-	"crypto/md5"
-	"encoding/hex"
 	"math"
 	"unicode"
 	"unicode/utf8"
@@ -27,7 +25,7 @@ func texts() []*Scalar {
 		define("split_part", text, eachValue(splitPart), text, text, bigint),
 		define("replace", text, eachRow(replace), text, text, text),
 		define("repeat", text, eachRow(repeat), text, bigint),
-		define("md5", text, toText(func(args []column.Value) []byte { sum := md5.Sum(args[0].Bytes); return hex.AppendEncode(nil, sum[:]) }), text),
+		define("bit_length", bigint, toInt(func(args []column.Value) int { return 8 * len(args[0].Bytes) }), text),
 	}
 	for _, name := range []string{"length", "char_length", "character_length"} {
 		list = append(list, define(name, bigint, toInt(func(args []column.Value) int { return utf8.RuneCount(args[0].Bytes) }), text))

@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -25,15 +26,29 @@ func (b *binder) funcCall(s *scope, n *ast.FuncCall, at int) *Expr {
 		return b.setCall(s, n, name, at)
 	case function.Aggregates(name) != nil:
 		return b.aggregate(s, n, name, at)
-	case b.scalars(name) == nil && name != "now" && name != "field":
+	case b.scalars(name) == nil && !slices.Contains(function.BoundNames, name):
 		b.fail(at, "unknown_function", "the function %s is not supported%s", fault.Quote(name), suggest(name, function.Names()))
 	case n.Over != nil || n.AggStar || n.AggDistinct || n.AggFilter != nil || len(n.AggOrder) > 0:
 		b.fail(at, "syntax_error", "%s is not an aggregate or window function", name)
 	}
+	if name == "make_interval" {
+		return b.scalar(name, b.named(s, n.Args, function.IntervalArguments), at)
+	}
 	args := b.arguments(s, name, n.Args)
 	switch {
-	case name == "now" && len(args) == 0:
+	case (name == "now" || strings.HasSuffix(name, "_timestamp")) && b.scalars(name) == nil && len(args) == 0:
 		return b.now()
+	case name == "pg_typeof" && len(args) == 1:
+		return literal(column.TextValue(longTypeNames.Replace(args[0].Type.String())))
+	case name == "age" && len(args) == 1:
+		args = []*Expr{b.cast(b.now(), column.Date), args[0]}
+	case name == "encode" && len(args) == 2 && isHashCall(n.Args[0]): // which is in hex already
+		b.refuse(string(args[1].Value.Bytes) != "hex", "a hash in any encoding but hex", at)
+		return args[0]
+	case name == "floor" && len(args) == 1:
+		if e := b.epochBucket(args[0], at); e != nil {
+			return e
+		}
 	case name == "field" && len(args) == 1:
 		wanted := b.known(b.coerce(args[0], column.Text), "the name given to field")
 		return b.inTable(s, "field()", at).field(string(wanted.Bytes))
@@ -46,17 +61,45 @@ func (b *binder) funcCall(s *scope, n *ast.FuncCall, at int) *Expr {
 	return b.scalar(name, args, at)
 }
 
+var longTypeNames = strings.NewReplacer("timestamptz", "timestamp with time zone", "timestamp", "timestamp without time zone")
+
+func isHashCall(node *ast.Node) bool {
+	return node.GetFuncCall() != nil && strings.HasPrefix(lastName(node.GetFuncCall().Funcname), "sha")
+}
+
+// named binds arguments that may be given by name, and are 0 if left out.
+func (b *binder) named(s *scope, nodes []*ast.Node, names []string) []*Expr {
+	args := make([]*Expr, len(names))
+	for i, node := range nodes {
+		if named := node.GetNamedArgExpr(); named != nil {
+			i, node = slices.Index(names, named.Name), named.Arg
+		}
+		if i < 0 || i >= len(args) || args[i] != nil {
+			b.fail(b.position(node), "syntax_error", "the arguments are %s, each at most once", strings.Join(names, ", "))
+		}
+		args[i] = b.expr(s, node)
+	}
+	for i, arg := range args {
+		args[i] = cmp.Or(arg, literal(column.IntValue(0)))
+	}
+	return args
+}
+
 func (b *binder) scalar(name string, args []*Expr, at int) *Expr {
 	signatures := b.scalars(name)
 	if name == "||" && !slices.ContainsFunc(args, func(arg *Expr) bool { return arg.Type.IsArray() }) {
 		signatures = slices.DeleteFunc(slices.Clone(signatures), func(f *function.Scalar) bool { return f.Result.IsArray() })
 	}
+	fromField := len(args) > 0 && isLoose(args[0])
 	f := choose(b, name, signatures, args, at, func(f *function.Scalar) []column.Type {
 		if extra := len(args) - len(f.Args); f.Variadic && extra > 0 {
 			return append(slices.Clone(f.Args), slices.Repeat(f.Args[len(f.Args)-1:], extra)...)
 		}
 		return f.Args
 	})
+	if f.ForFields != nil && fromField {
+		f = f.ForFields
+	}
 	if len(args) == 0 { // a kernel takes its number of rows from an argument
 		args = []*Expr{literal(column.BoolValue(true))}
 	}

@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/sqlc-dev/oliphant/ast"
@@ -102,4 +103,18 @@ func (b *binder) foreignCast(e *Expr, name string, isArray bool, at int) *Expr {
 	element := []*Expr{null(e.Type.Element())}
 	f := choose(b, name, b.Functions(name), element, at, func(f *function.Scalar) []column.Type { return f.Args })
 	return b.call(function.EachElement(f), b.cast(e, element[0].Type.Array()))
+}
+
+// relativeTime returns what the literal now, today, yesterday or tomorrow is as a date or time, and nil for anything else.
+func (b *binder) relativeTime(e *Expr, to column.Type) *Expr {
+	if e.Type != column.Unknown || to != column.Time && to != column.LocalTime && to != column.Date {
+		return nil
+	}
+	word := strings.ToLower(string(e.Value.Bytes))
+	if word == "now" {
+		return b.cast(b.now(), to)
+	} else if i := slices.Index([]string{"yesterday", "today", "tomorrow"}, word); i >= 0 {
+		return b.cast(b.scalar("+", []*Expr{b.cast(b.now(), column.Date), literal(column.IntValue(int64(i - 1)))}, e.at), to)
+	}
+	return nil
 }

@@ -203,6 +203,8 @@ func (b *binder) keywordValue(s *scope, n *ast.SQLValueFunction, at int) *Expr {
 		return b.now()
 	case ast.SQLValueFunctionOp_SVFOP_LOCALTIMESTAMP:
 		return b.cast(b.now(), column.LocalTime)
+	case ast.SQLValueFunctionOp_SVFOP_CURRENT_TIMESTAMP_N:
+		return b.call(function.Fit(column.Time, int64(n.Typmod), 0), b.now())
 	case ast.SQLValueFunctionOp_SVFOP_CURRENT_DATE:
 		return b.cast(b.now(), column.Date)
 	}

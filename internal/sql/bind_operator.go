@@ -113,7 +113,7 @@ func (b *binder) bound(s *scope, node *ast.Node) *Expr {
 
 // operand converts one side of a comparison.
 func (b *binder) operand(e *Expr, t column.Type) *Expr {
-	if t == column.Time && (e.Type == column.Unknown || e.Type == column.Date) && !e.Value.IsNull() {
+	if t == column.Time && (e.Type == column.Unknown || e.Type == column.Date) && !e.Value.IsNull() && b.relativeTime(e, t) == nil {
 		bound, err := function.Bound(e.Value.Text(nil), b.zone())
 		b.check(err, e.at)
 		return literal(bound)

@@ -153,6 +153,9 @@ func (b *binder) convert(e *Expr, to column.Type) *Expr {
 	} else if e.Type != column.Unknown {
 		return b.call(cast, e)
 	}
+	if relative := b.relativeTime(e, to); relative != nil {
+		return relative
+	}
 	value, err := function.ConvertIn(e.Value, to, b.zone())
 	b.check(err, e.at)
 	return constant(cast.Result, value)
