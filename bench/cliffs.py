@@ -211,13 +211,14 @@ def groups(args: argparse.Namespace) -> None:
         sending = background.submit(keep_sending)
         try:
             for name, (text, want) in cases.items():
+                Path(f"/proc/{varve.process.pid}/clear_refs").write_text("5")  # starts the peak anew
                 began = time.perf_counter()
                 reply = json.loads(call(varve.port, "POST", "/api/v1/query", json.dumps({"sql": text}).encode(), JSON))
                 for heading, got in zip(reply["columns"], reply["rows"][0], strict=True):
                     expect(f"{name}, {heading['name']}", int(got), want[heading["name"]])
                 print(
                     f"{name}: {time.perf_counter() - began:.1f} s, {reply['stats']['bytes_spilled'] / 1e6:,.0f} MB spilled,",
-                    f"peak RSS so far {varve.peak_rss() / 2**20:.0f} MiB",
+                    f"peak RSS {varve.peak_rss() / 2**20:.0f} MiB",
                 )
         finally:
             done.set()

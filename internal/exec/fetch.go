@@ -63,7 +63,7 @@ func (s *scan) fetch(first *worker, addresses []int64) (*column.Batch, error) {
 		out.Vectors = append(out.Vectors, new(*first.Arena.Constant(e.Type, column.Value{}, out.N)))
 	}
 	var next atomic.Int64
-	err := inParallel(first.ctx, min(first.run.Cores, len(visits)), func(ctx context.Context, _ int) error {
+	err := inParallel(first.ctx, min(first.run.cores(), len(visits)), func(ctx context.Context, _ int) error {
 		w := first.run.worker(ctx)
 		defer w.release()
 		for i := next.Add(1); i <= int64(len(visits)); i = next.Add(1) {

@@ -20,7 +20,7 @@ func (w *worker) groupParts(step *sql.Step, rows *split, emit Emit) error {
 			p.Clear()
 		}
 	}()
-	workers := make([]*worker, min(w.run.Cores, len(rows.parts)))
+	workers := make([]*worker, min(w.run.cores(), len(rows.parts)))
 	for i := range workers {
 		workers[i] = w.run.worker(w.ctx)
 		workers[i].peers = len(workers)

@@ -32,12 +32,12 @@ func isDistinct(a *sql.Aggregate) bool { return a.Distinct }
 func (x *execution) spillingSinks() func() sink {
 	r := x.run
 	if len(x.step.Exprs) == 0 {
-		values := r.newValueSplits(x.step, r.Cores)
+		values := r.newValueSplits(x.step, r.cores())
 		x.atEnd(values.clear)
 		return func() sink { return values.newGrouping(x.step, x.emit) }
 	}
 	s := newScattering(x.step, x.emit)
-	s.rows = r.newSplit(r.splitting(maxParts, len(x.step.Exprs)+len(s.columns), r.Cores))
+	s.rows = r.newSplit(r.splitting(maxParts, len(x.step.Exprs)+len(s.columns), r.cores()))
 	x.atEnd(s.rows.clear)
 	return func() sink { return s }
 }

@@ -27,7 +27,9 @@ func (x *execution) prepareJoins(ctx context.Context) error {
 	w := x.run.worker(ctx)
 	defer w.release()
 	for i, join := range x.step.Joins {
-		if join.Input == nil {
+		if x.barren && !slices.ContainsFunc(x.step.Joins[i:], func(j *sql.Join) bool { return j.Kind.KeepsRight() }) {
+			break // no row will come to the rest
+		} else if join.Input == nil {
 			continue
 		}
 		if err := x.prepareSide(w, i); err != nil {

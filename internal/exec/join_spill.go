@@ -38,7 +38,7 @@ func (x *execution) newSpilledJoin(number int) *spilledJoin {
 		}
 		s.places[index] = place
 	}
-	s.rights, s.lefts = x.run.newSplits(x.run.splitting(maxParts, s.width(), x.run.Cores))
+	s.rights, s.lefts = x.run.newSplits(x.run.splitting(maxParts, s.width(), x.run.cores()))
 	return s
 }
 

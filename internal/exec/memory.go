@@ -9,6 +9,12 @@ type spiller interface {
 	spill(w *worker) error
 }
 
+// cores returns how many to work on. Each needs scratch memory, which cannot spill, so fewer do when memory is short.
+func (r *Run) cores() int {
+	const perCore = 6 << 20
+	return min(r.Cores, 1+max(r.Account.Room(), 0)/perCore)
+}
+
 // isSlight reports whether something is too small for spilling it to be of use.
 func (r *Run) isSlight(size int) bool { return size <= min(int(r.Account.Limit())/64, 4<<20) }
 

@@ -62,7 +62,7 @@ func (r *Run) scan(ctx context.Context, x *execution) error {
 		r.Stats.FragmentsPruned.Add(int64(max(total-touched, 0)))
 	}()
 
-	workers, sinks := make([]*worker, min(r.Cores, s.rows/rowsPerCore+1)), []sink(nil)
+	workers, sinks := make([]*worker, min(r.cores(), s.rows/rowsPerCore+1)), []sink(nil)
 	for i := range workers {
 		workers[i], sinks = r.worker(ctx), append(sinks, s.newSink())
 		workers[i].peers = len(workers)

@@ -57,6 +57,9 @@ func newSorting(step *sql.Step, scan *scan) *sorting {
 	for i := 0; i < len(step.Exprs) && !s.late; i++ {
 		e := step.Exprs[i]
 		place := slices.IndexFunc(s.order, func(key sql.SortKey) bool { return key.Expr.ID == e.ID })
+		if e.Op != sql.Column && slices.Contains(s.places, place) { // a second random() is another
+			place = -1
+		}
 		if place < 0 && e.Op != sql.Constant {
 			place, s.others = len(s.order)+len(s.others), append(s.others, e)
 		}

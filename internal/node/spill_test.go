@@ -39,7 +39,7 @@ func startSpilling(t *testing.T, memory budget.Size, adjust func(*node.Config)) 
 		adjust(&config)
 	}
 	server, random := nodetest.Start(t, dir, config), rand.New(rand.NewPCG(3, 4))
-	server.Root.Engine.Cores = 2 // each has scratch memory, which cannot spill
+	server.Root.Engine.Cores = 2 // which bounds one function's results
 	var events strings.Builder
 	for i, id := range random.Perm(spillRows) {
 		fmt.Fprintf(&events, `{"timestamp":%d,"id":%d,"s":"text %x","few":%d,"x":%d.5`, 1_800_000_000+i, id, random.Uint64(), random.IntN(7), random.IntN(1000))
@@ -102,22 +102,30 @@ func spillingQueries() map[string]string {
 		"distinct, all keys": "SELECT k, count(DISTINCT s) n FROM t GROUP BY k",
 		"growing states":     "SELECT n % 20, percentile_cont(0.3) WITHIN GROUP (ORDER BY n), percentile_disc(0.6) WITHIN GROUP (ORDER BY n) FROM " + series + " GROUP BY 1 ORDER BY 1",
 		"parts of parts":     "SELECT count(*), sum(c) FROM (SELECT count(*) c FROM " + series + " GROUP BY repeat(n::text, 10)) q",
+		"order in groups":    "SELECT k % 5000, array_agg(id), string_agg(s, ',') FROM (SELECT * FROM t ORDER BY s) q GROUP BY 1",
+		"packed arguments":   "SELECT id % 50, array_agg(k ORDER BY s) FILTER (WHERE few > 0), string_agg(DISTINCT s, ','), count(k) FROM t GROUP BY 1",
+		"group by array":     "SELECT count(*), max(" + pad + ") FROM t GROUP BY ARRAY[" + spelt + ", NULL]",
+		"distinct on":        "SELECT DISTINCT ON (k) k, s FROM t ORDER BY k, s",
 		"group of a group":   "SELECT upper(s) a, sum(n) n FROM (SELECT s, count(*) n FROM t GROUP BY s) q GROUP BY 1",
 		"group and limit":    "SELECT count(*) FROM (SELECT s FROM t GROUP BY s, id LIMIT 10) q",
 
-		"sort":              "SELECT id, k FROM t ORDER BY k DESC NULLS LAST, s",
-		"sort is stable":    "SELECT id FROM (SELECT * FROM t ORDER BY s) q ORDER BY few, mixed IS NULL",
-		"sort by mixed":     "SELECT id, 1 FROM t ORDER BY mixed, x::numeric DESC, id",
-		"sort and offset":   "SELECT s FROM t ORDER BY s LIMIT 100000 OFFSET 59000",
-		"sort, fetch later": "SELECT id, " + pad + " FROM t ORDER BY few, s LIMIT 100 OFFSET 50000",
-		"sort in passes":    "SELECT n FROM generate_series(1, 100) n, repeat('wide', 25000) w ORDER BY n % 9, w",
-		"window":            "SELECT id, rank() OVER (PARTITION BY id % 100 ORDER BY s) r FROM t",
+		"sort":                 "SELECT id, k FROM t ORDER BY k DESC NULLS LAST, s",
+		"sort is stable":       "SELECT id FROM (SELECT * FROM t ORDER BY s) q ORDER BY few, mixed IS NULL",
+		"sort by mixed":        "SELECT id, 1 FROM t ORDER BY mixed, x::numeric DESC, id",
+		"sort and offset":      "SELECT s FROM t ORDER BY s LIMIT 100000 OFFSET 59000",
+		"sort, fetch later":    "SELECT id, " + pad + " FROM t ORDER BY few, s LIMIT 100 OFFSET 50000",
+		"sort, fetch in turns": "SELECT id, repeat(s, 4) FROM t ORDER BY id LIMIT 100 OFFSET 59000",
+		"sort in passes":       "SELECT n FROM generate_series(1, 100) n, repeat('wide', 25000) w ORDER BY n % 9, w",
+		"window":               "SELECT id, rank() OVER (PARTITION BY id % 100 ORDER BY s) r FROM t",
 
-		"several joins":    "SELECT a.id a, b.s b, c.s c FROM t a FULL JOIN t b ON a.k = b.k LEFT JOIN (VALUES (1), (2)) v(n) ON n = a.few FULL JOIN t c ON c.id = b.id + n",
-		"join and sort":    "SELECT a.id, b.s FROM t a JOIN t b ON a.s = b.s AND a.id = b.id ORDER BY 2",
-		"join and stop":    "SELECT count(*) FROM (SELECT b.s FROM t a JOIN t b ON a.s = b.s LIMIT 10) q",
-		"join by spelling": "SELECT a.id a, b.s b FROM (SELECT id, " + spelt + " v FROM t) a JOIN (SELECT " + pad + " s, id::numeric v FROM t) b USING (v)",
-		"join by mixed":    "SELECT a.id a, b.s b FROM t a JOIN t b ON a.mixed = b.mixed",
+		"several joins":      "SELECT a.id a, b.s b, c.s c FROM t a FULL JOIN t b ON a.k = b.k LEFT JOIN (VALUES (1), (2)) v(n) ON n = a.few FULL JOIN t c ON c.id = b.id + n",
+		"join and sort":      "SELECT a.id, b.s FROM t a JOIN t b ON a.s = b.s AND a.id = b.id ORDER BY 2",
+		"join and stop":      "SELECT count(*) FROM (SELECT b.s FROM t a JOIN t b ON a.s = b.s LIMIT 10) q",
+		"join by spelling":   "SELECT a.id a, b.s b FROM (SELECT id, " + spelt + " v FROM t) a JOIN (SELECT " + pad + " s, id::numeric v FROM t) b USING (v)",
+		"join of wide rows":  "SELECT a.id, length(w || a.s) FROM t a JOIN (SELECT id, repeat(s, 10) w FROM t) b ON a.id = b.id AND w < a.s || 'z'",
+		"join and call":      "SELECT a.id, n, b.s FROM t a LEFT JOIN t b ON a.k = b.k, generate_series(5, b.few) n",
+		"join on keys alone": "SELECT id FROM t a WHERE NOT EXISTS (SELECT FROM t b WHERE b.s || b.few = a.s || 3)",
+		"join by mixed":      "SELECT a.id a, b.s b FROM t a JOIN t b ON a.mixed = b.mixed",
 
 		"shared":                    "WITH c AS MATERIALIZED (SELECT id, " + pad + " s FROM t) SELECT count(*), max(s), (SELECT min(s) FROM c) FROM c",
 		"recursion":                 "WITH RECURSIVE r AS (SELECT id, s, 0 n FROM t UNION ALL SELECT id, s, n + 1 FROM r WHERE n < id % 3) SELECT * FROM r",
@@ -159,6 +167,30 @@ func TestSpillingChangesNoAnswer(t *testing.T) {
 			}
 			tight.expectNothingHeld(t)
 		})
+	}
+}
+
+func TestSpillingOnManyCores(t *testing.T) {
+	server := startSpilling(t, 48<<20, nil)
+	server.Root.Engine.Cores = 6
+	const wide = "(SELECT a.s || b.s || n w, n FROM t a JOIN t b USING (s), generate_series(1, 6) n) q"
+	for sql, want := range map[string]string{
+		"SELECT count(*), sum(n) FROM (SELECT max(n) n FROM " + wide + " GROUP BY w) g":                                                 "[360000,1260000]",
+		"SELECT count(DISTINCT w), count(DISTINCT n) FROM " + wide:                                                                      "[360000,6]",
+		"SELECT count(*) FROM " + wide + " JOIN " + wide + "2 USING (w, n)":                                                             "[360000]",
+		"SELECT sum(n * (place % 6)) FROM (SELECT n, row_number() OVER (PARTITION BY left(w, 9) ORDER BY w) place FROM " + wide + ") r": "[3300000]",
+	} {
+		if reply := server.Query(sql); reply.Lines() != want || reply.Stats.BytesSpilled == 0 {
+			t.Errorf("%s: got %s, want %s and spilling", sql, reply.Body, want)
+		}
+		server.expectNothingHeld(t)
+	}
+}
+
+func TestRowsOfAnAbandonedAttemptAreNotCounted(t *testing.T) {
+	plan := startSpilling(t, spillMemory, nil).Query("EXPLAIN ANALYZE SELECT s FROM (SELECT s FROM t ORDER BY id LIMIT 59999) q GROUP BY s").Lines()
+	if strings.Count(plan, "(59999 rows)") != 3 || !strings.Contains(plan, "120000 rows") { // which were read twice
+		t.Errorf("got %s", plan)
 	}
 }
 
