@@ -207,7 +207,8 @@ func (g *grouping) finish(w *worker) error {
 		}
 		var result *column.Vector
 		if err == nil {
-			result, err = state.Result(function.Context{Arena: &w.Arena, MaxSize: int(w.run.Account.Limit())})
+			// It is for all groups, not one batch, so it may have a step's share of the memory.
+			result, err = state.Result(function.Context{Arena: &w.Arena, MaxSize: max(w.run.MaxSize, w.run.Account.Room()/3)})
 		}
 		if err != nil {
 			return err
