@@ -11,7 +11,7 @@ var arrayManual = Topic{"Arrays", "Arrays have one dimension and count from 1. T
 	"needed: their elements are as they were sent, and a value that is not an array counts as NULL. Only their subscripts count from 0.", []Entry{
 	{"ARRAY[x, …], '{x,…}'::type[]", "An array of these values.", "ARRAY[1, 2], '{a,\"b c\",NULL}'::text[]", `{1,2}, {a,"b c",NULL}`},
 	{"ARRAY(subquery)", "The rows of a subquery.", "ARRAY(SELECT n FROM generate_series(1, 3) n ORDER BY n DESC)", "{3,2,1}"},
-	{"a[n], a[from:to]", "An element, or a slice. Either end may be left out.", "(ARRAY[5, 6, 7])[2], (ARRAY[5, 6, 7])[2:]", "6, {6,7}"},
+	{"a[n], a[from:to], subscript(a, n), slice(a, from, to)", "An element, or a slice. Either end may be left out.", "(ARRAY[5, 6, 7])[2], (ARRAY[5, 6, 7])[2:]", "6, {6,7}"},
 	{"x op ANY(a), x op ALL(a)", "Whether a comparison or a pattern holds for some element, or for all.", `'b' = ANY('["a","b"]'::jsonb), 'ab' LIKE ALL('{a%,%c}')`, "true, false"},
 	{"a @> b, b <@ a", "Whether a has every element of b.", "ARRAY[1, 2, 3] @> ARRAY[3, 1]", "true"},
 	{"a && b", "Whether they share an element.", "ARRAY[1, 2] && ARRAY[3]", "false"},

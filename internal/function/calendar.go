@@ -10,6 +10,18 @@ import (
 	"github.com/varve-db/varve/internal/moment"
 )
 
+var timeManual = Topic{"Dates and times", "A `timestamptz` is read, shown as text, taken apart, truncated, and moved by days and months in the session's time zone.", []Entry{
+	{"now(), current_timestamp, transaction_timestamp(), statement_timestamp(), localtimestamp, current_date", "When the statement began. The literals `'now'`, `'today'`, `'yesterday'` and `'tomorrow'` follow it.", "current_date - 'yesterday'::date", "1"},
+	{"time + interval, time - interval, time - time, date + days, date - date, interval * x, interval / x", "Arithmetic. A day that the new month lacks becomes its last.", "timestamp '2026-01-31' + interval '1 month'", "2026-02-28 00:00:00"},
+	{"extract(field FROM x), date_part(field, x)", "`epoch`, a unit from `millennium` to `microsecond`, `isoyear`, `doy`, `dow`, `isodow`, `timezone`, `timezone_hour` or `timezone_minute`.", "extract(dow FROM date '2026-03-01')", "0"},
+	{"date_trunc(unit, x [, zone])", "The start of the unit that holds a time; or an interval without its smaller parts.", "date_trunc('month', timestamp '2026-03-15 10:00')", "2026-03-01 00:00:00"},
+	{"time_bucket(width, time [, zone or origin])", "The start of the bucket that holds a time: in UTC unless a zone is named, with weeks from Monday.", "time_bucket('5 minutes', timestamp) FROM logs", "2026-03-01 10:05:00+00"},
+	{"date_bin(width, time, origin)", "The same, counted from an origin.", "date_bin('1 hour', timestamp '2026-03-01 10:10', '2026-01-01 00:30')", "2026-03-01 09:30:00"},
+	{"time AT TIME ZONE zone, timezone(zone, time)", "What a zone's clocks show at an instant, or the reverse. The zone is a name or an interval east of UTC.", "timestamptz '2026-07-01 12:00Z' AT TIME ZONE 'Asia/Tokyo'", "2026-07-01 21:00:00"},
+	{"to_timestamp(seconds)", "The time this long after 1970 began.", "to_timestamp(86400.5)", "1970-01-02 00:00:00.5+00"},
+	{"date(time)", "The date.", "date(timestamp) FROM logs", "2026-03-01"},
+}}
+
 func calendar() []*Scalar {
 	list := []*Scalar{
 		define("to_timestamp", instant, eachWord(fromEpoch), double),

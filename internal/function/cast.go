@@ -14,6 +14,13 @@ import (
 	"github.com/varve-db/varve/internal/moment"
 )
 
+var castManual = Topic{"Types and fields", "", []Entry{
+	{"x::type, CAST(x AS type)", "Converts to `boolean`, `bigint`, `integer`, `smallint`, `double precision`, `real`, `numeric(p,s)`, `text`, `varchar(n)`, `char(n)`, `name`, `uuid`, " +
+		"`jsonb`, `json`, `timestamptz(p)`, `timestamp(p)`, `date`, `interval`, `inet`, `cidr` or `oid`, or to an array of one of these.", "'1.005'::numeric(5,2)", "1.01"},
+	{"pg_typeof(x)", "The name of the type, as text.", "pg_typeof(1.5)", "numeric"},
+	{"field(name)", "The field with exactly this name; NULL where it is absent.", "field('no such') FROM logs", "NULL"},
+}}
+
 // OnFailure says what a cast does with a value that it cannot convert.
 type OnFailure bool
 

@@ -8,6 +8,16 @@ import (
 	"github.com/varve-db/varve/internal/match"
 )
 
+var compareManual = Topic{"Comparison and choice", "", []Entry{
+	{"x = y, x <> y, x < y, x <= y, x > y, x >= y", "Compares values, arrays, or rows of values.", "(1, 'b') < (1, 'c')", "true"},
+	{"x BETWEEN [SYMMETRIC] low AND high", "Whether x lies in a range, with its ends.", "5 BETWEEN 1 AND 5", "true"},
+	{"x IN (y, …)", "Whether x, or a row, equals one of these.", "(1, 2) IN ((1, 1), (1, 2))", "true"},
+	{"x IS NULL, x IS DISTINCT FROM y, b IS TRUE, b IS FALSE, b IS UNKNOWN", "Tests that are never NULL. Each takes `NOT`.", "NULL IS DISTINCT FROM 1", "true"},
+	{"CASE [x] WHEN … THEN … ELSE … END", "The first branch that applies.", "CASE 2 WHEN 1 THEN 'one' ELSE 'more' END", "more"},
+	{"coalesce(x, …), nullif(x, y)", "The first value that is not NULL; and NULL if x equals y.", "coalesce(nullif('', ''), 'none')", "none"},
+	{"greatest(x, …), least(x, …)", "The largest or smallest value that is not NULL.", "greatest(1, NULL, 3)", "3"},
+}}
+
 // Names of the functions that planning recognises, besides the comparison operators.
 const (
 	IsNullName = "IS NULL"

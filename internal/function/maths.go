@@ -12,6 +12,20 @@ import (
 	"github.com/varve-db/varve/internal/column"
 )
 
+var mathsManual = Topic{"Numbers", "", []Entry{
+	{"x + y, x - y, x * y, x / y", "Arithmetic. Integers divide without a fraction, and overflow is an error.", "7 / 2, 7 / 2.0", "3, 3.5000000000000000"},
+	{"x % y, mod(x, y)", "The remainder, with the sign of x.", "-7 % 3", "-1"},
+	{"abs(x), sign(x)", "The size, and -1, 0 or 1.", "abs(-2.5), sign(-2.5)", "2.5, -1"},
+	{"floor(x), ceil(x), ceiling(x)", "Rounds down, or up.", "floor(-1.5), ceil(-1.5)", "-2, -1"},
+	{"round(x [, digits]), trunc(x [, digits])", "Rounds to the nearest, or towards zero.", "round(2.345, 2), trunc(2.345, 2)", "2.35, 2.34"},
+	{"x ^ y, power(x, y), pow(x, y), sqrt(x), cbrt(x)", "Powers and roots.", "2 ^ 10, sqrt(16)", "1024, 4"},
+	{"exp(x), ln(x), log(x), log10(x), log(base, x)", "The power of e, and logarithms. `log` is to base 10.", "log(1000)", "3"},
+	{"sin(x), cos(x), tan(x), cot(x), asin(x), acos(x), atan(x), atan2(y, x)", "Trigonometry, in radians.", "cos(0)", "1"},
+	{"sinh(x), cosh(x), tanh(x), asinh(x), acosh(x), atanh(x), erf(x), erfc(x)", "The hyperbolic and error functions.", "tanh(0)", "0"},
+	{"pi(), degrees(radians), radians(degrees)", "π, and angles.", "degrees(pi())", "180"},
+	{"width_bucket(x, low, high, count), width_bucket(x, bounds)", "Which of some equal buckets holds x, from 1; or how many of the sorted bounds it has reached.", "width_bucket(35, 0, 100, 10), width_bucket(35, ARRAY[10, 30, 100])", "4, 2"},
+}}
+
 func maths() []*Scalar {
 	whole := func(name string, floats func(float64) float64, rule apd.Rounder) []*Scalar {
 		list := onNumbers(name, same, floats, func(dst []byte, v column.Value) []byte { return appendRounded(dst, v, 0, rule) })

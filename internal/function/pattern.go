@@ -9,6 +9,14 @@ import (
 	"github.com/varve-db/varve/internal/token"
 )
 
+var patternManual = Topic{"Search and patterns", "", []Entry{
+	{"search(text, words), search(words)", "Whether a text, or any field, has these whole words next to each other, in any case. A `*` at the end matches a prefix.", "search(message, 'TIMED out') FROM logs", "true"},
+	{"pattern(text)", "The text with `<*>` for each number, hex string, address, time or UUID. Group by it to see the kinds of message.", "pattern('user42 at 10.0.0.7:443 took 1.5ms')", "user<*> at <*> took <*>ms"},
+	{"text LIKE pattern, text ILIKE pattern, text ~~ pattern, text ~~* pattern", "Whether the whole text matches, where `%` is any text and `_` one character; `ILIKE` in any case.", "'Error 5' ILIKE 'error _'", "true"},
+	{"text SIMILAR TO pattern", "`LIKE` with the alternatives, repeats and classes of a regular expression.", "'abc' SIMILAR TO '(a|b)%'", "true"},
+	{"… ESCAPE character, like_escape(pattern, character), similar_to_escape(pattern [, character])", "Gives a pattern another escape than the backslash.", "'5%' LIKE '5!%' ESCAPE '!'", "true"},
+}}
+
 // SearchName is the name of the function that finds words.
 const SearchName = "search"
 

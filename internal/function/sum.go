@@ -8,6 +8,14 @@ import (
 	"github.com/varve-db/varve/internal/simd"
 )
 
+var aggregateManual = Topic{"Aggregates", "They skip NULLs, and take `DISTINCT`, `FILTER (WHERE …)` and `OVER`.", []Entry{
+	{"count(*), count(x)", "The number of rows, or of values. `count(DISTINCT (x, y))` counts pairs.", "count(DISTINCT n % 2) FROM generate_series(1, 5) n", "2"},
+	{"sum(x), avg(x)", "The sum and the mean of numbers or intervals. A sum of integers or numerics is exact; their mean is a double.", "sum(n), avg(n) FROM generate_series(1, 4) n", "10, 2.5"},
+	{"min(x), max(x), any_value(x)", "The least value, the greatest, and any one.", "max(n) FROM generate_series(1, 4) n", "4"},
+	{"bool_and(b), every(b), bool_or(b)", "Whether all are true, or any.", "bool_or(n > 3) FROM generate_series(1, 4) n", "true"},
+	{"bit_and(n), bit_or(n), bit_xor(n)", "Combines the bits.", "bit_or(n) FROM generate_series(1, 4) n", "7"},
+}}
+
 // CountName is the name of the aggregate that counts rows.
 const CountName = "count"
 

@@ -9,6 +9,27 @@ import (
 	"github.com/varve-db/varve/internal/column"
 )
 
+var textManual = Topic{"Text", "Places and lengths count characters, from 1. Any value serves as its text.", []Entry{
+	{"s || t", "Joins two texts; NULL if either is.", "'n=' || 1", "n=1"},
+	{"concat(x, …), concat_ws(separator, x, …)", "Joins texts, leaving out NULLs.", "concat_ws('-', 'a', NULL, 2)", "a-2"},
+	{"length(s), char_length(s), character_length(s), octet_length(s), bit_length(s)", "The number of characters, bytes or bits.", "length('café'), octet_length('café')", "4, 5"},
+	{"lower(s), upper(s), initcap(s)", "Changes the case. `initcap` gives each word a capital.", "initcap('out of MEMORY')", "Out Of Memory"},
+	{"left(s, n), right(s, n)", "The first or last n characters; with a negative n, all but that many at the other end.", "left('abcde', 2), right('abcde', -2)", "ab, cde"},
+	{"substr(s, start [, count]), substring(s FROM start FOR count)", "A part of a text.", "substr('abcde', 2, 3)", "bcd"},
+	{"strpos(s, part), position(part IN s)", "Where a part first occurs, or 0.", "strpos('abcde', 'cd')", "3"},
+	{"starts_with(s, prefix)", "Whether a text starts with another.", "starts_with('/api/v1', '/api')", "true"},
+	{"trim([BOTH] [characters] FROM s), btrim(s [, characters]), ltrim(…), rtrim(…)", "Removes spaces, or these characters, from the ends.", "btrim('--a-b-', '-')", "a-b"},
+	{"lpad(s, length [, fill]), rpad(s, length [, fill])", "Fills up, or cuts, to a length.", "lpad('7', 3, '0')", "007"},
+	{"replace(s, from, to)", "Replaces each occurrence.", "replace('a.b.c', '.', '/')", "a/b/c"},
+	{"translate(s, from, to)", "Replaces characters by those in the same place, or drops them.", "translate('a-b_c', '-_', '+')", "a+bc"},
+	{"overlay(s PLACING t FROM start [FOR count])", "Writes over a part.", "overlay('secret' PLACING '***' FROM 2)", "s***et"},
+	{"repeat(s, n), reverse(s)", "Repeats, or reverses.", "repeat('ab', 2), reverse('abc')", "abab, cba"},
+	{"split_part(s, separator, n)", "The nth piece, counted back from the end if n is negative.", "split_part('a/b/c', '/', -1)", "c"},
+	{"string_to_array(s, separator [, null]), string_to_table(…)", "The pieces, as an array or as rows. A NULL separator cuts between characters.", "string_to_array('a,,b', ',', '')", "{a,NULL,b}"},
+	{"ascii(s), chr(code)", "The code point of the first character, and the reverse.", "ascii('A'), chr(233)", "65, é"},
+	{"to_hex(n), to_oct(n), to_bin(n)", "The 64 bits of an integer in base 16, 8 or 2.", "to_hex(255)", "ff"},
+}}
+
 func texts() []*Scalar {
 	concat := takingNulls(define("concat", text, eachRow(join), text))
 	concatWith := takingNulls(define("concat_ws", text, eachRow(joinWith), text, text))
