@@ -2,10 +2,11 @@ package column
 
 import (
 	"bytes"
-	"encoding/hex"
 	"math"
 	"strconv"
 	"time"
+
+	"github.com/varve-db/varve/internal/sketch"
 )
 
 // Text returns the value as a cast to text gives it: its own bytes, or an append to scratch.
@@ -28,7 +29,7 @@ func (v Value) Text(scratch []byte) []byte {
 	case Inet:
 		return appendInet(scratch, v.Prefix())
 	case Sketch:
-		return hex.AppendEncode(append(scratch, `\x`...), v.Bytes)
+		return sketch.AppendJSON(scratch, v.Bytes)
 	}
 	if v.Type > arrays {
 		return v.appendArrayText(scratch, nil)
@@ -77,7 +78,7 @@ func (v Value) AppendJSON(dst []byte) []byte {
 	case LocalTime:
 		return append(time.Unix(0, v.Word).UTC().AppendFormat(append(dst, '"'), "2006-01-02T15:04:05.999999999"), '"')
 	case Sketch:
-		return AppendJSONString(dst, v.Text(nil))
+		return sketch.AppendJSON(dst, v.Bytes)
 	case Float:
 		if f := v.Float(); f-f == 0 {
 			return appendFloat(dst, f, 1e-6, 1e21)

@@ -43,6 +43,8 @@ func CanCast(from, to column.Type) bool {
 		return from == jsonb || from.IsArray() && CanCast(from.Element(), to.Element())
 	case to.IsNumber() || to == Number:
 		return from.IsNumber() || from == column.JSON || from == boolean && to == bigint
+	case to == column.Sketch || from == column.Sketch:
+		return from == jsonb || to == jsonb
 	case to == boolean:
 		return from == bigint || from == column.JSON
 	}
@@ -120,7 +122,7 @@ func convert(v column.Value, to column.Type, scratch []byte, zone *time.Location
 	switch {
 	case v.Type == to:
 		return v, nil
-	case to == column.Mixed && v.Type <= column.JSON:
+	case to == column.Mixed && (v.Type <= column.JSON || v.Type == column.Sketch):
 		return v, nil
 	case to == column.Mixed && v.Type == numeric:
 		return parse(v.Bytes, Number)

@@ -38,6 +38,8 @@ func parse(b []byte, to column.Type) (column.Value, error) {
 		case "f", "false", "n", "no", "off", "0":
 			return column.BoolValue(false), nil
 		}
+	case column.Sketch:
+		return parseSketch(b)
 	case interval:
 		if span, ok := parseInterval(s); ok {
 			return spanValue(span), nil

@@ -19,7 +19,7 @@ func Manual() []Topic {
 	return []Topic{
 		patternManual, compareManual, castManual, mathsManual, integerManual, randomManual, textManual, quoteManual, digestManual, regexpManual,
 		timeManual, makingManual, templateManual, arrayManual, jsonManual, jsonBuildManual, inetManual, seriesManual,
-		aggregateManual, statisticsManual, collectManual, windowManual,
+		aggregateManual, statisticsManual, collectManual, sketchManual(), windowManual,
 	}
 }
 

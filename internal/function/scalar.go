@@ -132,7 +132,7 @@ func prepared(name string, result column.Type, fixed []int, prepare func([]colum
 var scalars = sync.OnceValue(func() map[string][]*Scalar {
 	byName := map[string][]*Scalar{}
 	for _, s := range slices.Concat(arithmetic(), maths(), texts(), patterns(), calendar(), intervals(),
-		edits(), digests(), regexps(), quotes(), splits(), templates(), makers(), addresses(), integerFunctions(), randoms(),
+		edits(), digests(), regexps(), quotes(), splits(), templates(), makers(), addresses(), integerFunctions(), randoms(), sketchScalars(),
 		jsonReaders(), jsonBuilders(), arrays()) {
 		byName[s.Name] = append(byName[s.Name], s)
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/function"
 	"github.com/varve-db/varve/internal/node/nodetest"
+	"github.com/varve-db/varve/internal/schema"
 	"github.com/varve-db/varve/internal/statement"
 )
 
@@ -51,7 +52,7 @@ func TestManualExamples(t *testing.T) {
 	for _, topic := range function.Manual() {
 		for _, entry := range topic.Entries {
 			var out rowsAsText
-			_, err := server.Runner.Run(t.Context(), statement.Request{Tenant: server.Tenant, SQL: "SELECT " + entry.Example}, &out)
+			_, err := server.Runner.Run(t.Context(), statement.Request{Tenant: schema.DefaultTenant, SQL: "SELECT " + entry.Example}, &out)
 			if got := strings.Join(out.rows, "; "); err != nil || got != entry.Result {
 				t.Errorf("SELECT %s gives %q, %v; want %q", entry.Example, got, err, entry.Result)
 			}

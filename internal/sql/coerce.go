@@ -74,7 +74,7 @@ func cost(e *Expr, to column.Type) int {
 		return 2
 	case to == function.Number && from.IsNumber():
 		return 5
-	case isLoose(e) && to == column.Float, from == column.Mixed && to == column.Bool:
+	case isLoose(e) && to == column.Float, from == column.Mixed && to == column.Bool, isLoose(e) && to == column.Sketch:
 		return 10
 	case isLoose(e) && to == column.Int:
 		return 11
