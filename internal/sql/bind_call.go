@@ -56,7 +56,7 @@ func (b *binder) funcCall(s *scope, n *ast.FuncCall, at int) *Expr {
 		if b.known(b.coerce(args[0], column.Text), "what search looks for in every field").IsNull() {
 			return null(column.Bool)
 		}
-		args = []*Expr{b.inTable(s, "search of every field", at).column(AnyField, column.Text, nil), b.coerce(args[0], column.Text)}
+		return b.inTable(s, "search of every field", at).searchAll(b.coerce(args[0], column.Text), at)
 	}
 	return b.scalar(name, args, at)
 }

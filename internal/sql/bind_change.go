@@ -13,9 +13,28 @@ import (
 
 // changeBinder returns the function that binds a statement which changes or maintains tables, or nil.
 func (s *Statement) changeBinder() func(*binder) Command {
+	const table, view = ast.ObjectType_OBJECT_TABLE, ast.ObjectType_OBJECT_VIEW
 	switch node := s.node.Node.(type) {
+	case *ast.Node_InsertStmt:
+		return func(b *binder) Command { return b.insert(node.InsertStmt) }
+	case *ast.Node_CreateStmt:
+		return func(b *binder) Command { return b.createTable(node.CreateStmt) }
+	case *ast.Node_CreateTableAsStmt:
+		if node.CreateTableAsStmt.Objtype == table {
+			return func(b *binder) Command { return b.createTableAs(node.CreateTableAsStmt) }
+		}
+	case *ast.Node_ViewStmt:
+		return func(b *binder) Command { return b.createView(node.ViewStmt) }
+	case *ast.Node_AlterTableStmt:
+		if node.AlterTableStmt.Objtype == table {
+			return func(b *binder) Command { return b.alterTable(node.AlterTableStmt) }
+		}
+	case *ast.Node_RenameStmt:
+		if node.RenameStmt.RenameType == table || node.RenameStmt.RelationType == table {
+			return func(b *binder) Command { return b.renameColumn(node.RenameStmt) }
+		}
 	case *ast.Node_DropStmt:
-		if node.DropStmt.RemoveType == ast.ObjectType_OBJECT_TABLE {
+		if kind := node.DropStmt.RemoveType; kind == table || kind == view {
 			return func(b *binder) Command { return b.drop(node.DropStmt) }
 		}
 	case *ast.Node_VacuumStmt:
@@ -26,42 +45,38 @@ func (s *Statement) changeBinder() func(*binder) Command {
 	return nil
 }
 
-// Drop drops tables.
-type Drop struct {
-	Tables   []schema.Table
+// Define creates, alters or drops tables and views.
+type Define struct {
+	// Table gets the Definition, if there is one. If it has no id it is created.
+	Table      schema.Table
+	Definition *schema.Definition
+	// IfAbsent says that it is no error if another has created it first.
+	IfAbsent bool
+	// Fill, if there is one, gives the new table its rows.
+	Fill     *Insert
+	Drop     []schema.Table
 	Warnings []string
+
+	tag string
 }
 
 // Vacuum compacts tables, and collects what nothing needs.
 type Vacuum struct{ Tables []schema.Table }
 
-func (*Drop) isCommand()   {}
+func (*Define) isCommand() {}
 func (*Vacuum) isCommand() {}
 
-// Tag names the command.
-func (*Drop) Tag() string { return "DROP TABLE" }
+// Tag names the command as PostgreSQL does.
+func (d *Define) Tag() string { return d.tag }
 
-// Tag names the command.
+// Tag names the command as PostgreSQL does.
 func (*Vacuum) Tag() string { return "VACUUM" }
 
-// Insert adds the rows of a query to a table.
-type Insert struct {
-	Table schema.Table
-	Query *Query
-}
-
-func (*Insert) isCommand() {}
-
-// Tag names the command.
-func (*Insert) Tag() string { return "INSERT" }
-
-func (b *binder) insertInto(relation *ast.RangeVar, _ []string, _ func(wanted []column.Heading) *Virtual) Command {
-	b.refuse(true, "COPY FROM", int(relation.Location))
-	return nil
-}
-
 func (b *binder) drop(stmt *ast.DropStmt) Command {
-	d := new(Drop)
+	d, views := &Define{tag: "DROP TABLE"}, stmt.RemoveType == ast.ObjectType_OBJECT_VIEW
+	if views {
+		d.tag = "DROP VIEW"
+	}
 	// The tree has no positions for these names, so they are found by counting tokens.
 	token := b.tokenAt(b.at) + 2 + 2*int(column.Bit(stmt.MissingOk))
 	for _, object := range stmt.Objects {
@@ -72,12 +87,20 @@ func (b *binder) drop(stmt *ast.DropStmt) Command {
 			b.warn("%v", err)
 			continue
 		}
-		if b.check(err, int(at)); !slices.ContainsFunc(d.Tables, func(t schema.Table) bool { return t.ID == table.ID }) {
-			d.Tables = append(d.Tables, table)
+		switch b.check(err, int(at)); {
+		case views && table.Kind() != schema.View:
+			b.fail(int(at), "wrong_object_type", "%s is a table, not a view; use DROP TABLE", table.Name)
+		case !views && table.Kind() == schema.View:
+			b.fail(int(at), "wrong_object_type", "%s is a view, not a table; use DROP VIEW", table.Name)
+		case !holds(d.Drop, table):
+			d.Drop = append(d.Drop, table)
 		}
 	}
-	d.Warnings = b.warnings
-	return d
+	return b.finishDefine(d, stmt.Behavior)
+}
+
+func holds(tables []schema.Table, table schema.Table) bool {
+	return slices.ContainsFunc(tables, func(t schema.Table) bool { return t.ID == table.ID })
 }
 
 func (b *binder) vacuum(stmt *ast.VacuumStmt) Command {
@@ -85,14 +108,52 @@ func (b *binder) vacuum(stmt *ast.VacuumStmt) Command {
 		option := node.GetDefElem()
 		b.refuse(option.Defname != "full", "the VACUUM option "+strings.ToUpper(option.Defname), int(option.Location))
 	}
-	if len(stmt.Rels) == 0 {
-		return &Vacuum{b.Tables}
-	}
 	v := new(Vacuum)
+	if len(stmt.Rels) == 0 {
+		v.Tables = slices.Clone(b.Tables)
+	}
 	for _, node := range stmt.Rels {
 		relation := node.GetVacuumRelation()
 		b.refuse(len(relation.VaCols) > 0, "VACUUM of some columns", int(relation.Relation.Location))
 		v.Tables = append(v.Tables, b.table(relation.Relation))
 	}
+	v.Tables = slices.DeleteFunc(v.Tables, func(t schema.Table) bool { return t.Kind() == schema.View })
 	return v
+}
+
+// lastToken returns the number of the statement's last token.
+func (b *binder) lastToken() int {
+	i := b.tokenAt(b.at)
+	for i+1 < len(b.tokens) && b.tokens[i+1].Token != ast.Token_ASCII_59 {
+		i++
+	}
+	return i
+}
+
+// tokenAfter returns the number of the token that follows a table's name.
+func (b *binder) tokenAfter(v *ast.RangeVar) int {
+	return b.tokenAt(int(v.Location)) + 2*len(b.tableName(v)) - 1
+}
+
+// seek returns the number of the first token of a kind, from one on and outside brackets; or that of the one after the statement.
+func (b *binder) seek(from int, kind ast.Token) int {
+	for depth := 0; from < len(b.tokens); from++ {
+		switch token := b.tokens[from].Token; {
+		case token == kind && depth == 0 || token == ast.Token_ASCII_59:
+			return from
+		case token == ast.Token_ASCII_40 || token == ast.Token_ASCII_91:
+			depth++
+		case token == ast.Token_ASCII_41 || token == ast.Token_ASCII_93:
+			depth--
+		}
+	}
+	return from
+}
+
+// declared returns the name that something new gets, which is in lower case unless it is quoted.
+func (n name) declared() string {
+	if n.quoted {
+		return n.text
+	}
+	return strings.ToLower(n.text)
 }

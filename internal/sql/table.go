@@ -7,14 +7,18 @@ import (
 
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/function"
 	"github.com/varve-db/varve/internal/schema"
 )
 
-// A table is an event table in a FROM clause. Its scan reads the fields that the query names.
+// A table is an event table or a declared one in a FROM clause. Its scan reads the fields that the query names.
 type table struct {
+	b       *binder
 	scan    *Scan
 	fields  *schema.Fields
-	scanned map[string]int // the place of each name in the scan's columns
+	scanned map[string]int // the place of each stored name in the scan's columns
+	// fixed has the declared columns, or the pinned fields, by name.
+	fixed map[string]*schema.Column
 	// columnAt returns the expression for a place in the scan's columns.
 	columnAt func(index int, name string, t column.Type, field *schema.Field) *Expr
 }
@@ -24,28 +28,45 @@ var hiddenNames = []string{column.EventName, column.VersionName, column.WeightNa
 func (b *binder) openTable(definition schema.Table, r *relation) *table {
 	fields, err := b.Fields(definition)
 	b.check(err, -1)
-	t := &table{fields: fields, scanned: map[string]int{}, columnAt: r.column,
+	t := &table{b: b, fields: fields, scanned: map[string]int{}, fixed: map[string]*schema.Column{}, columnAt: r.column,
 		scan: &Scan{Table: definition, Times: schema.Everything(), Versions: schema.Everything()}}
 	if b.Version != Latest {
 		t.scan.Versions.High = b.Version
 	}
+	for i := range definition.Columns {
+		t.fixed[definition.Columns[i].Name] = &definition.Columns[i]
+	}
+	for _, pin := range definition.Pins {
+		t.fixed[pin.Field] = &schema.Column{SQLType: schema.SQLType{Type: pin.Type}}
+	}
 	return t
 }
 
-// column returns a column of the table, which the scan is then to read.
-func (t *table) column(name string, kind column.Type, field *schema.Field) *Expr {
-	index, ok := t.scanned[name]
+func (t *table) isDeclared() bool { return t.scan.Table.Kind() == schema.Declared }
+
+// place returns where a stored name is among the scan's columns, which it is then to read.
+func (t *table) place(stored string, kind column.Type) int {
+	index, ok := t.scanned[stored]
 	if !ok {
-		index, t.scanned[name] = len(t.scan.Columns), len(t.scan.Columns)
-		t.scan.Columns = append(t.scan.Columns, column.Heading{Name: name, Type: kind})
+		index, t.scanned[stored] = len(t.scan.Columns), len(t.scan.Columns)
+		t.scan.Columns = append(t.scan.Columns, column.Heading{Name: stored, Type: kind})
 	}
-	return t.columnAt(index, name, kind, field)
+	return index
+}
+
+// column returns a column of the table that is stored under its own name.
+func (t *table) column(name string, kind column.Type, field *schema.Field) *Expr {
+	return t.columnAt(t.place(name, kind), name, kind, field)
 }
 
 // field returns the table's field with exactly this name, whether or not the table lists it.
 func (t *table) field(name string) *Expr {
 	listed := t.fields.Find(name)
-	switch {
+	switch fixed := t.fixed[name]; {
+	case t.isDeclared():
+		return t.declared(name, fixed)
+	case fixed != nil:
+		return t.pinned(name, listed, fixed.Type)
 	case name == column.TimeName:
 		return t.column(name, column.Time, nil)
 	case name == column.VersionName:
@@ -64,12 +85,66 @@ func (t *table) field(name string) *Expr {
 	return t.column(name, listed.Type(), listed)
 }
 
+// declared is field for a declared table. Its fragments may hold more than its columns: a time, and dropped columns.
+func (t *table) declared(name string, c *schema.Column) *Expr {
+	switch {
+	case c != nil:
+		return t.columnAt(t.place(c.Field, c.Type), name, c.Type, nil)
+	case name == column.VersionName:
+		return t.column(name, column.Int, nil)
+	case name == column.WeightName:
+		return literal(column.IntValue(1))
+	case name == column.EventName:
+		var values []*Expr
+		for _, name := range t.names() {
+			values = append(values, t.field(name))
+		}
+		return t.b.call(function.Record(t.names()), values...)
+	}
+	return null(column.Mixed)
+}
+
+// pinned reads a field as a type. If it has held no other, that costs nothing.
+func (t *table) pinned(name string, listed *schema.Field, to column.Type) *Expr {
+	from := column.Mixed
+	if listed != nil {
+		from = listed.Type()
+	}
+	if from == to || from == column.Int && to == column.Float {
+		return t.column(name, to, nil)
+	}
+	return t.b.call(function.Pinned(from, to), t.column(name, from, nil))
+}
+
+// searchAll returns the search for some words in every field.
+func (t *table) searchAll(words *Expr, at int) *Expr {
+	if !t.isDeclared() {
+		return t.b.scalar(function.SearchName, []*Expr{t.column(AnyField, column.Text, nil), words}, at)
+	}
+	no := literal(column.BoolValue(false))
+	var searches []*Expr
+	for _, c := range t.scan.Table.Columns {
+		if !c.IsTime() && c.Type != column.Sketch {
+			searches = append(searches, t.b.scalar(function.SearchName, []*Expr{t.b.convert(t.field(c.Name), column.Text), words}, at))
+		}
+	}
+	return coalesce(column.Bool, []*Expr{connect(Or, append(searches, no)...), no})
+}
+
 // names lists what * stands for.
 func (t *table) names() []string {
+	if t.isDeclared() {
+		return t.scan.Table.ColumnNames()
+	}
 	names := []string{column.TimeName}
 	for _, f := range t.fields.List {
 		if f.Name != column.WeightName {
 			names = append(names, f.Name)
+		}
+	}
+	for _, pin := range t.scan.Table.Pins {
+		if t.fields.Find(pin.Field) == nil {
+			names = append(names, pin.Field)
 		}
 	}
 	return names
@@ -77,7 +152,7 @@ func (t *table) names() []string {
 
 // lookUp returns the fields that a name could mean.
 func (t *table) lookUp(b *binder, n name) (found []output) {
-	if t.fields.Find(n.text) != nil || n.text == column.TimeName {
+	if t.fields.Find(n.text) != nil || t.fixed[n.text] != nil || n.text == column.TimeName && !t.isDeclared() {
 		return []output{{n.text, t.field(n.text)}}
 	}
 	names := append(t.names(), hiddenNames...)
@@ -118,6 +193,7 @@ func (b *binder) findTable(parts []name) (schema.Table, error) {
 func (e *Env) Headings(definition schema.Table) (headings []column.Heading, err error) {
 	err = attempt(func() {
 		b := &binder{source: new(source), Env: *e}
+		b.Params, b.ParamTypes = nil, nil
 		var outputs []output
 		if definition.Kind() == schema.View {
 			_, outputs = b.view(definition, -1)

@@ -2,36 +2,185 @@ package statement
 
 import (
 	"context"
+	"crypto/sha256"
+	"hash"
 
 	"github.com/varve-db/varve/internal/catalog"
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/encoding"
+	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/ingest"
 	"github.com/varve-db/varve/internal/sql"
 )
 
-// change runs a statement that changes or maintains tables. It returns how many rows that added.
-func (s *session) change(ctx context.Context, snap *catalog.Snapshot, command sql.Command) (rows int64, err error) {
-	switch c := command.(type) {
-	case *sql.Drop:
-		err = s.drop(ctx, c)
-	case *sql.Vacuum:
-		snap.Release() // or it would keep the very files that are to go
-		err = s.vacuum(ctx, c)
+// pending is what a transaction has changed so far. The zero value is nothing.
+type pending struct {
+	tx      *ingest.Transaction
+	batchID string
+	// digest covers the inserts, by their statements and not their rows: a retry may see another now(). It is nil until there is one.
+	digest hash.Hash
+}
+
+func (s *changing) hasPending() bool { return s.pending.tx != nil }
+
+// visible returns a snapshot as the session sees it: with what its transaction has changed.
+func (s *changing) visible(snap *catalog.Snapshot) *catalog.Snapshot {
+	if !s.hasPending() {
+		return snap
+	}
+	return s.pending.tx.Over(snap)
+}
+
+// change runs a statement that changes or maintains tables, and commits unless
+// the session is in a transaction. It returns how many rows that added.
+func (s *changing) change(ctx context.Context, snap *catalog.Snapshot, command sql.Command) (rows int64, err error) {
+	if c, ok := command.(*sql.Vacuum); ok {
+		return 0, s.vacuum(ctx, snap, c)
+	}
+	if !s.hasPending() {
+		s.pending.tx = s.Writer.Begin(s.Tenant)
+	}
+	if !s.inTransaction {
+		defer s.dropPending()
+	}
+	definition, _ := command.(*sql.Define)
+	err = s.pending.tx.Do(func() (err error) {
+		if definition != nil {
+			rows, err = s.define(ctx, snap, definition)
+			return err
+		}
+		c := command.(*sql.Insert)
+		tables, err := snap.Tables(ctx)
+		if table, _ := catalog.Find(tables, c.Table.Name, c.Table.ID); err == nil {
+			rows, err = s.insert(ctx, snap, table, c)
+		}
+		return err
+	})
+	if err != nil || s.inTransaction {
+		return rows, err
+	}
+	if err = s.commitPending(ctx); err != nil && definition != nil && definition.IfAbsent && fault.From(err).Code == "table_exists" {
+		s.summary.Warnings = append(s.summary.Warnings, err.Error()+", and was left as it is")
+		return 0, nil
 	}
 	return rows, err
 }
 
-func (s *session) drop(ctx context.Context, c *sql.Drop) (err error) {
+func (s *changing) define(ctx context.Context, snap *catalog.Snapshot, c *sql.Define) (int64, error) {
 	s.summary.Warnings = append(s.summary.Warnings, c.Warnings...)
-	commit := &catalog.Commit{Tenant: s.Tenant}
-	for _, table := range c.Tables {
-		commit.Changes = append(commit.Changes, catalog.Change{TableID: table.ID, Drop: true})
+	for _, table := range c.Drop {
+		s.pending.tx.Drop(table)
 	}
-	if len(commit.Changes) > 0 {
-		s.summary.Version, err = s.Storage.Commit(ctx, commit)
+	if c.Definition == nil {
+		return 0, nil
+	}
+	table := s.pending.tx.Define(c.Table, *c.Definition)
+	if c.Fill == nil {
+		return 0, nil
+	}
+	return s.insert(ctx, snap, catalog.Table{Table: table}, c.Fill)
+}
+
+func (s *changing) insert(ctx context.Context, snap *catalog.Snapshot, table catalog.Table, c *sql.Insert) (int64, error) {
+	if err := s.takeBatchID(); err != nil {
+		return 0, err
+	} else if s.pending.digest == nil {
+		s.pending.digest = sha256.New()
+	}
+	s.pending.digest.Write(c.Digest)
+	rows, warnings, err := s.pending.tx.Insert(ctx, table, c, func(emit func(*column.Batch) error) error {
+		if c.Query != nil {
+			return s.query(ctx, snap, c.Query, emitter(emit), nil)
+		}
+		return c.Stream.Read(ctx, func(batch *column.Batch) error {
+			if s.pending.batchID != "" { // the statement does not say what the rows are
+				digestRows(s.pending.digest, batch)
+			}
+			return emit(batch)
+		})
+	})
+	s.summary.Warnings = append(s.summary.Warnings, warnings...)
+	return int64(rows), err
+}
+
+// emitter is the Output that only takes rows.
+type emitter func(*column.Batch) error
+
+func (emitter) Start([]column.Heading) error     { return nil }
+func (e emitter) Rows(batch *column.Batch) error { return e(batch) }
+
+func digestRows(digest hash.Hash, batch *column.Batch) {
+	var tagged, spelled []byte
+	for row := range batch.N {
+		spelled = spelled[:0]
+		for _, v := range batch.Vectors {
+			tagged = v.Value(row).AppendTagged(tagged[:0])
+			spelled = encoding.AppendSized(spelled, tagged)
+		}
+		digest.Write(spelled)
+	}
+}
+
+// takeBatchID uses up the session's batch id, which then names all that is pending.
+func (s *changing) takeBatchID() error {
+	id := s.batchID
+	if s.batchID = ""; id != "" && s.pending.batchID != "" && id != s.pending.batchID {
+		return fault.Invalid.New("in_transaction", "a transaction is one write, and this one has the batch id %s already", fault.Quote(s.pending.batchID))
+	} else if id != "" {
+		s.pending.batchID = id
+	}
+	return nil
+}
+
+// commitPending makes one version of what is pending. Afterwards nothing is, whatever the outcome.
+func (s *changing) commitPending(ctx context.Context) error {
+	if !s.hasPending() {
+		return nil
+	}
+	defer s.dropPending()
+	var digest []byte
+	if s.pending.digest != nil {
+		if err := s.takeBatchID(); err != nil {
+			return err
+		}
+		digest = s.pending.digest.Sum(nil)
+	}
+	version, replayed, err := s.pending.tx.Commit(ctx, s.pending.batchID, digest)
+	if version > 0 {
+		s.summary.Version = version
+	}
+	if replayed {
+		s.summary.Warnings = append(s.summary.Warnings, "the batch "+fault.Quote(s.pending.batchID)+" was stored before, and was not stored again")
 	}
 	return err
 }
 
-func (s *session) vacuum(ctx context.Context, c *sql.Vacuum) error {
+func (s *changing) dropPending() {
+	if s.hasPending() {
+		s.pending.tx.Close()
+	}
+	s.pending = pending{}
+}
+
+// savePending returns a savepoint for rewindPending.
+func (s *changing) savePending() int {
+	if !s.hasPending() {
+		return 0
+	}
+	return s.pending.tx.Save()
+}
+
+func (s *changing) rewindPending(mark int) {
+	if s.hasPending() {
+		s.pending.tx.Rewind(mark)
+	}
+}
+
+func (s *changing) vacuum(ctx context.Context, snap *catalog.Snapshot, c *sql.Vacuum) error {
+	if s.inTransaction {
+		return fault.Invalid.New("in_transaction", "VACUUM cannot run inside a transaction")
+	}
+	snap.Release() // or it would keep the very files that are to go
 	var ids []int64
 	for _, table := range c.Tables {
 		ids = append(ids, table.ID)
@@ -44,14 +193,19 @@ func (s *session) vacuum(ctx context.Context, c *sql.Vacuum) error {
 	return err
 }
 
-// pending is what a transaction has changed so far. The zero value is nothing.
-type pending struct{}
+// changing is a session for the length of one statement.
+type changing struct {
+	*session
+	pending pending
+}
 
-// visible returns a snapshot as the session sees it: with what its transaction has changed.
+func (s *session) change(ctx context.Context, snap *catalog.Snapshot, command sql.Command) (int64, error) {
+	return (&changing{session: s}).change(ctx, snap, command)
+}
+
+func (s *session) hasPending() bool                                 { return false }
 func (s *session) visible(snap *catalog.Snapshot) *catalog.Snapshot { return snap }
-
-func (s *session) commitPending(context.Context) error { return nil }
-func (s *session) dropPending()                        {}
-func (s *session) savePending() int                    { return 0 }
-func (s *session) rewindPending(int)                   {}
-func (s *session) hasPending() bool                    { return false }
+func (s *session) commitPending(context.Context) error              { return nil }
+func (s *session) dropPending()                                     {}
+func (s *session) savePending() int                                 { return 0 }
+func (s *session) rewindPending(int)                                {}

@@ -1,0 +1,132 @@
+package ingest
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/varve-db/varve/internal/catalog"
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/function"
+	"github.com/varve-db/varve/internal/intake"
+	"github.com/varve-db/varve/internal/intake/event"
+	"github.com/varve-db/varve/internal/schema"
+	"github.com/varve-db/varve/internal/sql"
+)
+
+// Insert adds the rows that read gives to a table, and counts them. They need last only until emit returns.
+func (t *Transaction) Insert(ctx context.Context, table catalog.Table, insert *sql.Insert, read func(emit func(*column.Batch) error) error) (rows int, warnings []string, err error) {
+	if err := t.w.checkWritable(table); err != nil {
+		return 0, nil, err
+	} else if table.Kind() == schema.Events {
+		e := &eventRows{ctx: ctx, tx: t, table: table.Table, Insert: insert}
+		if err = read(e.add); err == nil {
+			err = e.flush()
+		}
+		return e.rows, e.warnings, err
+	}
+	r, err := t.declaredRows(ctx, table.Table, insert.Now, insert.Zone)
+	if err != nil {
+		return 0, nil, err
+	}
+	places, names := make([]int, len(insert.Columns)), table.ColumnNames()
+	for i, name := range insert.Columns {
+		places[i] = slices.Index(names, name)
+	}
+	err = read(func(batch *column.Batch) error {
+		for row := range batch.N {
+			if err := r.addRow(places, batch, row); fault.Is(err, fault.Invalid) {
+				return fmt.Errorf("row %d: %w", r.rows+1, err)
+			} else if err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err == nil {
+		err = r.flush()
+	}
+	return r.rows, nil, err
+}
+
+func (r *declaredRows) addRow(places []int, batch *column.Batch, row int) error {
+	for i, place := range places {
+		v := batch.Vectors[i]
+		value := v.Value(row)
+		if v.Type == column.Mixed && r.table.Columns[place].Type == column.JSON && !value.IsNull() { // its text is a string, not JSON to be read
+			value = column.Value{Type: column.JSON, Bytes: value.AppendJSON(nil)}
+		}
+		if err := r.set(place, value); err != nil {
+			return err
+		}
+	}
+	return r.End()
+}
+
+// eventRows spells rows as JSON and parses that, so that every rule for events holds for them too.
+type eventRows struct {
+	*sql.Insert
+	ctx   context.Context
+	tx    *Transaction
+	table schema.Table
+
+	rows, flushed int
+	text          []byte
+	warnings      []string
+}
+
+func (e *eventRows) add(batch *column.Batch) error {
+	for row := range batch.N {
+		e.text = append(e.text, '{')
+		for i, name := range e.Columns {
+			value := batch.Vectors[i].Value(row)
+			if value.Type == column.Text && e.Cells != nil && e.Cells[i] && len(value.Bytes) > 0 {
+				value = event.Cell(value.Bytes)
+			}
+			if value.IsNull() {
+				continue
+			} else if e.text[len(e.text)-1] != '{' {
+				e.text = append(e.text, ',')
+			}
+			e.text = function.AppendSent(append(column.AppendJSONString(e.text, name), ':'), value)
+		}
+		if e.text, e.rows = append(e.text, "}\n"...), e.rows+1; len(e.text) >= pieceSize {
+			if err := e.flush(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (e *eventRows) flush() error {
+	const maxWarnings = 20
+	asRow := func(message string) string {
+		if rest, ok := strings.CutPrefix(message, "line "); ok {
+			return "row " + rest
+		}
+		return message
+	}
+	batch, err := e.tx.w.parser.Parse(e.text, intake.Options{Format: "json", Strict: true, FirstLine: e.flushed + 1, Zone: e.Zone}, e.Now)
+	if err != nil {
+		problem := fault.From(err)
+		problem.Message = asRow(problem.Message)
+		return problem
+	}
+	defer batch.Release()
+	for _, warning := range batch.Warnings {
+		if warning = asRow(warning); len(e.warnings) < maxWarnings && !slices.Contains(e.warnings, warning) {
+			e.warnings = append(e.warnings, warning)
+		}
+	}
+	events := &column.Events{Times: batch.Times, Loose: batch.Loose} // of these, only the columns are the parser's to reuse
+	for _, c := range batch.Columns {
+		values := column.New(c.Values.Type)
+		values.AppendVector(c.Values)
+		events.Columns = append(events.Columns, column.Sparse{Name: c.Name, Rows: slices.Clone(c.Rows), Values: values})
+	}
+	e.text, e.flushed = e.text[:0], e.rows
+	return e.tx.buffer(e.ctx, e.table, events)
+}

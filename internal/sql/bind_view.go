@@ -1,0 +1,99 @@
+package sql
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/sqlc-dev/oliphant/ast"
+
+	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/schema"
+)
+
+func (b *binder) createView(stmt *ast.ViewStmt) Command {
+	at := int(stmt.View.Location)
+	b.refuse(len(stmt.Options) > 0, "a view with options", b.at)
+	b.refuse(stmt.WithCheckOption > ast.ViewCheckOption_NO_CHECK_OPTION, "WITH CHECK OPTION", b.at)
+	b.refuse(b.tokens[b.tokenAt(at)-2].Token == ast.Token_RECURSIVE, "CREATE RECURSIVE VIEW, as opposed to a view of WITH RECURSIVE,", b.at)
+	text, existing := b.newName(stmt.View)
+	d := &Define{tag: "CREATE VIEW", Table: schema.Table{Name: text}, Definition: new(schema.Definition)}
+	switch {
+	case existing == nil:
+	case !stmt.Replace:
+		b.fail(at, "table_exists", "%s already exists", text)
+	case existing.Kind() != schema.View:
+		b.fail(at, "wrong_object_type", "%s is a table, and a view cannot replace it", text)
+	default:
+		d.Table = *existing
+	}
+
+	first, last := b.seek(b.tokenAfter(stmt.View), ast.Token_AS)+1, b.lastToken()
+	for _, token := range b.tokens[first : last+1] {
+		if token.Token == ast.Token_PARAM {
+			b.fail(int(token.Start), "invalid_definition", "a view cannot have parameters")
+		}
+	}
+	d.Definition.View = b.text[b.tokens[first].Start:b.tokens[last].End]
+	var names []string
+	for _, out := range b.renamed(outputsOf(b.query(stmt.Query.GetSelectStmt()).Headings), stmt.Aliases, at) {
+		names = append(names, inQuotes(out.name))
+	}
+	if len(stmt.Aliases) > 0 {
+		d.Definition.View = "SELECT * FROM (" + d.Definition.View + ") AS " + inQuotes(text) + " (" + strings.Join(names[:len(stmt.Aliases)], ", ") + ")"
+	}
+	slices.Sort(names)
+	for i := 1; i < len(names); i++ {
+		if names[i] == names[i-1] {
+			b.fail(at, "duplicate_column", "the view has two columns named %s; give each its own name", names[i])
+		}
+	}
+	// Its own name now means the view, which may close a circle, or make a chain too long.
+	after, view := b.after(d), d.Table
+	view.Definition = *d.Definition
+	if _, err := after.Headings(view); err != nil {
+		b.check(fault.Invalid.New("invalid_definition", "%v", err), at)
+	} else if existing == nil {
+		d.Warnings = b.warnings
+		return d
+	}
+	return b.finishDefine(d, ast.DropBehavior_DROP_RESTRICT)
+}
+
+func inQuotes(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+
+// after returns what names would be bound to once a command had run.
+func (b *binder) after(d *Define) *Env {
+	env := b.Env
+	env.Tables = slices.DeleteFunc(slices.Clone(b.Tables), func(t schema.Table) bool { return holds(d.Drop, t) || t.Name == d.Table.Name && d.Definition != nil })
+	if table := d.Table; d.Definition != nil {
+		table.Definition = *d.Definition
+		env.Tables = append(env.Tables, table)
+	}
+	return &env
+}
+
+// finishDefine refuses a command that would break views, or with CASCADE drops them too.
+// A view is kept as text, so it depends on whatever it cannot be bound without.
+func (b *binder) finishDefine(d *Define, behavior ast.DropBehavior) Command {
+	after := b.after(d)
+	for _, view := range after.Tables {
+		if view.Kind() != schema.View || view.ID == d.Table.ID || d.Definition == nil && len(d.Drop) == 0 {
+			continue
+		}
+		_, broken := after.Headings(view)
+		if broken == nil {
+			continue
+		} else if !fault.Is(broken, fault.Invalid) && !fault.Is(broken, fault.NotFound) {
+			b.check(broken, b.at)
+		} else if _, err := b.Headings(view); err != nil {
+			continue
+		}
+		if behavior != ast.DropBehavior_DROP_CASCADE {
+			b.fail(b.at, "dependent_objects", "that would break the view %s (%v); drop or replace the view first, or DROP with CASCADE", view.Name, broken)
+		}
+		d.Drop = append(d.Drop, view)
+		b.warn("the view %s was dropped too", view.Name)
+	}
+	d.Warnings = b.warnings
+	return d
+}
