@@ -18,12 +18,8 @@ type Explain struct {
 	Analyze bool
 }
 
-// SetVersion makes later statements read a version, or the latest if it is Latest.
-type SetVersion struct{ Version int64 }
-
 // Latest stands for whichever version is the newest.
 const Latest = -1
 
-func (*Query) isCommand()      {}
-func (*Explain) isCommand()    {}
-func (*SetVersion) isCommand() {}
+func (*Query) isCommand()   {}
+func (*Explain) isCommand() {}

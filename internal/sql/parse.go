@@ -16,8 +16,8 @@ import (
 
 // A Statement is one parsed statement.
 type Statement struct {
-	node *ast.Node
-	at   int
+	node    *ast.Node
+	at, end int
 	*source
 }
 
@@ -61,7 +61,10 @@ func Parse(text string, limits budget.Limits) ([]*Statement, error) {
 	}
 	var statements []*Statement
 	for _, raw := range tree.Stmts {
-		s := &Statement{node: raw.Stmt, at: int(src.tokens[src.tokenAt(int(raw.StmtLocation))].Start), source: src}
+		s := &Statement{node: raw.Stmt, at: int(src.tokens[src.tokenAt(int(raw.StmtLocation))].Start), end: len(text), source: src}
+		if raw.StmtLen > 0 {
+			s.end = int(raw.StmtLocation + raw.StmtLen)
+		}
 		if s.binder() == nil {
 			return nil, s.refuse()
 		}

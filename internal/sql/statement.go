@@ -3,7 +3,6 @@ package sql
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/sqlc-dev/oliphant/ast"
@@ -70,11 +69,67 @@ func (s *Statement) binder() func(*binder) Command {
 		return func(b *binder) Command { return b.query(node.SelectStmt) }
 	case *ast.Node_ExplainStmt:
 		return func(b *binder) Command { return b.explain(node.ExplainStmt) }
-	case *ast.Node_VariableSetStmt:
-		return func(b *binder) Command { return b.setVariable(node.VariableSetStmt) }
+	case *ast.Node_CopyStmt:
+		return func(b *binder) Command { return b.copyStmt(node.CopyStmt) }
+	case *ast.Node_DeclareCursorStmt:
+		return func(b *binder) Command { return b.declare(node.DeclareCursorStmt) }
+	case *ast.Node_ExecuteStmt:
+		return func(b *binder) Command { return b.execute(node.ExecuteStmt) }
+	}
+	if bind := s.sessionBinder(); bind != nil {
+		return bind
 	}
 	return s.changeBinder()
 }
+
+// Class is what can be told of a statement before it is bound.
+type Class uint8
+
+// The classes.
+const (
+	// Reads tables, and changes none.
+	Reads Class = iota
+	// InsertsValues adds rows, and reads no table.
+	InsertsValues
+	// Changes is any other change to tables.
+	Changes
+	// Sets concerns only the session, and is bound without tables.
+	Sets
+	// Transacts begins or ends a transaction or a savepoint. It too is bound without tables.
+	Transacts
+)
+
+// Class returns the statement's class.
+func (s *Statement) Class() Class {
+	switch node := s.node.Node.(type) {
+	case *ast.Node_SelectStmt, *ast.Node_ExplainStmt, *ast.Node_DeclareCursorStmt, *ast.Node_ExecuteStmt:
+		return Reads
+	case *ast.Node_TransactionStmt:
+		return Transacts
+	case *ast.Node_CopyStmt:
+		if !node.CopyStmt.IsFrom {
+			return Reads
+		}
+	case *ast.Node_InsertStmt:
+		if !s.has(ast.Token_SELECT) && !s.has(ast.Token_TABLE) {
+			return InsertsValues
+		}
+	}
+	if s.sessionBinder() != nil {
+		return Sets
+	}
+	return Changes
+}
+
+// HasParams reports whether the statement has $1 or the like.
+func (s *Statement) HasParams() bool { return s.has(ast.Token_PARAM) }
+
+func (s *Statement) has(token ast.Token) bool {
+	return slices.ContainsFunc(s.tokens[s.tokenAt(s.at):s.tokenAt(s.end)], func(t *ast.ScanToken) bool { return t.Token == token })
+}
+
+// String returns the statement as it was typed.
+func (s *Statement) String() string { return s.text[s.at:s.end] }
 
 func (b *binder) query(stmt *ast.SelectStmt) *Query {
 	root, outputs := b.selectStmt(stmt, nil)
@@ -100,6 +155,9 @@ func (b *binder) explain(stmt *ast.ExplainStmt) Command {
 
 func (b *binder) isOn(option *ast.DefElem) bool {
 	value := strings.ToLower(option.Arg.GetString_().GetSval())
+	if truth := option.Arg.GetBoolean(); truth != nil {
+		return truth.Boolval
+	}
 	if number := option.Arg.GetInteger(); number != nil {
 		value = fmt.Sprint(number.Ival)
 	}
@@ -108,19 +166,4 @@ func (b *binder) isOn(option *ast.DefElem) bool {
 		b.fail(int(option.Location), "invalid_value", "%s takes true or false", strings.ToUpper(option.Defname))
 	}
 	return on
-}
-
-func (b *binder) setVariable(stmt *ast.VariableSetStmt) Command {
-	b.refuse(stmt.Name != "varve.version", "the setting "+fault.Quote(stmt.Name), b.at)
-	if stmt.Kind == ast.VariableSetKind_VAR_RESET || stmt.Kind == ast.VariableSetKind_VAR_SET_DEFAULT {
-		return &SetVersion{Latest}
-	}
-	if len(stmt.Args) == 1 {
-		value := b.constant(stmt.Args[0].GetAConst()).Value
-		if version, err := strconv.ParseInt(string(value.Text(nil)), 10, 64); err == nil && version >= 0 {
-			return &SetVersion{version}
-		}
-	}
-	b.fail(b.at, "invalid_value", "varve.version takes the number of a version, or DEFAULT")
-	return nil
 }
