@@ -128,6 +128,12 @@ func (s *Statement) has(token ast.Token) bool {
 	return slices.ContainsFunc(s.tokens[s.tokenAt(s.at):s.tokenAt(s.end)], func(t *ast.ScanToken) bool { return t.Token == token })
 }
 
+// Verb returns the statement's first word.
+func (s *Statement) Verb() string { return s.spelling(s.tokenAt(s.at)) }
+
+// Source returns the text that the statement was parsed from, which the positions of errors count into.
+func (s *Statement) Source() string { return s.text }
+
 // String returns the statement as it was typed.
 func (s *Statement) String() string { return s.text[s.at:s.end] }
 
@@ -167,3 +173,6 @@ func (b *binder) isOn(option *ast.DefElem) bool {
 	}
 	return on
 }
+
+// IsExecute reports whether the statement is an EXECUTE.
+func (s *Statement) IsExecute() bool { return s.node.GetExecuteStmt() != nil }

@@ -11,12 +11,14 @@ import (
 	"github.com/varve-db/varve/internal/sql"
 )
 
+func explainHeadings() []column.Heading { return []column.Heading{{Name: "QUERY PLAN", Type: column.Text}} }
+
 // explain gives a row for each line of the plan, the last step first.
-func (s *session) explain(ctx context.Context, snap *catalog.Snapshot, c *sql.Explain) error {
+func (s *Session) explain(ctx context.Context, snap *catalog.Snapshot, c *sql.Explain) (*cursor, error) {
 	started, rows := time.Now(), map[*sql.Step]int64{}
 	if c.Analyze {
 		if err := s.query(ctx, snap, c.Query, discard{}, rows); err != nil {
-			return err
+			return nil, err
 		}
 	}
 	lines := column.New(column.Text)
@@ -37,8 +39,5 @@ func (s *session) explain(ctx context.Context, snap *catalog.Snapshot, c *sql.Ex
 		add("Read: %d rows, %v, %d store requests", stats.RowsScanned, budget.Size(stats.BytesRead), stats.StoreRequests)
 		add("Time: %v", time.Since(started).Round(time.Microsecond))
 	}
-	if err := s.out.Start([]column.Heading{{Name: "QUERY PLAN", Type: column.Text}}); err != nil {
-		return err
-	}
-	return s.out.Rows(&column.Batch{N: lines.N, Vectors: []*column.Vector{lines}})
+	return fixedRows(explainHeadings(), lines), nil
 }

@@ -1,10 +1,11 @@
-// Package statement runs SQL: queries through the root, and the statements that change or maintain tables.
+// Package statement runs SQL in sessions: queries through the root, and the statements that change or maintain tables.
 package statement
 
 import (
+	"cmp"
 	"context"
+	"strconv"
 	"time"
-	"unicode/utf8"
 
 	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/catalog"
@@ -24,9 +25,11 @@ type Runner struct {
 	Worker  *maintain.Worker
 	Limits  budget.Limits
 	Now     func() time.Time
+
+	registry registry
 }
 
-// A Request is one or more statements.
+// A Request is one or more statements, which have a session to themselves.
 type Request struct {
 	Tenant      string
 	SQL         string
@@ -39,11 +42,19 @@ type Request struct {
 	Adjust func(*sql.Query) error
 }
 
-// Output takes the result of the last statement: Start once, and then Rows any number of times.
+// Output takes the result of a statement: Start once, and then Rows any number of times.
 type Output interface {
 	Start(headings []column.Heading) error
 	// Rows takes rows that last only until it returns.
 	Rows(batch *column.Batch) error
+}
+
+// A Copier is an Output that can also carry COPY.
+type Copier interface {
+	// CopyOut returns where the rows of COPY TO go, and the function that ends them.
+	CopyOut(format sql.CopyFormat) (out Output, end func() error)
+	// CopyIn reads the rows of COPY FROM.
+	CopyIn(ctx context.Context, format sql.CopyFormat, headings []column.Heading, emit func(*column.Batch) error) error
 }
 
 // A Summary is what is known of a result once it has ended.
@@ -59,121 +70,58 @@ type Stats struct {
 	query.Stats
 }
 
-// Run runs the statements in order, each on a snapshot of its own, and stops at the first that fails.
-func (r *Runner) Run(ctx context.Context, req Request, out Output) (summary *Summary, err error) {
+// Run runs the statements in order, and stops at the first that fails. The result of the last goes to out.
+func (r *Runner) Run(ctx context.Context, req Request, out Output) (*Summary, error) {
 	started := time.Now()
-	defer func() {
-		if err == nil {
-			summary.Stats.ElapsedMS = float64(time.Since(started).Microseconds()) / 1000
-		} else if e := fault.From(err); e.Position > 0 {
-			e.Position = utf8.RuneCountInString(req.SQL[:min(e.Position-1, len(req.SQL))]) + 1
-			err = e
-		}
-	}()
-	defer fault.Recover(&err)
-	statements, err := sql.Parse(req.SQL, r.Limits)
+	s := r.Open(Client{Tenant: req.Tenant, Protocol: "http"})
+	defer s.Close()
+	statements, err := s.Parse(req.SQL)
 	if err != nil {
 		return nil, err
 	} else if len(statements) == 0 {
 		return nil, fault.Invalid.New("syntax_error", "there is no SQL statement to run")
 	}
-	s := &session{Runner: r, Tenant: req.Tenant, request: req, version: sql.Latest, summary: &Summary{Warnings: []string{}}}
-	if req.Version != nil {
-		if s.version = *req.Version; s.version < 0 {
-			return nil, fault.Invalid.New("unknown_version", "a version cannot be negative")
-		}
+	if err := s.adopt(req); err != nil {
+		return nil, err
 	}
+	var result Result
 	for i, statement := range statements {
-		if s.out, s.adjust = out, req.Adjust; i < len(statements)-1 {
-			s.out, s.adjust = discard{}, nil
+		to := Output(discard{})
+		if i == len(statements)-1 {
+			to, s.adjust = out, req.Adjust
 		}
-		if err := s.run(ctx, statement); err != nil {
+		if result, err = s.Execute(ctx, statement, req.Params, to); err != nil {
 			return nil, err
 		}
 	}
+	if s.hasPending() {
+		return nil, fault.Invalid.New("open_transaction", "the request ended inside a transaction, so its rows were not stored; end it with COMMIT")
+	}
+	if err = s.Sync(ctx); err == nil && !result.HasRows {
+		err = out.Start(nil)
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.summary.Stats.ElapsedMS = float64(time.Since(started).Microseconds()) / 1000
 	return s.summary, nil
+}
+
+// adopt makes a request's options the settings of its session.
+func (s *Session) adopt(req Request) (err error) {
+	if s.fixedNow = req.Now; req.Version != nil {
+		if *req.Version < 0 {
+			return fault.Invalid.New("unknown_version", "a version cannot be negative")
+		}
+		err = s.Configure(versionSetting, strconv.FormatInt(*req.Version, 10))
+	}
+	if req.BypassCache {
+		err = cmp.Or(err, s.Configure(cacheSetting, "off"))
+	}
+	return err
 }
 
 type discard struct{}
 
 func (discard) Start([]column.Heading) error { return nil }
 func (discard) Rows(*column.Batch) error     { return nil }
-
-type session = Session
-
-// A Session is what a run of statements share.
-type Session struct {
-	*Runner
-	Tenant  string
-	request Request
-	version int64
-	out     Output
-	summary *Summary
-
-	batchID       string
-	inTransaction bool
-	adjust        func(*sql.Query) error
-}
-
-func (s *session) run(ctx context.Context, statement *sql.Statement) error {
-	snap, err := s.Storage.Snapshots.Pin(ctx, s.Tenant)
-	if err != nil {
-		return err
-	}
-	defer snap.Release()
-	env, err := query.Env(ctx, snap)
-	if err != nil {
-		return err
-	}
-	env.Params, env.Now, env.Version = s.request.Params, s.request.Now, s.version
-	if env.Now.IsZero() {
-		env.Now = s.Now()
-	}
-	command, err := statement.Bind(env)
-	if err != nil {
-		return err
-	}
-	s.summary.Version, s.summary.Stats = snap.Version, Stats{}
-	switch c := command.(type) {
-	case *sql.Query:
-		if s.adjust != nil {
-			if err := s.adjust(c); err != nil {
-				return err
-			}
-		}
-		return s.query(ctx, snap, c, s.out, nil)
-	case *sql.Explain:
-		return s.explain(ctx, snap, c)
-	case *sql.SetVersion:
-		s.version = c.Version
-		err = s.checkVersion(snap)
-	default:
-		_, err = s.change(ctx, snap, command)
-	}
-	if err != nil {
-		return err
-	}
-	return s.out.Start(nil)
-}
-
-func (s *session) checkVersion(snap *catalog.Snapshot) error {
-	if s.version > snap.Version {
-		return fault.Invalid.New("unknown_version", "there is no version %d yet; the latest is %d", s.version, snap.Version)
-	}
-	return nil
-}
-
-func (s *session) query(ctx context.Context, snap *catalog.Snapshot, q *sql.Query, out Output, rows map[*sql.Step]int64) (err error) {
-	if err = s.checkVersion(snap); err == nil {
-		err = out.Start(q.Headings)
-	}
-	if err != nil {
-		return err
-	}
-	if s.version != sql.Latest {
-		s.summary.Version = s.version
-	}
-	s.summary.Warnings = append(s.summary.Warnings, q.Warnings...)
-	s.summary.Stats.Stats, err = s.Root.Run(ctx, snap, q, query.Options{BypassCache: s.request.BypassCache, Rows: rows}, out.Rows)
-	return err
-}

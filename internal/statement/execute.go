@@ -1,0 +1,231 @@
+package statement
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/varve-db/varve/internal/catalog"
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/query"
+	"github.com/varve-db/varve/internal/sql"
+	"github.com/varve-db/varve/internal/statement/system"
+)
+
+// A plan is a bound statement, and what it is bound to.
+type plan struct {
+	command sql.Command
+	class   sql.Class
+	snap    *catalog.Snapshot // nil if it reads no table
+	system  *system.Catalog
+	release func()
+}
+
+// bind binds a statement. With types it is only being described: see sql.Env.ParamTypes.
+func (s *Session) bind(ctx context.Context, statement *sql.Statement, params []column.Value, types *[]column.Type) (p plan, err error) {
+	p = plan{class: statement.Class(), release: func() {}}
+	bound := false
+	defer func(p *plan) {
+		if !bound {
+			p.release()
+		}
+	}(&p)
+	if err := s.admit(p.class); err != nil {
+		return p, err
+	}
+	var env sql.Env
+	if p.class != sql.Sets && p.class != sql.Transacts {
+		if err := s.pin(ctx, &p); err != nil {
+			return p, err
+		}
+		if env, err = query.Env(ctx, p.snap); err != nil {
+			return p, err
+		}
+		p.system = &system.Catalog{Host: host{s, s.settings, s.batchID}, Snapshot: p.snap, Log: s.Storage.Catalog, Env: &env, Context: ctx}
+		env.Virtual, env.Functions = p.system.Table, p.system.Functions
+	}
+	env.Params, env.ParamTypes, env.Version, env.Zone = params, types, s.settings.version, s.settings.zone
+	if env.Now = s.fixedNow; env.Now.IsZero() && s.tx != nil {
+		env.Now = s.tx.began
+	} else if env.Now.IsZero() {
+		env.Now = s.Now()
+	}
+	p.command, err = statement.Bind(env)
+	bound = err == nil
+	return p, err
+}
+
+// start binds a portal's statement, and runs it if it gives no rows. Otherwise it leaves them to be fetched.
+func (s *Session) start(ctx context.Context, portal *Portal, statement *sql.Statement, params []column.Value, out Output) (tag string, err error) {
+	if err := s.gather(ctx, statement.Class()); err != nil {
+		return "", err
+	}
+	p, err := s.bind(ctx, statement, params, nil)
+	if err != nil {
+		return "", err
+	}
+	defer func() { p.release() }()
+	if s.localUnused = false; p.snap != nil {
+		p.system.Start()
+		s.summary.Version, s.summary.Stats = p.snap.Version, Stats{}
+	}
+	switch c := p.command.(type) {
+	case *sql.Query:
+		if s.adjust != nil {
+			if err := s.adjust(c); err != nil {
+				return "", err
+			}
+		}
+		portal.rows, err = s.cursorOf(&p, c)
+		return "SELECT", err
+	case *sql.Explain:
+		portal.rows, err = s.explain(ctx, p.snap, c)
+		return "EXPLAIN", err
+	case *sql.Show:
+		portal.rows, err = s.show(c.Name)
+		return "SHOW", err
+	case *sql.Declare:
+		return "DECLARE CURSOR", s.declare(&p, statement, c)
+	case *sql.Fetch:
+		return s.fetchFrom(ctx, portal, c)
+	case *sql.Close:
+		return s.closeCursor(c.Name, portal)
+	case *sql.Prepare:
+		return "PREPARE", s.add(ctx, c.Name, &Prepared{statement: c.Statement, Params: c.Types})
+	case *sql.Execute:
+		return s.execute(ctx, portal, &p, c, out)
+	case *sql.Deallocate:
+		return s.deallocate(c.Name)
+	case *sql.Set:
+		return strings.ToUpper(statement.Verb()), s.set(ctx, c)
+	case *sql.Transact:
+		return s.transact(ctx, statement, c)
+	case *sql.Discard:
+		return "DISCARD " + c.What, s.discard(c, portal)
+	case *sql.CopyTo, *sql.CopyFrom:
+		return s.copyRows(ctx, p, out)
+	}
+	rows, err := s.write(ctx, p.snap, p.command)
+	switch tag = p.command.(interface{ Tag() string }).Tag(); tag {
+	case "INSERT":
+		tag = fmt.Sprint("INSERT 0 ", rows)
+	case "SELECT", "DELETE":
+		tag = fmt.Sprint(tag, " ", rows)
+	}
+	return tag, err
+}
+
+// write runs a change. A transaction that keeps one snapshot moves on to see a table that it made or dropped.
+func (s *Session) write(ctx context.Context, snap *catalog.Snapshot, command sql.Command) (int64, error) {
+	if s.settings.readOnly {
+		return 0, fault.Invalid.New("read_only", "the transaction is read-only")
+	}
+	rows, err := s.change(ctx, snap, command)
+	if err == nil && s.tx != nil && s.summary.Version != snap.Version {
+		s.tx.unpin()
+	}
+	return rows, err
+}
+
+func (s *Session) copyRows(ctx context.Context, p plan, out Output) (tag string, err error) {
+	copier, ok := out.(Copier)
+	if !ok {
+		return "", fault.Invalid.New("unsupported", "COPY needs the PostgreSQL protocol; over HTTP, post events, or accept text/csv")
+	}
+	var rows int64
+	switch c := p.command.(type) {
+	case *sql.CopyTo:
+		to, end := copier.CopyOut(c.Format)
+		if err = s.query(ctx, p.snap, c.Query, counter{to, &rows}, nil); err == nil {
+			err = end()
+		}
+	case *sql.CopyFrom:
+		c.Source.Read = func(ctx context.Context, emit func(*column.Batch) error) error {
+			return copier.CopyIn(ctx, c.Format, c.Source.Headings, emit)
+		}
+		rows, err = s.write(ctx, p.snap, c.Insert)
+	}
+	return "COPY " + strconv.FormatInt(rows, 10), err
+}
+
+type counter struct {
+	Output
+	rows *int64
+}
+
+func (c counter) Rows(batch *column.Batch) error {
+	*c.rows += int64(batch.N)
+	return c.Output.Rows(batch)
+}
+
+func checkVersion(version, latest int64) error {
+	if version > latest {
+		return fault.Invalid.New("unknown_version", "there is no version %d yet; the latest is %d", version, latest)
+	}
+	return nil
+}
+
+// producer returns what runs a query. That leaves the session alone, and so may run while it does other things.
+func (s *Session) producer(snap *catalog.Snapshot, q *sql.Query, rows map[*sql.Step]int64) (producer, error) {
+	if s.settings.version != sql.Latest {
+		s.summary.Version = s.settings.version
+	}
+	s.summary.Warnings = append(s.summary.Warnings, q.Warnings...)
+	options := query.Options{BypassCache: s.settings.bypassCache, Rows: rows}
+	return func(ctx context.Context, emit func(*column.Batch) error) (query.Stats, error) {
+		stats, err := s.Root.Run(ctx, snap, q, options, emit)
+		s.registry.count(s.Tenant, stats)
+		return stats, err
+	}, checkVersion(s.settings.version, snap.Version)
+}
+
+// query runs a query to its end. rows, if not nil, gathers how many each step gave.
+func (s *Session) query(ctx context.Context, snap *catalog.Snapshot, q *sql.Query, out Output, rows map[*sql.Step]int64) error {
+	produce, err := s.producer(snap, q, rows)
+	if err == nil {
+		err = out.Start(q.Headings)
+	}
+	if err == nil {
+		s.summary.Stats.Stats, err = produce(ctx, out.Rows)
+	}
+	return err
+}
+
+// cursorOf returns a query's rows, which take over the plan's snapshot.
+func (s *Session) cursorOf(p *plan, q *sql.Query) (*cursor, error) {
+	produce, err := s.producer(p.snap, q, nil)
+	if err != nil {
+		return nil, err
+	}
+	c := &cursor{headings: q.Headings, produce: produce, release: p.release}
+	p.release = func() {}
+	return c, nil
+}
+
+// headings returns the columns that a command gives, and whether it gives rows.
+func (s *Session) headings(command sql.Command) (_ []column.Heading, hasRows bool, err error) {
+	var rows *cursor
+	switch c := command.(type) {
+	case *sql.Query:
+		return c.Headings, true, nil
+	case *sql.Explain:
+		return explainHeadings(), true, nil
+	case *sql.Show:
+		rows, err = s.show(c.Name)
+	case *sql.Fetch:
+		if portal := s.portals[c.Name]; portal != nil && !c.Move {
+			rows = portal.rows
+		}
+	case *sql.Execute:
+		prepared, err := s.Prepared(c.Name)
+		prepared = cmp.Or(prepared, new(Prepared))
+		return prepared.Headings, prepared.HasRows, err
+	}
+	if rows == nil {
+		return nil, false, err
+	}
+	return rows.headings, true, nil
+}
