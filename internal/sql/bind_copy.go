@@ -45,9 +45,13 @@ func (b *binder) copyStmt(stmt *ast.CopyStmt) Command {
 	b.refuse(stmt.WhereClause != nil, "COPY with WHERE", b.at)
 	if stmt.IsFrom {
 		c := &CopyFrom{Source: &Virtual{Name: "COPY"}}
+		binary := slices.ContainsFunc(stmt.Options, func(n *ast.Node) bool {
+			return n.GetDefElem().Defname == "format" && n.GetDefElem().Arg.GetString_().GetSval() == "binary"
+		})
 		c.Insert = b.insertInto(stmt.Relation, stringsOf(stmt.Attlist), func(wanted []column.Heading) *Virtual {
 			for _, h := range wanted {
-				if h.Type == column.Mixed || h.Type == column.Unknown {
+				// The table reads text as its columns' types. But a mixed field takes a cell for what it looks like.
+				if binary == (h.Type == column.Mixed) {
 					h.Type = column.Text
 				}
 				c.Source.Headings = append(c.Source.Headings, h)

@@ -121,7 +121,7 @@ func (s *Session) shown() system.Session {
 	defer a.mu.Unlock()
 	return system.Session{
 		ID: int64(s.ID), Protocol: s.Protocol, Database: cmp.Or(s.Database, s.Tenant), User: s.user(), Address: s.Address,
-		Application: a.application, Opened: a.opened, Status: a.status, Running: a.cancel != nil, SQL: a.text, Started: a.started,
+		Application: a.application, Opened: a.opened, Status: a.status, Running: a.cancel != nil, SQL: a.text, Started: a.started, Elapsed: s.Now().Sub(a.started),
 	}
 }
 

@@ -20,7 +20,6 @@ type plan struct {
 	command sql.Command
 	class   sql.Class
 	snap    *catalog.Snapshot // nil if it reads no table
-	system  *system.Catalog
 	release func()
 }
 
@@ -41,11 +40,14 @@ func (s *Session) bind(ctx context.Context, statement *sql.Statement, params []c
 		if err := s.pin(ctx, &p); err != nil {
 			return p, err
 		}
+		// A cursor's system tables read the catalog after this statement has ended.
+		ctx := context.WithoutCancel(ctx)
+		p.snap = s.visible(p.snap)
 		if env, err = query.Env(ctx, p.snap); err != nil {
 			return p, err
 		}
-		p.system = &system.Catalog{Host: host{s, s.settings, s.batchID}, Snapshot: p.snap, Log: s.Storage.Catalog, Env: &env, Context: ctx}
-		env.Virtual, env.Functions = p.system.Table, p.system.Functions
+		own := &system.Catalog{Host: host{s, s.settings, s.batchID}, Snapshot: p.snap, Log: s.Storage.Catalog, Env: &env, Context: ctx}
+		env.Virtual, env.Functions = own.Table, own.Functions
 	}
 	env.Params, env.ParamTypes, env.Version, env.Zone = params, types, s.settings.version, s.settings.zone
 	if env.Now = s.fixedNow; env.Now.IsZero() && s.tx != nil {
@@ -69,7 +71,6 @@ func (s *Session) start(ctx context.Context, portal *Portal, statement *sql.Stat
 	}
 	defer func() { p.release() }()
 	if s.localUnused = false; p.snap != nil {
-		p.system.Start()
 		s.summary.Version, s.summary.Stats = p.snap.Version, Stats{}
 	}
 	switch c := p.command.(type) {
@@ -118,16 +119,11 @@ func (s *Session) start(ctx context.Context, portal *Portal, statement *sql.Stat
 	return tag, err
 }
 
-// write runs a change. A transaction that keeps one snapshot moves on to see a table that it made or dropped.
 func (s *Session) write(ctx context.Context, snap *catalog.Snapshot, command sql.Command) (int64, error) {
 	if s.settings.readOnly {
 		return 0, fault.Invalid.New("read_only", "the transaction is read-only")
 	}
-	rows, err := s.change(ctx, snap, command)
-	if err == nil && s.tx != nil && s.summary.Version != snap.Version {
-		s.tx.unpin()
-	}
-	return rows, err
+	return s.change(ctx, snap, command)
 }
 
 func (s *Session) copyRows(ctx context.Context, p plan, out Output) (tag string, err error) {
@@ -143,10 +139,14 @@ func (s *Session) copyRows(ctx context.Context, p plan, out Output) (tag string,
 			err = end()
 		}
 	case *sql.CopyFrom:
+		read := false
 		c.Source.Read = func(ctx context.Context, emit func(*column.Batch) error) error {
+			read = true
 			return copier.CopyIn(ctx, c.Format, c.Source.Headings, emit)
 		}
-		rows, err = s.write(ctx, p.snap, c.Insert)
+		if rows, err = s.write(ctx, p.snap, c.Insert); err == nil && !read { // a repeated batch, which the client sends all the same
+			err = c.Source.Read(ctx, discard{}.Rows)
+		}
 	}
 	return "COPY " + strconv.FormatInt(rows, 10), err
 }
