@@ -16,6 +16,7 @@ import (
 
 	"github.com/varve-db/varve/internal/demo"
 	"github.com/varve-db/varve/internal/node"
+	"github.com/varve-db/varve/internal/server/pgwire"
 )
 
 const defaultAddress = "127.0.0.1:7440"
@@ -23,9 +24,10 @@ const defaultAddress = "127.0.0.1:7440"
 type serveCommand struct {
 	Data          string `placeholder:"DIR" help:"Folder that holds the data (default: varve-data; with --demo, a temporary one)."`
 	Listen        string `default:"127.0.0.1:7440" help:"Address for HTTP. Empty turns it off."`
-	PGListen      string `name:"pg-listen" placeholder:"ADDRESS" help:"Reserved for the PostgreSQL protocol, which this version does not serve."`
+	PGListen      string `name:"pg-listen" default:"127.0.0.1:7432" help:"Address for PostgreSQL's protocol. Empty turns it off."`
 	Demo          bool   `help:"Fill the table logs with a day of generated logs, and keep adding to it."`
 	node.Settings `embed:""`
+	Connections   pgwire.Limits `embed:"" group:"Limits"`
 }
 
 func (c *serveCommand) Validate() error {
@@ -36,7 +38,7 @@ func (c *serveCommand) Validate() error {
 			}
 		}
 	}
-	return c.Settings.Validate()
+	return cmp.Or(c.Settings.Validate(), c.Connections.Validate())
 }
 
 // openNode opens a data folder, and holds the process to the node's memory.
@@ -68,17 +70,17 @@ func (c *serveCommand) Run(ctx context.Context, streams Streams) (err error) {
 	}
 	defer func() { err = errors.Join(err, n.Close()) }()
 
-	var listener net.Listener
-	address := "off"
-	if c.Listen != "" {
-		if listener, err = new(net.ListenConfig).Listen(ctx, "tcp", c.Listen); err != nil {
-			return fmt.Errorf("%w; choose another address with --listen", err)
-		}
-		defer listener.Close() //nolint:errcheck // the server closes it first, unless the demo fails
-		address = listener.Addr().String()
+	web, address, err := listen(ctx, c.Listen, "HTTP", "--listen")
+	if err != nil {
+		return err
+	} else if web != nil {
+		defer web.Close() //nolint:errcheck // the server closes it first, unless something before that fails
 	}
-	if c.PGListen != "" {
-		log.Warn("--pg-listen has no effect: this version does not serve the PostgreSQL protocol")
+	postgres, pgAddress, err := listen(ctx, c.PGListen, "PostgreSQL clients", "--pg-listen")
+	if err != nil {
+		return err
+	} else if postgres != nil {
+		defer postgres.Close() //nolint:errcheck // as above
 	}
 	running, ctx := errgroup.WithContext(ctx)
 	if c.Demo {
@@ -88,19 +90,30 @@ func (c *serveCommand) Run(ctx context.Context, streams Streams) (err error) {
 		}
 		running.Go(func() error { return d.Trickle(ctx) })
 	}
-	if n.Maintain(); listener != nil {
-		running.Go(func() error { return n.Serve(ctx, listener) })
-	}
-	log.Info("ready", "http", address, "data", dir, "version", version)
-	if c.Demo && listener != nil {
-		printTour(streams, address)
+	n.Maintain()
+	running.Go(func() error { return n.ServeBoth(ctx, web, postgres, c.Connections) })
+	log.Info("ready", "http", address, "postgresql", pgAddress, "data", dir, "version", version)
+	if c.Demo && web != nil {
+		printTour(streams, address, pgAddress)
 	}
 	<-ctx.Done()
 	log.Info("stopping")
 	return running.Wait()
 }
 
-func printTour(streams Streams, address string) {
+// listen returns a listener and its address, or nil and "off" for an empty address.
+func listen(ctx context.Context, address, what, flag string) (net.Listener, string, error) {
+	if address == "" {
+		return nil, "off", nil
+	}
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
+	if err != nil {
+		return nil, "", fmt.Errorf("cannot serve %s: %w; choose another address with %s, or turn it off with %[3]s=", what, err, flag)
+	}
+	return listener, listener.Addr().String(), nil
+}
+
+func printTour(streams Streams, address, pgAddress string) {
 	flag := ""
 	if address != defaultAddress {
 		flag = " --url http://" + address
@@ -108,6 +121,9 @@ func printTour(streams Streams, address string) {
 	streams.say("\nThe table %s holds a day of an online shop's logs, and more arrive each second.\nSomething went wrong a few hours ago. In another terminal, find out what:", demo.Table)
 	for _, step := range demo.Tour() {
 		streams.say("\n  # %s\n  %s sql%s \"%s\"", step.Question, os.Args[0], flag, step.SQL)
+	}
+	if host, port, err := net.SplitHostPort(pgAddress); err == nil {
+		streams.say("\n  # Or use any PostgreSQL client.\n  psql -h %s -p %s -c '\\d %s'", host, port, demo.Table)
 	}
 	streams.say("\n  # Add events of your own.\n  curl http://%s/api/v1/tables/mine/events -d '{\"message\": \"hello\"}'\n\nCtrl-C stops the server.", address)
 }

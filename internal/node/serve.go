@@ -9,7 +9,11 @@ import (
 	"sync"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"golang.org/x/sync/errgroup"
+
 	"github.com/varve-db/varve/internal/server/httpapi"
+	"github.com/varve-db/varve/internal/server/pgwire"
 )
 
 // grace is how long requests in progress get to finish when the node stops.
@@ -27,9 +31,24 @@ func CheckAddress(address string) error {
 	return nil
 }
 
-// Serve answers HTTP requests until ctx ends, and then lets those in progress finish.
-func (n *Node) Serve(ctx context.Context, listener net.Listener) error {
-	server := (&httpapi.API{Storage: n.Storage, Writer: n.Writer, Runner: n.Runner, Metrics: n.metrics(), Log: n.config.Log}).Server()
+// ServeBoth answers HTTP and PostgreSQL's protocol until ctx ends, and then lets what is in progress finish. Either listener may be nil.
+func (n *Node) ServeBoth(ctx context.Context, web, postgres net.Listener, limits pgwire.Limits) error {
+	serving, ctx := errgroup.WithContext(ctx)
+	wire := pgwire.New(n.Runner, limits, n.config.Log)
+	if postgres != nil {
+		serving.Go(func() error { return wire.Serve(ctx, postgres, grace) })
+	}
+	if web != nil {
+		serving.Go(func() error { return n.Serve(ctx, web, wire) })
+	}
+	return serving.Wait()
+}
+
+// Serve answers HTTP requests until ctx ends, and then lets those in progress finish. It shows the node's metrics, and any others.
+func (n *Node) Serve(ctx context.Context, listener net.Listener, others ...prometheus.Collector) error {
+	metrics := n.metrics()
+	metrics.MustRegister(others...)
+	server := (&httpapi.API{Storage: n.Storage, Writer: n.Writer, Runner: n.Runner, Metrics: metrics, Log: n.config.Log}).Server()
 	// Closing the server cancels its requests but does not wait for them, and they use the catalog.
 	var running sync.RWMutex
 	routes := server.Handler

@@ -93,6 +93,9 @@ func (s *Session) publish() {
 	a.cancel, a.status, a.application = nil, s.Status(), s.settings.changed["application_name"]
 }
 
+// IsRunning reports whether a statement is running. Any goroutine may call it.
+func (s *Session) IsRunning() bool { return s.shown().Running }
+
 // Cancel cancels the statement that is running, and reports whether there was one. Any goroutine may call it.
 func (s *Session) Cancel() bool {
 	a := &s.activity

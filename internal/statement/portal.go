@@ -3,6 +3,7 @@ package statement
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strconv"
 
 	"github.com/varve-db/varve/internal/column"
@@ -15,6 +16,8 @@ type Portal struct {
 	*Prepared
 	// Binary says which columns are to be sent in binary. A single entry stands for all.
 	Binary []bool
+	// Described are the columns that its rows are sent as, once the protocol has settled them.
+	Described []column.Heading
 
 	params []column.Value
 	size   int
@@ -27,6 +30,9 @@ type Portal struct {
 	borrowed bool  // whether the rows are those of another portal, which this one fetches from
 	left     int64 // how many more it may give
 }
+
+// HasNull reports whether a parameter is NULL.
+func (p *Portal) HasNull() bool { return slices.ContainsFunc(p.params, column.Value.IsNull) }
 
 func (p *Portal) close() {
 	if p.rows != nil && !p.borrowed {

@@ -17,6 +17,7 @@ import (
 	"github.com/varve-db/varve/internal/node"
 	"github.com/varve-db/varve/internal/query"
 	"github.com/varve-db/varve/internal/render"
+	"github.com/varve-db/varve/internal/server/pgwire"
 )
 
 // Config returns the default settings, with a log that goes to the test's.
@@ -28,6 +29,8 @@ func Config(t testing.TB) node.Config {
 type Server struct {
 	*node.Node
 	URL string
+	// Postgres is the address for PostgreSQL's protocol.
+	Postgres string
 	// Stop may be called early; it is also called when the test ends.
 	Stop func()
 
@@ -48,14 +51,24 @@ func Start(t testing.TB, dir string, config node.Config) *Server {
 // Serve serves a node, which Stop closes.
 func Serve(t testing.TB, n *node.Node) *Server {
 	t.Helper()
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
+	return ServeWith(t, n, pgwire.DefaultLimits())
+}
+
+// ServeWith is Serve with other limits on connections.
+func ServeWith(t testing.TB, n *node.Node, limits pgwire.Limits) *Server {
+	t.Helper()
+	listen := func() net.Listener {
+		listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
+		if err != nil {
+			t.Fatal(err)
+		}
+		return listener
 	}
+	listener, postgres := listen(), listen()
 	ctx, cancel := context.WithCancel(context.Background())
 	served := make(chan error, 1)
-	go func() { served <- n.Serve(ctx, listener) }()
-	s := &Server{Node: n, URL: "http://" + listener.Addr().String(), t: t, client: &http.Client{Transport: new(http.Transport)}}
+	go func() { served <- n.ServeBoth(ctx, listener, postgres, limits) }()
+	s := &Server{Node: n, URL: "http://" + listener.Addr().String(), Postgres: postgres.Addr().String(), t: t, client: &http.Client{Transport: new(http.Transport)}}
 	s.Stop = sync.OnceFunc(func() {
 		s.client.CloseIdleConnections()
 		cancel()
