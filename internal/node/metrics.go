@@ -28,6 +28,8 @@ func (n *Node) metrics() *prometheus.Registry {
 	counter("compaction_written_bytes_total", "Bytes of fragments written by merges.", worker.Written.Load)
 	counter("collected_objects_total", "Objects deleted from the store.", worker.Collected.Load)
 	counter("job_failures_total", "Background jobs that failed.", worker.Failures.Load)
+	counter("spilled_bytes_total", "Bytes that queries have spilled to disk.", n.Root.Disk.Written)
+	gauge("spill_bytes", "Disk held by running queries.", n.Root.Disk.Used)
 	gauge("query_memory_bytes", "Memory held by running queries.", n.Root.Memory.Used)
 	gauge("fragment_cache_bytes", "Memory held by the cache of footers and dictionaries.", n.Root.Cache.Size)
 	gauge("result_cache_bytes", "Memory held by the result cache.", n.Root.Engine.Partials.Size)

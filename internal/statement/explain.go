@@ -11,7 +11,9 @@ import (
 	"github.com/varve-db/varve/internal/sql"
 )
 
-func explainHeadings() []column.Heading { return []column.Heading{{Name: "QUERY PLAN", Type: column.Text}} }
+func explainHeadings() []column.Heading {
+	return []column.Heading{{Name: "QUERY PLAN", Type: column.Text}}
+}
 
 // explain gives a row for each line of the plan, the last step first.
 func (s *Session) explain(ctx context.Context, snap *catalog.Snapshot, c *sql.Explain) (*cursor, error) {
@@ -37,6 +39,9 @@ func (s *Session) explain(ctx context.Context, snap *catalog.Snapshot, c *sql.Ex
 		add("Fragments: %d used (%d from the result cache), %d pruned", stats.Fragments, stats.FragmentsCached, stats.FragmentsPruned)
 		add("Blocks: %d scanned, %d pruned", stats.Blocks, stats.BlocksPruned)
 		add("Read: %d rows, %v, %d store requests", stats.RowsScanned, budget.Size(stats.BytesRead), stats.StoreRequests)
+		if stats.BytesSpilled > 0 {
+			add("Spilled: %v", budget.Size(stats.BytesSpilled))
+		}
 		add("Time: %v", time.Since(started).Round(time.Microsecond))
 	}
 	return fixedRows(explainHeadings(), lines), nil

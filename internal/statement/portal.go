@@ -8,6 +8,7 @@ import (
 
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/query"
 	"github.com/varve-db/varve/internal/sql"
 )
 
@@ -167,7 +168,7 @@ func (s *Session) read(ctx context.Context, c *cursor, limit int64, out Output) 
 		}
 	}
 	rows, err := c.read(ctx, limit, s.Limits.MaxQueryTime, out)
-	if c.ended && c.stats.Fragments+c.stats.FragmentsPruned+c.stats.RowsScanned > 0 {
+	if c.ended && c.stats != (query.Stats{}) { // those of EXPLAIN ANALYZE are there already
 		s.summary.Stats.Stats = c.stats
 	}
 	return rows, err
