@@ -88,10 +88,11 @@ func scaleSpan(s column.Span, factor float64) (column.Span, bool) {
 }
 
 func carried(months, days, nanos float64) (column.Span, bool) {
-	snap := func(f float64) float64 { return math.Round(f*1e9) / 1e9 }
-	months, part := math.Modf(snap(months))
-	days, part = math.Modf(snap(days + 30*part))
-	return spanOf(months, days, math.Round(nanos+math.Round(part*86400e6)*1e3))
+	months, monthPart := math.Modf(months)
+	days, dayPart := math.Modf(days)
+	moreDays, part := math.Modf(math.Round(30*monthPart*1e9) / 1e9)
+	lastDay, part := math.Modf(math.Round((dayPart+part)*86400e6) / 86400e6)
+	return spanOf(months, days+moreDays+lastDay, math.Round(nanos+math.Round(part*86400e6)*1e3))
 }
 
 func negated(s column.Span) column.Span {
