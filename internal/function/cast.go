@@ -71,11 +71,15 @@ func Cast(from, to column.Type, onFailure OnFailure) *Scalar {
 			} else if err != nil {
 				value = column.Value{}
 			}
-			out.Append(value)
+			if out.Append(value); len(out.Data) > c.MaxSize {
+				break
+			}
 		}
 		return c.Fits(len(out.Data))
 	}, from)
-	s.Zoned = true
+	if s.Zoned = true; to.IsArray() {
+		takingApart(s)
+	}
 	switch {
 	case to == Number:
 		s.Name, s.Result = NumberName, column.Mixed

@@ -139,6 +139,35 @@ const (
 	valueSize = 40
 )
 
+// partSize is about the memory that an element or a member takes while a value is taken apart.
+const partSize = 64
+
+// fitsParts refuses a text, of JSON, logfmt or an array, that has too many parts to take apart.
+func (c Context) fitsParts(b []byte) error {
+	if partSize*len(b) <= c.MaxSize {
+		return nil
+	}
+	return c.Fits(partSize * (bytes.Count(b, []byte(",")) + bytes.Count(b, []byte("="))))
+}
+
+// takingApart puts that check on the arguments of some functions.
+func takingApart(list ...*Scalar) []*Scalar {
+	for _, s := range list {
+		kernel := s.Kernel
+		s.Kernel = func(c Context, args []*column.Vector, out *column.Vector) error {
+			for _, arg := range args {
+				for i := 0; (arg.Type == jsonb || arg.Type == text || arg.Type == column.Mixed) && i < arg.N; i++ {
+					if err := c.fitsParts(arg.Bytes(i)); err != nil {
+						return err
+					}
+				}
+			}
+			return kernel(c, args, out)
+		}
+	}
+	return list
+}
+
 func (c Context) appendArray(out *column.Vector, elements []column.Value) error {
 	size := column.ArraySize(elements)
 	if size > maxValueSize {
@@ -151,7 +180,13 @@ func (c Context) appendArray(out *column.Vector, elements []column.Value) error 
 	return nil
 }
 
+// ArrayName is the name of what MakeArray returns.
+const ArrayName = "array"
+
+// ArrayGrowth bounds how many times more memory an array takes, while it is made, than its text.
+const ArrayGrowth = partSize
+
 // MakeArray returns the function that makes an array of its arguments, which are of type t.
 func MakeArray(t column.Type) *Scalar {
-	return takingNulls(define("array", t.Array(), eachRow(func(c Context, args []column.Value, out *column.Vector) error { return c.appendArray(out, args) })))
+	return takingNulls(define(ArrayName, t.Array(), eachRow(func(c Context, args []column.Value, out *column.Vector) error { return c.appendArray(out, args) })))
 }

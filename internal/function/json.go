@@ -58,14 +58,14 @@ func jsonReaders() (list []*Scalar) {
 				return column.IntValue(countItems(args[0].Bytes)), nil
 			}, jsonb))
 	}
-	return append(list,
+	return append(list, takingApart(
 		Define("@>", boolean, func(args []column.Value) (column.Value, error) { return containsJSON(args[0].Bytes, args[1].Bytes) }, jsonb, jsonb),
 		Define("<@", boolean, func(args []column.Value) (column.Value, error) { return containsJSON(args[1].Bytes, args[0].Bytes) }, jsonb, jsonb),
 		define("?", boolean, toBool(func(args []column.Value) bool { return find(keysOf(args[0].Bytes), args[1], 0) >= 0 }), jsonb, text),
 		define("?|", boolean, toBool(func(args []column.Value) bool { return shared(keysOf(args[0].Bytes), args[1]) > 0 }), jsonb, text.Array()),
 		define("?&", boolean, toBool(func(args []column.Value) bool {
 			return shared(keysOf(args[0].Bytes), args[1]) == len(slices.DeleteFunc(args[1].Elements(nil), column.Value.IsNull))
-		}), jsonb, text.Array()))
+		}), jsonb, text.Array()))...)
 }
 
 func jsonOrNull(b []byte) column.Value {

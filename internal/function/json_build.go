@@ -13,7 +13,7 @@ var jsonBuildManual = Topic{"Making JSON", "", []Entry{
 	{"jsonb_build_object(key, x, …)", "An object.", "jsonb_build_object('a', 1, 'b', NULL)", `{"a":1,"b":null}`},
 	{"jsonb_build_array(x, …)", "An array.", "jsonb_build_array(1, 'x', true)", `[1,"x",true]`},
 	{"j || k", "Merges two objects, or else joins the values as arrays.", `'{"a":1,"b":2}'::jsonb || '{"b":3}'`, `{"a":1,"b":3}`},
-	{"j - key, j - keys, j - n", "Removes members or string elements, or an element by its place.", `'{"a":1,"b":2}'::jsonb - 'a'`, `{"b":2}`},
+	{"j - key, j - keys, j - n", "Removes members or string elements, or an element by its place. From a number, n is subtracted.", `'{"a":1,"b":2}'::jsonb - 'a'`, `{"b":2}`},
 	{"j #- path", "Removes the value at a path.", `'{"a":[5,6]}'::jsonb #- '{a,0}'`, `{"a":[6]}`},
 	{"jsonb_set(j, path, value [, create])", "Replaces the value at a path, or adds it unless create is false.", `jsonb_set('{"a":{}}', '{a,b}', '1')`, `{"a":{"b":1}}`},
 	{"jsonb_strip_nulls(j)", "Removes the members that are null, at every depth.", `jsonb_strip_nulls('{"a":null,"b":[null]}')`, `{"b":[null]}`},
@@ -46,21 +46,16 @@ func jsonBuilders() (list []*Scalar) {
 				return indent(c, dst, args[0].Bytes, 0)
 			}), jsonb))
 	}
-	return append(list,
+	return takingApart(append(list,
+		Define("-", jsonb, removeItem, jsonb, bigint),
 		define("||", jsonb, building(mergeJSON), jsonb, jsonb),
 		define("-", jsonb, building(removeKeys), jsonb, text), define("-", jsonb, building(removeKeys), jsonb, text.Array()),
-		define("-", jsonb, building(func(_ Context, dst []byte, args []column.Value) ([]byte, error) {
-			if args[0].Bytes[0] != '[' {
-				return append(dst, args[0].Bytes...), nil
-			}
-			return edit{}.apply(dst, args[0].Bytes, []column.Value{textOf(args[1].Text(nil))}), nil
-		}), jsonb, bigint),
 		define("#-", jsonb, building(setPath), jsonb, text.Array()),
 		Define("parse_json", jsonb, func(args []column.Value) (column.Value, error) {
 			parsed, _ := parseJSON(args[0].Bytes, nil) // which is NULL if it fails
 			return parsed, nil
 		}, text),
-		Define("parse_logfmt", jsonb, parseLogfmt, text))
+		Define("parse_logfmt", jsonb, parseLogfmt, text))...)
 }
 
 // appendJSON is Value.AppendJSON with times as PostgreSQL writes them in JSON.

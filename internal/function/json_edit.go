@@ -50,6 +50,21 @@ func removeKeys(_ Context, dst []byte, args []column.Value) ([]byte, error) {
 	return appendItems(dst, slices.DeleteFunc(slices.Collect(items(b)), func(item []byte) bool { return item[0] == '"' && o.place(unquote(item)) >= 0 })), nil
 }
 
+// removeItem subtracts from a number, so that (j->'n') - 1 goes with (j->'n') + 1.
+func removeItem(args []column.Value) (column.Value, error) {
+	n := textOf(args[1].Text(nil))
+	if b := args[0].Bytes; b[0] == '[' {
+		return jsonOf(edit{}.apply(nil, b, []column.Value{n})), nil
+	} else if number, ok := parseDecimal(column.View(b)); ok {
+		difference, err := subtractDecimals(decimalOf(number), decimalOf(n))
+		if err != nil {
+			return column.Value{}, err
+		}
+		return jsonOf(decimalValue(difference).Bytes), nil
+	}
+	return column.Value{}, nil
+}
+
 // An edit puts a value at the end of a path, or removes what is there if the value is nil.
 type edit struct {
 	value  []byte

@@ -169,6 +169,12 @@ func fold(e *Expr) *Expr {
 	for i, arg := range e.Args {
 		args[i], room = column.Of(arg.Type, arg.Value), room+len(arg.Value.Bytes)*int(column.Bit(len(e.Args) == 1))
 	}
+	if e.Type.IsArray() && (len(e.Args) == 1 || e.Func.Name == function.ArrayName) { // a list of any length stays a constant
+		room = function.ArrayGrowth * (room + len(e.Args))
+		for _, arg := range e.Args {
+			room += len(arg.Value.Bytes)
+		}
+	}
 	result, err := e.Func.Call(function.Context{Arena: new(column.Arena), MaxSize: room}, args)
 	if err != nil {
 		if fault.Is(err, fault.Invalid) {

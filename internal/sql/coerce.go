@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 
@@ -55,19 +56,12 @@ func cost(e *Expr, to column.Type) int {
 		return lastResort
 	case from.IsArray():
 		return impossible
-	case from == column.Unknown && (to == column.JSON || to == column.Inet):
-		if _, err := function.Convert(e.Value, to); err != nil && !e.Value.IsNull() {
-			return lastResort
-		}
-		return 1 + int(column.Bit(to == column.JSON))
+	case from == column.Unknown:
+		return costOfLiteral(e.Value, to)
 	case to == column.Inet && (from == column.Text || from == column.Mixed):
 		return 11
 	case to == column.JSON && isLoose(e):
 		return 25
-	case from == column.Unknown && to == column.Text:
-		return 1
-	case from == column.Unknown:
-		return 2
 	case from == column.Mixed && to == column.Text:
 		return 1
 	case to == function.Number && isLoose(e):
@@ -88,6 +82,19 @@ func cost(e *Expr, to column.Type) int {
 		return 2
 	}
 	return 1
+}
+
+// costOfLiteral is cost for quoted text or NULL. Its spelling decides between such operators as those of tags - 'a' and n - '1'.
+func costOfLiteral(v column.Value, to column.Type) int {
+	switch {
+	case to == column.Text || to == column.Inet && (v.IsNull() || bytes.ContainsAny(v.Bytes, ".:")):
+		return 1
+	case !v.IsNull() && (to == column.JSON || to == column.Inet || to == function.Number || to.IsNumber()):
+		if _, err := function.Convert(v, to); err != nil {
+			return lastResort
+		}
+	}
+	return 2
 }
 
 // costAsArray is cost for an array type. JSON serves as one, but only where no other signature fits.
