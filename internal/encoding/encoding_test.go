@@ -76,6 +76,7 @@ func TestRoundTrips(t *testing.T) {
 		}
 	}
 	var e Encoder
+	rare := 0
 	for i := range 1200 {
 		n := size(r)
 		e.Effort = Effort(i % 2)
@@ -96,6 +97,15 @@ func TestRoundTrips(t *testing.T) {
 		d.Reset(e.Ints(nil, ints))
 		d.PickInts(picked, n, picks)
 		check("picked integers", arePicked(ints))
+		least := []int64{ints[picks[0]], slices.Max(ints)}[r.IntN(2)]
+		d.Reset(e.Ints(nil, ints))
+		if places, ok := d.SelectRare(make([]uint32, n), func(word int64) bool { return word >= least }); ok {
+			rare++
+			check("rare integers", slices.Equal(places, slices.DeleteFunc(column.Sequence(make([]uint32, n), 0), func(i uint32) bool { return ints[i] < least })))
+		} else {
+			d.Ints(got)
+			check("integers that are not rare", slices.Equal(got, ints))
+		}
 
 		codes := make([]uint32, n)
 		for i := range ints {
@@ -135,8 +145,8 @@ func TestRoundTrips(t *testing.T) {
 		d.SkipBlob()
 		check("a blob", bytes.Equal(d.Blob([]byte("x")), append([]byte("x"), texts.Data...)))
 	}
-	if !maps.Equal(used, names) {
-		t.Errorf("used %v of %v", used, names)
+	if !maps.Equal(used, names) || rare < 5 {
+		t.Errorf("used %v of %v, and found rare integers %d times", used, names, rare)
 	}
 }
 
@@ -172,6 +182,8 @@ func decodeAll(t *testing.T, data []byte, n int) {
 	d.PickInts(make([]int64, 1), n, last)
 	d.Reset(data)
 	d.PickFloats(make([]int64, 1), n, last)
+	d.Reset(data)
+	d.SelectRare(make([]uint32, n), func(word int64) bool { return word > 99 })
 	d.Reset(data)
 	d.PickStrings(column.New(column.Text), n, last)
 	d.Reset(data)

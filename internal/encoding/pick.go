@@ -141,3 +141,43 @@ func (d *Decoder) isHexWithout(literal []byte) bool {
 		return nibbles[c]&notLower != 0 && simd.IndexFold(shape, []byte{c}) < 0
 	}))
 }
+
+// SelectRare returns the places, in dst, of the wanted integers of a run of as many, if it is a table or is packed
+// and all of those are outliers; as the errors among a page's levels are. Otherwise it reports false, and reads nothing.
+func (d *Decoder) SelectRare(dst []uint32, wanted func(int64) bool) (_ []uint32, ok bool) {
+	const widest = 4
+	n, start := len(dst), d.rest
+	if d.next(Table) {
+		entries, isWanted := d.words.push(d.Count(maxTable)), wanted
+		defer d.words.pop()
+		d.Ints(entries)
+		wanted = func(code int64) bool { return uint64(code) < uint64(len(entries)) && isWanted(entries[code]) }
+	}
+	ok = d.next(Packed)
+	base, width, src := int64(0), 0, []byte(nil)
+	if ok {
+		base, width, src = d.packedBits(n)
+	}
+	for low := int64(0); ok && low < 1<<min(width, widest); low++ {
+		ok = width <= widest && !wanted(base+low)
+	}
+	if d.err != nil {
+		return nil, true
+	} else if !ok {
+		d.rest = start
+		return nil, false
+	}
+	dst = dst[:0]
+	d.outliers(n, func(places []uint32, highs []int64) {
+		for i, place := range places {
+			var low int64
+			if bit := int(place) * width; width > 0 {
+				low = int64((uint(src[bit/8]) | uint(src[(bit+width-1)/8])<<8) >> (bit % 8) & (1<<width - 1))
+			}
+			if wanted(base + low + highs[i]<<width) {
+				dst = append(dst, place)
+			}
+		}
+	})
+	return dst, true
+}

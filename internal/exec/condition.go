@@ -19,6 +19,8 @@ type test struct {
 	verdict func(block int) match.Verdict
 	// rows returns the places of the rows in which it is true.
 	rows func(w *worker, b *block) ([]uint32, error)
+	// count, if there is one, says how many rows of a whole block that is, where it can without reading them.
+	count func(block int) (n int, known bool)
 }
 
 func always(verdict match.Verdict) func(int) match.Verdict {
@@ -181,6 +183,11 @@ func (t *task) within(c *fragment.Column, r schema.Range) *test {
 			return match.Maybe
 		},
 		rows: func(w *worker, b *block) ([]uint32, error) {
+			if b.sel.Rows == nil {
+				if rows, ok, err := w.Rare(w.ctx, t.reader, c, b.sel.Block, r); ok || err != nil {
+					return rows, err
+				}
+			}
 			values, places, err := w.Present(w.ctx, t.reader, c, b.sel)
 			if values == nil || err != nil {
 				return nil, err

@@ -52,6 +52,10 @@ func (t *task) testPattern(w *worker, e *sql.Expr, made *test) error {
 			parts = append(parts, t.spelling(stored[i:i+1], pattern))
 		}
 	}
+	if len(parts) == 1 {
+		*made = *parts[0]
+		return nil
+	}
 	made.verdict = func(block int) match.Verdict {
 		all := match.No
 		for _, part := range parts {
@@ -62,9 +66,6 @@ func (t *task) testPattern(w *worker, e *sql.Expr, made *test) error {
 		return all
 	}
 	made.rows = func(w *worker, b *block) ([]uint32, error) {
-		if len(parts) == 1 {
-			return parts[0].rows(w, b)
-		}
 		marks := w.Arena.New(column.Bool).SetWords(b.n)
 		clear(marks)
 		for _, part := range parts {
@@ -94,7 +95,8 @@ func (t *task) probing(c *fragment.Column, probe *fragment.Probe) *test {
 			}
 			return match.Maybe
 		},
-		rows: func(w *worker, b *block) ([]uint32, error) { return w.Match(w.ctx, t.reader, probe, b.sel) },
+		rows:  func(w *worker, b *block) ([]uint32, error) { return w.Match(w.ctx, t.reader, probe, b.sel) },
+		count: probe.Count,
 	}
 }
 

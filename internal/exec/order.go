@@ -142,13 +142,20 @@ func (a *entry) before(b *entry) bool {
 	return column.Bit(a.rank < b.rank)|column.Bit(a.rank == b.rank)&column.Bit(a.next < b.next) != 0
 }
 
-// sortEntries is a stable merge sort with no call or branch for each comparison,
-// which makes it several times quicker than slices.SortFunc. It gives up if ctx ends.
+// sortEntries is a stable merge sort with no call or branch for each comparison, which makes it several times quicker
+// than slices.SortFunc. It starts from the runs that are in order already, as times mostly are. It gives up if ctx ends.
 func sortEntries(ctx context.Context, from []entry) []entry {
-	to := make([]entry, len(from))
-	for width := 1; width < len(from) && ctx.Err() == nil; width *= 2 {
-		for at := 0; at < len(from); {
-			middle, end := min(at+width, len(from)), min(at+2*width, len(from))
+	var ends []uint32
+	for i := range from {
+		if i+1 == len(from) || from[i+1].before(&from[i]) {
+			ends = append(ends, uint32(i+1))
+		}
+	}
+	var to []entry
+	for ; len(ends) > 1 && ctx.Err() == nil; from, to = to, from {
+		to = column.Resize(to, len(from))
+		for run, at := 0, 0; run < len(ends); run += 2 {
+			middle, end := int(ends[run]), int(ends[min(run+1, len(ends)-1)])
 			i, j := at, middle
 			for ; i < middle && j < end; at++ {
 				right := int(column.Bit(from[j].before(&from[i])))
@@ -156,9 +163,9 @@ func sortEntries(ctx context.Context, from []entry) []entry {
 				i, j = i+1-right, j+right
 			}
 			copy(to[at+copy(to[at:], from[i:middle]):], from[j:end])
-			at = end
+			at, ends[run/2] = end, uint32(end)
 		}
-		from, to = to, from
+		ends = ends[:(len(ends)+1)/2]
 	}
 	return from
 }

@@ -3,7 +3,9 @@ package exec
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
+	"sync"
 	"sync/atomic"
 
 	"github.com/varve-db/varve/internal/column"
@@ -31,6 +33,8 @@ type scan struct {
 	rows       int // in their fragments
 	next       atomic.Int64
 	newSink    func() sink
+	// read lists the columns that the step reads of the rows that pass its filter.
+	read func() []int
 
 	sorting  *sorting  // if the step wants only the first rows in some order
 	partials *partials // if they are to be cached
@@ -43,6 +47,11 @@ func (r *Run) scan(ctx context.Context, x *execution) error {
 		return err
 	}
 	s := &scan{step: step, columns: step.Scan.Columns, conditions: slices.Clone(step.Where), indexOf: map[string]int{}}
+	s.read = sync.OnceValue(func() []int {
+		rest := *step
+		rest.Where = nil
+		return slices.DeleteFunc(slices.Collect(maps.Keys(rest.Columns())), func(index int) bool { return sql.SourceOf(index) > 0 })
+	})
 	for i, heading := range s.columns {
 		s.indexOf[heading.Name] = i
 	}

@@ -121,8 +121,27 @@ func (t *task) require(condition *test) {
 	t.blocks = slices.DeleteFunc(t.blocks, func(block int) bool { return condition.verdict(block) == match.No })
 }
 
+// counted returns how many rows of a block pass the filter, if that is known and any so many rows can stand for them.
+func (t *task) counted(number int) (n int, known bool) {
+	for _, condition := range t.filter {
+		if condition.verdict(number) == match.Yes {
+			continue
+		} else if known || condition.count == nil {
+			return 0, false
+		} else if n, known = condition.count(number); !known {
+			return 0, false
+		}
+	}
+	return n, known && n > 0 && !slices.ContainsFunc(t.scan.read(), func(index int) bool {
+		return isDerived(t.scan.columns[index].Name) || slices.ContainsFunc(t.stored[index], func(c fragment.Column) bool { return !t.reader.IsUniform(&c, number) })
+	})
+}
+
 // passing returns the rows of a block that pass the filter, or nil if none does.
 func (t *task) passing(w *worker, number int) (*block, error) {
+	if n, known := t.counted(number); known {
+		return t.block(fragment.Selection{Block: number, Rows: column.Sequence(w.Arena.Rows(n), 0)}), nil
+	}
 	b := t.block(fragment.Selection{Block: number})
 	for _, condition := range t.filter {
 		if condition.verdict(number) == match.Yes {

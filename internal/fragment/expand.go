@@ -14,6 +14,7 @@ type variableReader struct {
 	groups   []group  // by code; all zero between pages
 	used     []uint32 // the codes of the page, ascending
 	ranks    []uint32 // of each value, how many before it have its code
+	seen     []uint32 // by code
 	sizes    []int64
 	data     []byte   // the chunks that are wanted
 	starts   []uint32 // of each variable of the wanted groups in data, and each group's end
@@ -40,23 +41,24 @@ func (s *Scanner) expand(cur *cursor, codes, picks []uint32) *column.Vector {
 	if picks == nil {
 		picks = column.Sequence(s.Arena.Rows(len(codes)), 0)
 	}
-	v.groups, v.used, v.ranks = column.Extend(v.groups, d.Entries.N), v.used[:0], column.Resize(v.ranks, len(codes))
+	t := d.tallies[cur.page.Block]
+	v.groups, v.used = column.Extend(v.groups, d.Entries.N), t.codes
 	defer func() {
-		for _, code := range v.used {
+		for _, code := range t.codes {
 			v.groups[code] = group{}
 		}
 	}()
-	for i, code := range codes {
-		g := &v.groups[code]
-		if g.count == 0 {
-			v.used = append(v.used, code)
-		}
-		v.ranks[i] = g.count
-		g.count++
+	v.rank(s.Arena.Rows(len(codes)), codes, picks)
+	for i, code := range t.codes {
+		v.groups[code].count = t.counts[i]
 	}
-	slices.Sort(v.used)
 	for _, pick := range picks {
-		v.groups[codes[pick]].wanted = true
+		g := &v.groups[codes[pick]]
+		if v.ranks[pick] >= g.count {
+			s.decoder.Fail("a page's codes are not those of its tally")
+			return out
+		}
+		g.wanted = true
 	}
 	if v.load(&s.decoder, d); s.decoder.Err() != nil {
 		return out
@@ -78,6 +80,23 @@ func (s *Scanner) expand(cur *cursor, codes, picks []uint32) *column.Vector {
 		out.EndBytes()
 	}
 	return out
+}
+
+// rank sets the ranks of the picked values. Counting one code is quick, so for a few picks the others are not looked at.
+func (v *variableReader) rank(scratch, codes, picks []uint32) {
+	const few = 12
+	if v.ranks = column.Resize(v.ranks, len(codes)); len(picks) <= few {
+		for _, pick := range picks {
+			v.ranks[pick] = uint32(len(simd.SelectCodes(scratch, codes[:pick], codes[pick], codes[pick])))
+		}
+		return
+	}
+	v.seen = column.Resize(v.seen, len(v.groups))
+	clear(v.seen)
+	for i, code := range codes {
+		v.ranks[i] = v.seen[code]
+		v.seen[code]++
+	}
 }
 
 // load decompresses the chunks of the wanted groups, and finds their variables.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/match"
+	"github.com/varve-db/varve/internal/schema"
 	"github.com/varve-db/varve/internal/simd"
 )
 
@@ -21,6 +22,8 @@ type Probe struct {
 	coded       bool
 	first, last int64
 	verdicts    []match.Verdict
+	// counts has, for each block of a templated column, how many values match; or -1 if their templates do not settle it.
+	counts []int32
 }
 
 // Probe prepares to match a text column.
@@ -45,8 +48,33 @@ func (s *Scanner) Probe(ctx context.Context, r *Reader, c *Column, pattern *matc
 	} else {
 		pattern.DecideAll(verdicts, d.Entries)
 		verdicts[wholeText] = match.Maybe
+		p.count(d.tallies, verdicts)
 	}
 	return p.judged(verdicts), nil
+}
+
+func (p *Probe) count(tallies []tally, verdicts []match.Verdict) {
+	p.counts = make([]int32, len(tallies))
+	for block, t := range tallies {
+		if p.candidates != nil && !p.candidates[block] {
+			continue
+		}
+		var sum, all int64
+		for i, code := range t.codes {
+			sum, all = sum+verdicts[code]*int64(t.counts[i]), all|verdicts[code]
+		}
+		if p.counts[block] = int32(sum); all&match.Maybe != 0 {
+			p.counts[block] = -1
+		}
+	}
+}
+
+// Count returns how many values of a block match, if that is known without reading it.
+func (p *Probe) Count(block int) (n int, known bool) {
+	if p.counts == nil {
+		return 0, false
+	}
+	return int(p.counts[block]), p.counts[block] >= 0
 }
 
 // ProbeMarked returns the Probe for a Coded column whose dictionary has been judged already, Yes or No.
@@ -71,6 +99,10 @@ func (p *Probe) Verdict(block int) match.Verdict {
 	switch {
 	case page == nil || p.candidates != nil && !p.candidates[block] || p.coded && max(page.Min, p.first) > min(page.Max, p.last):
 		return match.No
+	case p.counts != nil && (p.counts[block] == 0 || p.counts[block] == page.Count):
+		return column.Bit(p.counts[block] > 0)
+	case p.counts != nil:
+		return match.Maybe
 	case p.coded && p.verdicts == nil && p.first <= page.Min && page.Max <= p.last:
 		return match.Yes
 	case p.verdicts == nil || page.Max-page.Min > BlockRows: // reading the page would be as quick
@@ -138,6 +170,13 @@ func (s *Scanner) matchTexts(p *Probe, texts *column.Vector) []match.Verdict {
 
 // matchCodes finds matches by their codes, and expands only the texts whose template leaves the matter open.
 func (s *Scanner) matchCodes(p *Probe, cur *cursor, hits []uint32) []uint32 {
+	if cur.picks == nil && p.column.Layout == Coded {
+		if rare, ok := s.decoder.SelectRare(hits, func(code int64) bool {
+			return p.first <= code && code <= p.last && (p.verdicts == nil || p.verdicts[code] == match.Yes)
+		}); ok {
+			return rare
+		}
+	}
 	all := s.Arena.Rows(int(cur.page.Count))
 	if s.decoder.Codes(all, p.column.entries); s.decoder.Err() != nil {
 		return nil
@@ -151,7 +190,7 @@ func (s *Scanner) matchCodes(p *Probe, cur *cursor, hits []uint32) []uint32 {
 		return simd.SelectCodes(hits, codes, uint32(p.first), uint32(p.last))
 	}
 	hits = simd.SelectMarked(hits, codes, p.verdicts)
-	if verdicts := p.verdicts[cur.page.Min : cur.page.Max+1]; p.column.Layout == Coded || simd.Leading(verdicts, match.No, match.Yes) == len(verdicts) {
+	if p.column.Layout == Coded || p.counts[cur.page.Block] >= 0 {
 		return hits
 	}
 	open := s.Arena.Rows(len(hits))[:0]
@@ -179,4 +218,23 @@ func (s *Scanner) matchCodes(p *Probe, cur *cursor, hits []uint32) []uint32 {
 		matches = matches[1:]
 		return verdict == match.No
 	})
+}
+
+// Rare returns the rows of a whole block whose integer is in a range, if the page keeps all such apart from its common values.
+func (s *Scanner) Rare(ctx context.Context, r *Reader, c *Column, block int, wanted schema.Range) (rows []uint32, ok bool, err error) {
+	if page := c.Page(block); c.Type != column.Int || page == nil || int(page.Count) < r.Blocks[block] || c.isConstant(page) {
+		return nil, false, nil
+	}
+	cur, err := s.open(ctx, r, c, Selection{Block: block})
+	if err != nil {
+		return nil, false, err
+	}
+	rows, ok = s.decoder.SelectRare(s.Arena.Rows(cur.wanted()), func(n int64) bool { return wanted.Low <= n && n <= wanted.High })
+	return rows, ok, r.wrap(c, s.decoder.Err())
+}
+
+// IsUniform reports whether all the rows of a block have the same value in a column, or none.
+func (r *Reader) IsUniform(c *Column, block int) bool {
+	page := c.Page(block)
+	return page == nil || int(page.Count) == r.Blocks[block] && c.isConstant(page)
 }

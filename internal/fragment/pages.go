@@ -2,7 +2,6 @@ package fragment
 
 import (
 	"math"
-	"slices"
 
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/simd"
@@ -31,29 +30,24 @@ func (w *Writer) writeColumn(c *column.Sparse, layout Layout) {
 // writePages writes a page for each block in which the run has values. It
 // writes which rows those are; values appends them, and sets the page's bounds.
 func (w *Writer) writePages(out *output, c *Column, r *run, values func(p *Page, order []uint32)) {
-	first, from := 0, 0
-	for block, rows := range out.footer.Blocks {
-		n, _ := slices.BinarySearch(r.rows[from:], uint32(first+rows))
-		if n > 0 {
-			p, start := Page{Block: int32(block), Count: int32(n)}, len(out.Data)
-			if n < rows {
-				w.places = column.Resize(w.places, n)
-				for i, row := range r.rows[from : from+n] {
-					w.places[i] = int64(int(row) - first)
-				}
-				out.Data = w.encoder.Ints(out.Data, w.places)
+	r.eachPage(out.footer.Blocks, func(block, first, from, to int) {
+		p, start := Page{Block: int32(block), Count: int32(to - from)}, len(out.Data)
+		if to-from < out.footer.Blocks[block] {
+			w.places = column.Resize(w.places, to-from)
+			for i, row := range r.rows[from:to] {
+				w.places[i] = int64(int(row) - first)
 			}
-			values(&p, r.order[from:from+n])
-			out.Data = seal(out.Data, start)
-			if p.size = len(out.Data) - start; c.Layout == Templated {
-				start = len(out.Data)
-				out.Data = seal(w.text.templates.appendVariables(out.Data, &w.encoder), start)
-				p.variablesSize = len(out.Data) - start
-			}
-			c.Pages = append(c.Pages, p)
+			out.Data = w.encoder.Ints(out.Data, w.places)
 		}
-		first, from = first+rows, from+n
-	}
+		values(&p, r.order[from:to])
+		out.Data = seal(out.Data, start)
+		if p.size = len(out.Data) - start; c.Layout == Templated {
+			start = len(out.Data)
+			out.Data = seal(w.text.templates.appendVariables(out.Data, &w.encoder), start)
+			p.variablesSize = len(out.Data) - start
+		}
+		c.Pages = append(c.Pages, p)
+	})
 }
 
 func (w *Writer) writeWords(out *output, p *Page, r *run, order []uint32) {
@@ -88,8 +82,11 @@ func (w *Writer) writeCodes(out *output, p *Page, codes, order []uint32) {
 	w.writeInts(out, p, words)
 }
 
-func (w *Writer) writeDictionary(out *output, c *Column, layout Layout, entries *column.Vector) {
+func (w *Writer) writeDictionary(out *output, c *Column, r *run, layout Layout, entries *column.Vector) {
 	start := len(out.Data)
-	out.Data = seal(w.encoder.Strings(out.Data, entries), start)
+	if out.Data = w.encoder.Strings(out.Data, entries); layout == Templated {
+		w.appendTallies(out, r, w.text.codes, entries.N)
+	}
+	out.Data = seal(out.Data, start)
 	c.Layout, c.entries, c.dictionarySize = layout, entries.N, len(out.Data)-start
 }

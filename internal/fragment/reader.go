@@ -120,6 +120,7 @@ type Dictionary struct {
 	// WithNull is the same entries and then a NULL, for rows that have no value.
 	WithNull *column.Vector
 	slots    []uint16 // of each template, how many variables it has
+	tallies  []tally
 }
 
 // Dictionary returns the dictionary of a column whose layout is Coded or Templated.
@@ -139,14 +140,17 @@ func (s *Scanner) Dictionary(ctx context.Context, r *Reader, c *Column) (*Dictio
 		all.Lasting = true
 		entries := &column.Vector{Type: c.Type, N: c.entries, Offsets: slices.Clip(all.Offsets[:c.entries+1]), Data: all.Data, Lasting: true}
 		d := &Dictionary{Entries: entries, WithNull: all}
+		size := all.Size()
 		if c.Layout == Templated {
 			var literals [][]byte
 			for i := range entries.N {
 				literals = token.AppendLiterals(literals[:0], entries.Bytes(i))
 				d.slots = append(d.slots, uint16(len(literals)-1))
 			}
+			tallies, held := readTallies(&s.decoder, c, len(r.Blocks))
+			d.tallies, size = tallies, size+held+2*len(d.slots)
 		}
-		return d, all.Size() + 2*len(d.slots), nil
+		return d, size, r.wrap(c, s.decoder.Err())
 	})
 	if err == nil {
 		if s.dictionaries == nil {

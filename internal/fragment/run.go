@@ -19,6 +19,18 @@ type run struct {
 // value returns member i.
 func (r *run) value(i uint32) []byte { return r.values.Bytes(int(r.members[i])) }
 
+// eachPage visits the blocks in which the run has values, with each one's first row and its share of the order.
+func (r *run) eachPage(blocks []int, visit func(block, first, from, to int)) {
+	first, from := 0, 0
+	for block, rows := range blocks {
+		n, _ := slices.BinarySearch(r.rows[from:], uint32(first+rows))
+		if n > 0 {
+			visit(block, first, from, from+n)
+		}
+		first, from = first+rows, from+n
+	}
+}
+
 // runOf returns the share of a column that goes to one output.
 func (w *Writer) runOf(c *column.Sparse, index int) *run {
 	r := &w.run

@@ -93,7 +93,7 @@ func (w *Writer) writeTemplated(out *output, c *Column, r *run) {
 	w.text.codes = codes
 	// Numbering the templates in the order of the output keeps the codes of a page close together.
 	templates := renumber(column.Of(c.Type, column.Value{Type: c.Type}), t.cut(r, codes), codes, r.order)
-	w.writeDictionary(out, c, Templated, templates)
+	w.writeDictionary(out, c, r, Templated, templates)
 	fixedKeys, slots := make([][]uint64, templates.N), make([]int, templates.N)
 	groups := make([][]uint32, templates.N) // where the variables of each member start
 	for code := range fixedKeys {

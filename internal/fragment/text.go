@@ -107,7 +107,7 @@ func renumber(dst, entries *column.Vector, codes, order []uint32) *column.Vector
 func (w *Writer) writeCoded(out *output, c *Column, r *run, entries *column.Vector) {
 	sorted, rankOf := sortEntries(entries)
 	column.Gather(w.text.codes, rankOf, w.text.codes)
-	w.writeDictionary(out, c, Coded, sorted)
+	w.writeDictionary(out, c, r, Coded, sorted)
 	w.writePages(out, c, r, func(p *Page, order []uint32) { w.writeCodes(out, p, w.text.codes, order) })
 }
 
