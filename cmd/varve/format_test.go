@@ -45,7 +45,18 @@ func storedBatches() (batches []string) {
 
 const storedKey = "varve-load:stored"
 
-// fill leaves a compacted fragment, a fresh one, inline ones, a receipt and a dropped table.
+// storedDefinitions make a declared table with every type and a dropped column, a view, a pinned field, and a sketch on each kind of scale.
+const storedDefinitions = `
+	CREATE TABLE d (timestamp timestamptz, gone text, b boolean, s smallint NOT NULL DEFAULT 7, i integer, n bigint, r real, f double precision, m numeric(12,3),
+		v varchar(9) DEFAULT 'it''s', j jsonb, day date, wall timestamp(3), made timestamptz DEFAULT now(), span interval, lat sketch) WITH (sort_by = 'v');
+	INSERT INTO d SELECT timestamp, 'x', ok, n, -n, n << 40, ms, ratio, ms, service, tags, timestamp, timestamp, timestamp, n * interval '1 mon 1 day 1 ms',
+		sketch(ms - 250) OVER (ORDER BY n) FROM t WHERE n BETWEEN 0 AND 40;
+	ALTER TABLE d DROP gone, ADD gone text; ALTER TABLE d RENAME i TO negative;
+	CREATE VIEW v (key) AS SELECT v, sum(m) FROM d GROUP BY 1;
+	CREATE TABLE e (); ALTER TABLE e ALTER code TYPE bigint;
+	INSERT INTO e (ts, code, lat) VALUES (1770000000, '7'::text, '{"$ddsketch":{"zeros":0.5,"scales":[{"gamma":1.1,"offset":2,"interpolation":"cubic","positive":{"9":2}}]}}'::jsonb)`
+
+// fill leaves a compacted fragment, a fresh one, inline ones, a receipt, a dropped table and definitions.
 func fill(t *testing.T, dir string, compact bool) *nodetest.Server {
 	config := nodetest.Config(t)
 	config.InlineSize, config.FragmentRows = 4<<10, 10_000
@@ -55,6 +66,10 @@ func fill(t *testing.T, dir string, compact bool) *nodetest.Server {
 			server.Query("VACUUM")
 		}
 	}
+	if server.Query(storedDefinitions); compact {
+		server.Query("VACUUM d")
+	}
+	server.Query("INSERT INTO d (timestamp, made, m) VALUES ('2026-01-01', NULL, 1.5)")
 	server.Send("gone", "x")
 	server.Query("DROP TABLE gone")
 	return server
@@ -83,11 +98,15 @@ func TestStoredFoldersOpen(t *testing.T) {
 			for _, sql := range []string{
 				"SELECT _event FROM t ORDER BY n", "SELECT * FROM t WHERE n = 20", "SELECT count(*) FROM t WHERE _version = 1",
 				"SELECT count(*) FROM t WHERE search(message, 'FAILED')", "SELECT sum(rare1099), max(status) FROM t WHERE service = 's1'",
+				"SELECT * FROM d ORDER BY 1", "SELECT * FROM v ORDER BY 1", "SELECT code + 1, lat, round(1000 * sketch_percentile(lat, 0.5)) FROM e",
 			} {
 				if got, want := stored.Query(prefix+sql).Lines(), reference.Query(sql).Lines(); got != want || len(want) < 5 {
 					t.Errorf("format %d: %s%s\ngot:  %.300s\nwant: %.300s", format, prefix, sql, got, want)
 				}
 			}
+		}
+		if got := stored.Query("INSERT INTO d (m) VALUES (-1); SELECT s, m, v, made = timestamp FROM d WHERE m < 0").Lines(); got != `[7,-1.000,"it's",true]` {
+			t.Errorf("format %d: the defaults gave %s", format, got)
 		}
 		if reply := stored.Ask("SELECT * FROM gone"); reply.Error.Code != "unknown_table" {
 			t.Errorf("format %d: the dropped table gave %s", format, reply.Body)

@@ -21,6 +21,7 @@ func Run(t *testing.T, open func(t *testing.T, now func() time.Time) catalog.Cat
 	for name, test := range map[string]func(*suite){
 		"versions": versions, "atomic": atomicity, "repeats": repeats, "tenants": tenants, "fragments": fragments,
 		"receipts": receipts, "leases": leases, "fence": fence, "drop": drop, "collect": collect,
+		"creation": creation, "definitions": definitions, "definitions in one commit": definitionsInOneCommit, "listings": listings,
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := &suite{T: t, now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)}
