@@ -21,10 +21,10 @@ type pending struct {
 	digest hash.Hash
 }
 
-func (s *changing) hasPending() bool { return s.pending.tx != nil }
+func (s *Session) hasPending() bool { return s.pending.tx != nil }
 
 // visible returns a snapshot as the session sees it: with what its transaction has changed.
-func (s *changing) visible(snap *catalog.Snapshot) *catalog.Snapshot {
+func (s *Session) visible(snap *catalog.Snapshot) *catalog.Snapshot {
 	if !s.hasPending() {
 		return snap
 	}
@@ -33,7 +33,7 @@ func (s *changing) visible(snap *catalog.Snapshot) *catalog.Snapshot {
 
 // change runs a statement that changes or maintains tables, and commits unless
 // the session is in a transaction. It returns how many rows that added.
-func (s *changing) change(ctx context.Context, snap *catalog.Snapshot, command sql.Command) (rows int64, err error) {
+func (s *Session) change(ctx context.Context, snap *catalog.Snapshot, command sql.Command) (rows int64, err error) {
 	if c, ok := command.(*sql.Vacuum); ok {
 		return 0, s.vacuum(ctx, snap, c)
 	}
@@ -66,7 +66,7 @@ func (s *changing) change(ctx context.Context, snap *catalog.Snapshot, command s
 	return rows, err
 }
 
-func (s *changing) define(ctx context.Context, snap *catalog.Snapshot, c *sql.Define) (int64, error) {
+func (s *Session) define(ctx context.Context, snap *catalog.Snapshot, c *sql.Define) (int64, error) {
 	s.summary.Warnings = append(s.summary.Warnings, c.Warnings...)
 	for _, table := range c.Drop {
 		s.pending.tx.Drop(table)
@@ -81,7 +81,7 @@ func (s *changing) define(ctx context.Context, snap *catalog.Snapshot, c *sql.De
 	return s.insert(ctx, snap, catalog.Table{Table: table}, c.Fill)
 }
 
-func (s *changing) insert(ctx context.Context, snap *catalog.Snapshot, table catalog.Table, c *sql.Insert) (int64, error) {
+func (s *Session) insert(ctx context.Context, snap *catalog.Snapshot, table catalog.Table, c *sql.Insert) (int64, error) {
 	if err := s.takeBatchID(); err != nil {
 		return 0, err
 	} else if s.pending.digest == nil {
@@ -122,7 +122,7 @@ func digestRows(digest hash.Hash, batch *column.Batch) {
 }
 
 // takeBatchID uses up the session's batch id, which then names all that is pending.
-func (s *changing) takeBatchID() error {
+func (s *Session) takeBatchID() error {
 	id := s.batchID
 	if s.batchID = ""; id != "" && s.pending.batchID != "" && id != s.pending.batchID {
 		return fault.Invalid.New("in_transaction", "a transaction is one write, and this one has the batch id %s already", fault.Quote(s.pending.batchID))
@@ -133,7 +133,7 @@ func (s *changing) takeBatchID() error {
 }
 
 // commitPending makes one version of what is pending. Afterwards nothing is, whatever the outcome.
-func (s *changing) commitPending(ctx context.Context) error {
+func (s *Session) commitPending(ctx context.Context) error {
 	if !s.hasPending() {
 		return nil
 	}
@@ -155,7 +155,7 @@ func (s *changing) commitPending(ctx context.Context) error {
 	return err
 }
 
-func (s *changing) dropPending() {
+func (s *Session) dropPending() {
 	if s.hasPending() {
 		s.pending.tx.Close()
 	}
@@ -163,20 +163,20 @@ func (s *changing) dropPending() {
 }
 
 // savePending returns a savepoint for rewindPending.
-func (s *changing) savePending() int {
+func (s *Session) savePending() int {
 	if !s.hasPending() {
 		return 0
 	}
 	return s.pending.tx.Save()
 }
 
-func (s *changing) rewindPending(mark int) {
+func (s *Session) rewindPending(mark int) {
 	if s.hasPending() {
 		s.pending.tx.Rewind(mark)
 	}
 }
 
-func (s *changing) vacuum(ctx context.Context, snap *catalog.Snapshot, c *sql.Vacuum) error {
+func (s *Session) vacuum(ctx context.Context, snap *catalog.Snapshot, c *sql.Vacuum) error {
 	if s.inTransaction {
 		return fault.Invalid.New("in_transaction", "VACUUM cannot run inside a transaction")
 	}
@@ -192,20 +192,3 @@ func (s *changing) vacuum(ctx context.Context, snap *catalog.Snapshot, c *sql.Va
 	s.summary.Version = head.Version
 	return err
 }
-
-// changing is a session for the length of one statement.
-type changing struct {
-	*session
-	pending pending
-}
-
-func (s *session) change(ctx context.Context, snap *catalog.Snapshot, command sql.Command) (int64, error) {
-	return (&changing{session: s}).change(ctx, snap, command)
-}
-
-func (s *session) hasPending() bool                                 { return false }
-func (s *session) visible(snap *catalog.Snapshot) *catalog.Snapshot { return snap }
-func (s *session) commitPending(context.Context) error              { return nil }
-func (s *session) dropPending()                                     {}
-func (s *session) savePending() int                                 { return 0 }
-func (s *session) rewindPending(int)                                {}
