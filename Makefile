@@ -1,5 +1,5 @@
 # Each target does its own set-up. build, run and test need only Go 1.26;
-# lint also needs Python 3.11, and the benchmarks micromamba, npm and zstd.
+# lint also needs Python 3.11, test-integration that and micromamba, and the benchmarks micromamba, npm and zstd.
 
 export CGO_ENABLED = 0
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo development)
@@ -8,7 +8,7 @@ LINT = .tools/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
 
 PYTHON_LINT = .tools/python/bin/mypy
 
-.PHONY: build run test lint bench bench-cliffs clean
+.PHONY: build run test test-integration lint bench bench-cliffs clean
 
 build:
 	go build -trimpath -ldflags '-X github.com/varve-db/varve/internal/cli.version=$(VERSION)' -o bin/varve ./cmd/varve
@@ -24,13 +24,39 @@ test:
 	@if command -v cc >/dev/null; then set -x; CGO_ENABLED=1 go test -race -short ./...; \
 	else echo 'no C compiler: the race detector was not run'; fi
 
-lint: $(LINT) $(PYTHON_LINT)
-	go vet ./...
+# The built binary against real clients, and against a real PostgreSQL. The tests start the servers, on free ports.
+POSTGRES = .tools/postgres/bin/psql
+PSYCOPG = .tools/psycopg/installed
+JDBC_VERSION = 42.7.8
+JDBC = .tools/jdbc/postgresql-$(JDBC_VERSION).jar
+JAVA = $(if $(and $(shell command -v javac),$(shell command -v mvn)),,.tools/java/bin/mvn)
+WITH_JAVA = PATH="$$PATH:$(CURDIR)/.tools/java/bin"
+
+test-integration: build $(POSTGRES) $(PSYCOPG) $(JAVA) $(JDBC)
+	$(WITH_JAVA) VARVE_TEST_JDBC=$(CURDIR)/$(JDBC) go test -tags integration -count=1 ./integration
+
+$(POSTGRES):
+	micromamba create -q -y -p $(CURDIR)/.tools/postgres -c conda-forge postgresql=18
+
+$(PSYCOPG):
+	python3 -m venv $(@D)
+	$(@D)/bin/pip install -q 'psycopg[binary]==3.3.11'
+	touch $@
+
+.tools/java/bin/mvn:
+	micromamba create -q -y -p $(CURDIR)/.tools/java -c conda-forge openjdk=21 maven
+
+$(JDBC): | $(JAVA)
+	$(WITH_JAVA) mvn -q -B org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy \
+		-Dartifact=org.postgresql:postgresql:$(JDBC_VERSION) -DoutputDirectory=$(@D)
+
+lint: $(LINT) $(PYTHON_LINT) $(PSYCOPG)
+	go vet -tags integration ./...
 	GOOS=darwin GOARCH=arm64 go vet ./...
 	go mod tidy -diff
 	$(LINT) run
-	.tools/python/bin/ruff check --no-cache bench
-	$(PYTHON_LINT) --cache-dir .tools/mypy --config-file bench/pyproject.toml bench
+	.tools/python/bin/ruff check --no-cache --config bench/pyproject.toml bench integration
+	$(PYTHON_LINT) --cache-dir .tools/mypy --config-file bench/pyproject.toml --python-executable .tools/psycopg/bin/python bench integration
 
 # A prebuilt linter is quicker to get, where there is a way to get one.
 $(LINT):
