@@ -106,7 +106,7 @@ func (s *states[T]) Grow(groups int) {
 	s.of = column.Extend(s.of, groups)
 }
 
-func (s *states[T]) all() []T { return s.of }
+func (s *states[T]) all() []T { return s.of } //nolint:unused // Borrow calls it through an interface
 
 func (s *states[T]) Borrow(other Accumulator, groups []uint32) {
 	s.of = column.Resize(s.of, len(groups))

@@ -51,7 +51,11 @@ func parseInterval(s string) (total column.Span, ok bool) {
 		if part == nil {
 			return total, false
 		}
-		s = s[len(part[0]):]
+		// A number without a unit is seconds at the end, days before a time of day, and otherwise a mistake, such as a date.
+		if s = s[len(part[0]):]; part[5] != "" && part[6] == "" && s != "" {
+			next := intervalPart.FindStringSubmatch(s)
+			part[6], ok = "day", next != nil && next[2] != "" && strings.HasSuffix(part[0], " ")
+		}
 		for i, unit := range [...]string{"hour", "minute", "second", cmp.Or(unitName(part[6]), "second")} {
 			if number := part[2+i]; number != "" {
 				count, _ := strconv.ParseFloat(part[1]+number, 64)

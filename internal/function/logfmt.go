@@ -34,9 +34,10 @@ func parseLogfmt(args []column.Value) (column.Value, error) {
 // quotedLength returns the length of the quoted text that b starts with. One that is never closed runs to the end.
 func quotedLength(b []byte) int {
 	for i := 1; i < len(b); i++ {
-		if b[i] == '"' {
+		switch b[i] {
+		case '"':
 			return i + 1
-		} else if b[i] == '\\' {
+		case '\\':
 			i++
 		}
 	}

@@ -65,7 +65,7 @@ func times(zone *time.Location) generator {
 		for t := args[0]; column.Compare(t, args[1]) != direction && yield(t); {
 			next, err := shift(t.Word, column.SpanOf(args[2].Bytes), zone)
 			if err != nil {
-				break // past the range of times, and so past the last
+				return nil //nolint:nilerr // past the range of times is past the last
 			} else if next == t.Word || next > t.Word != (direction > 0) {
 				return badArgument("a step of %s does not move the series on", args[2].Text(nil))
 			}

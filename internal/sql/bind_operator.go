@@ -40,10 +40,10 @@ func (b *binder) operation(s *scope, n *ast.A_Expr, at int) *Expr {
 		return b.compare(operator, left, b.bound(s, n.Rexpr), at)
 	}
 	right := b.expr(s, n.Rexpr)
-	switch {
-	case n.Kind == ast.A_Expr_Kind_AEXPR_DISTINCT || n.Kind == ast.A_Expr_Kind_AEXPR_NOT_DISTINCT:
+	switch n.Kind {
+	case ast.A_Expr_Kind_AEXPR_DISTINCT, ast.A_Expr_Kind_AEXPR_NOT_DISTINCT:
 		return b.negateIf(n.Kind == ast.A_Expr_Kind_AEXPR_NOT_DISTINCT, b.isDistinct(left, right, at))
-	case n.Kind == ast.A_Expr_Kind_AEXPR_NULLIF:
+	case ast.A_Expr_Kind_AEXPR_NULLIF:
 		equal := b.compare("=", left, right, at)
 		left = b.typed(left)
 		return finish(&Expr{Op: Case, Type: left.Type, Args: []*Expr{equal, null(left.Type), left}})

@@ -42,7 +42,7 @@ func TestParametersTakeTheTypesOfTheirUses(t *testing.T) {
 	} {
 		var types []column.Type
 		if bind(t, text, sql.Env{ParamTypes: &types}); fmt.Sprint(types) != want {
-			t.Errorf("%s: got %v, want %s", text, types, want)
+			t.Errorf("%s: got %s, want %s", text, fmt.Sprint(types), want)
 		}
 	}
 }
