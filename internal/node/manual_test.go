@@ -23,8 +23,8 @@ const (
 	exampleEvent = `{"timestamp":"2026-03-01T10:07:00Z","message":"Request timed out"}`
 	manualHead   = "# Functions and operators\n\n" +
 		"<!-- Generated from internal/function by: go test ./internal/node -run TestManualIsCurrent -rewrite-manual -->\n\n" +
-		"They mean what they do in PostgreSQL, apart from what is said here and in [SQL](sql.md). A NULL argument gives NULL unless the\n" +
-		"description says otherwise. Each example is what follows `SELECT`; in its result, `;` separates rows. The table `logs` holds one event:\n" +
+		"They mean what they do in PostgreSQL, apart from what is said here and in [SQL](sql.md).\n" +
+		"Each example is what follows `SELECT`; in its result, `;` separates rows. The table `logs` holds one event:\n" +
 		"`" + exampleEvent + "`.\n"
 )
 
