@@ -41,8 +41,8 @@ func TestParametersTakeTheTypesOfTheirUses(t *testing.T) {
 		"SELECT sum(_version) OVER (ROWS $1 PRECEDING) FROM logs":                                 "[bigint]",
 	} {
 		var types []column.Type
-		if bind(t, text, sql.Env{ParamTypes: &types}); fmt.Sprint(types) != want {
-			t.Errorf("%s: got %s, want %s", text, fmt.Sprint(types), want)
+		if bind(t, text, sql.Env{ParamTypes: &types}); fmt.Sprintf("%v", types) != want {
+			t.Errorf("%s: got %v, want %s", text, types, want)
 		}
 	}
 }
