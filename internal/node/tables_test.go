@@ -209,7 +209,7 @@ func TestTablesRouteShowsDefinitions(t *testing.T) {
 	server.Query(`CREATE TABLE d (n numeric(9,2) NOT NULL DEFAULT 1, k varchar(5)) WITH (sort_by = 'k');
 		CREATE VIEW v AS SELECT n FROM d; CREATE TABLE e (); ALTER TABLE e ALTER x TYPE date`)
 	for path, want := range map[string]string{
-		"":   `{"name":"d","kind":"declared","rows":0,"bytes":0,"fragments":0,"sort_by":["k"]},{"name":"e","kind":"events"`,
+		"":   `{"name":"d","rows":0,"bytes":0,"fragments":0,"sort_by":["k"],"kind":"declared"},{"name":"e",`,
 		"/d": `"fields":[{"name":"n","type":"numeric","declared":"numeric(9,2)","not_null":true,"default":"1.00"},{"name":"k","type":"text","declared":"varchar(5)"}]`,
 		"/e": `{"name":"x","type":"date","pinned":true}]`,
 		"/v": `"fields":[{"name":"n","type":"numeric"}],"more_fields":false,"query":"SELECT n FROM d"`,

@@ -56,7 +56,9 @@ func checkPercentiles(t *testing.T, d *sketch.Distribution, values []float64, ac
 
 func TestSendersSketchesKeepTheirAccuracyWhenMerged(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	next := func() float64 { return math.Exp(3*random.NormFloat64()) * float64([]int{1, 1, 1, -1, 0}[random.IntN(5)]) }
+	next := func() float64 {
+		return math.Exp(3*random.NormFloat64()) * float64([]int{1, 1, 1, -1, 0}[random.IntN(5)])
+	}
 	for _, accuracy := range []float64{0.001, 0.01, 0.05} {
 		var merged sketch.Distribution
 		var all []float64

@@ -46,7 +46,7 @@ func (b *binder) alterTable(stmt *ast.AlterTableStmt) Command {
 		case d.Table.Kind() == schema.Events && b.alterField(d, cmd, token):
 		case d.Table.Kind() == schema.Declared && b.alterColumn(d.Definition, cmd, token):
 		default:
-			end := min(b.seek(token, ast.Token_ASCII_44), token+6) - 1
+			end := b.seek(token, ast.Token_ASCII_44) - 1
 			kind := map[schema.Kind]string{schema.Events: "an event table", schema.Declared: "a declared table"}[d.Table.Kind()]
 			b.refuse(true, "ALTER TABLE "+fault.Quote(b.text[at:b.tokens[end].End])+" on "+kind, at)
 		}
@@ -155,6 +155,7 @@ func (b *binder) fieldOf(t *table, n name, at int) (field string, known bool) {
 }
 
 func (b *binder) renameColumn(stmt *ast.RenameStmt) Command {
+	b.refuse(stmt.RenameType == ast.ObjectType_OBJECT_TABCONSTRAINT, "ALTER TABLE RENAME CONSTRAINT", b.at)
 	b.refuse(stmt.RenameType != ast.ObjectType_OBJECT_COLUMN, "ALTER TABLE RENAME TO", b.at)
 	d := b.alter(stmt.Relation, stmt.MissingOk)
 	if d.Definition != nil {

@@ -30,7 +30,7 @@ func (s *Statement) changeBinder() func(*binder) Command {
 			return func(b *binder) Command { return b.alterTable(node.AlterTableStmt) }
 		}
 	case *ast.Node_RenameStmt:
-		if node.RenameStmt.RenameType == table || node.RenameStmt.RelationType == table {
+		if kind := node.RenameStmt.RenameType; kind == table || kind == ast.ObjectType_OBJECT_TABCONSTRAINT || node.RenameStmt.RelationType == table {
 			return func(b *binder) Command { return b.renameColumn(node.RenameStmt) }
 		}
 	case *ast.Node_DropStmt:

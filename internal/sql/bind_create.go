@@ -28,7 +28,7 @@ func (b *binder) newName(v *ast.RangeVar) (text string, existing *schema.Table) 
 	}
 	if len(texts) > 1 && strings.EqualFold(texts[0], "public") {
 		texts = texts[1:]
-	} else if len(texts) > 1 && b.Virtual != nil && slices.Contains([]string{"pg_catalog", "information_schema", "varve"}, texts[0]) {
+	} else if len(texts) > 1 && slices.Contains([]string{"pg_catalog", "information_schema", "varve"}, texts[0]) {
 		b.fail(at, "invalid_table_name", "the schema %s is the system's; use public", texts[0])
 	}
 	text = strings.Join(texts, ".")

@@ -14,7 +14,9 @@ func (b *binder) createView(stmt *ast.ViewStmt) Command {
 	at := int(stmt.View.Location)
 	b.refuse(len(stmt.Options) > 0, "a view with options", b.at)
 	b.refuse(stmt.WithCheckOption > ast.ViewCheckOption_NO_CHECK_OPTION, "WITH CHECK OPTION", b.at)
-	b.refuse(b.tokens[b.tokenAt(at)-2].Token == ast.Token_RECURSIVE, "CREATE RECURSIVE VIEW, as opposed to a view of WITH RECURSIVE,", b.at)
+	if b.tokens[b.tokenAt(at)-2].Token == ast.Token_RECURSIVE {
+		b.fail(b.at, "unsupported", "CREATE RECURSIVE VIEW is not supported; put WITH RECURSIVE in a plain view")
+	}
 	text, existing := b.newName(stmt.View)
 	d := &Define{tag: "CREATE VIEW", Table: schema.Table{Name: text}, Definition: new(schema.Definition)}
 	switch {

@@ -13,11 +13,11 @@ import (
 
 type tableSummary struct {
 	Name      string      `json:"name"`
-	Kind      schema.Kind `json:"kind"`
 	Rows      int64       `json:"rows"`
 	Bytes     int64       `json:"bytes"`
 	Fragments int         `json:"fragments"`
 	SortBy    []string    `json:"sort_by"`
+	Kind      schema.Kind `json:"kind"`
 }
 
 type field struct {
@@ -31,7 +31,7 @@ type field struct {
 }
 
 func summarize(t catalog.Table) tableSummary {
-	return tableSummary{t.Name, t.Kind(), t.Rows, t.Size, t.Fragments, t.SortNames()}
+	return tableSummary{t.Name, t.Rows, t.Size, t.Fragments, t.SortNames(), t.Kind()}
 }
 
 func (a *API) withTables(r *http.Request, use func(*catalog.Snapshot, []catalog.Table) error) error {
