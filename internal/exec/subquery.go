@@ -148,6 +148,9 @@ func (q *subquery) find(w *worker, e *sql.Expr, args *column.Batch, row int, key
 
 // run adds what a plan gives to the values or the lists.
 func (q *subquery) run(w *worker, sub *sql.Subplan, plan *sql.Step) error {
+	if sub.Kind == sql.In {
+		return q.runIn(w, plan)
+	}
 	if most := 2 - column.Bit(sub.Kind == sql.Exists); sub.Kind <= sql.Exists && (plan.Limit == sql.NoLimit || plan.Limit > most) {
 		plan.Limit = most
 	}
@@ -164,11 +167,17 @@ func (q *subquery) run(w *worker, sub *sql.Subplan, plan *sql.Step) error {
 		if q.values.Append(rows.Vectors[0].Value(0)); rows.N > 1 {
 			q.tooMany[uint32(q.values.N-1)] = true
 		}
-	case sub.Kind == sql.AllRows:
-		q.lists, q.size = append(q.lists, &list{rows: rows.Batch}), q.size+rows.Size()+64
 	default:
-		l := &list{keys: column.NewInterner(column.Text)}
-		var scratch [32]byte
+		q.lists, q.size = append(q.lists, &list{rows: rows.Batch}), q.size+rows.Size()+64
+	}
+	return nil
+}
+
+// runIn adds the list of the distinct values that a plan gives.
+func (q *subquery) runIn(w *worker, plan *sql.Step) error {
+	l, before := &list{keys: column.NewInterner(column.Text)}, q.size
+	var scratch [32]byte
+	err := w.run.Execute(w.ctx, plan, func(rows *column.Batch) error {
 		for i := range rows.N {
 			if value := rows.Vectors[0].Value(i); value.IsNull() {
 				l.hasNull = true
@@ -176,9 +185,13 @@ func (q *subquery) run(w *worker, sub *sql.Subplan, plan *sql.Step) error {
 				l.keys.Intern(function.KeyBytes(value, scratch[:0]))
 			}
 		}
-		q.lists, q.size = append(q.lists, l), q.size+l.keys.Size()
+		q.size = before + l.keys.Size()
+		return q.account(w)
+	})
+	if err == nil {
+		q.lists = append(q.lists, l)
 	}
-	return nil
+	return err
 }
 
 func (q *subquery) runKeyed(w *worker, e *sql.Expr) error {
