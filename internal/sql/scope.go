@@ -168,8 +168,9 @@ func (b *binder) star(s *scope, ref *ast.ColumnRef) []output {
 // inTable returns the first table of a scope's FROM clause.
 func (b *binder) inTable(s *scope, what string, at int) *table {
 	r := s.from.first(func(r *relation) bool { return r.table != nil })
-	if r == nil {
-		b.fail(at, "misplaced_function", "%s needs a table in its own FROM clause", what)
+	if r != nil {
+		return r.table
 	}
-	return r.table
+	b.fail(at, "misplaced_function", "%s needs a table in its own FROM clause", what)
+	return nil
 }
