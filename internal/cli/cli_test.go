@@ -119,6 +119,7 @@ func TestExitStatuses(t *testing.T) {
 	run(t, "sql", url, "--data", missing).says(2, "not both")
 	run(t, "sql", "--url=nowhere").says(2, "--url")
 	run(t, "sql", "--data", missing, "SELECT 1").says(1, "not a data folder")
+	run(t, "sql", "--data", filepath.Join(t.TempDir(), "new"), "CREATE TABLE u (n int)").says(0, "")
 	run(t, "load", url, "t", missing).says(1, "no such file")
 	run(t, "load", url, "--strict", "t", file(t, "bad", "{}\n{\n")).says(1, "line 2")
 	run(t, "load", url, "t", file(t, "empty", "")).says(0, "loaded 0 events")

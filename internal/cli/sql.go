@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/varve-db/varve/internal/node"
 	"github.com/varve-db/varve/internal/render"
 	"github.com/varve-db/varve/internal/server/httpapi"
+	"github.com/varve-db/varve/internal/sql"
 )
 
 type sqlCommand struct {
@@ -35,21 +37,24 @@ type sqlCommand struct {
 func (c *sqlCommand) Validate(parsed *kong.Context) error { return c.Target.settle(parsed) }
 
 func (c *sqlCommand) Run(ctx context.Context, streams Streams) error {
-	if err := checkFolder(c.Target.Data); err != nil {
+	text, typed := c.Query, c.Query == "" || c.Query == "-"
+	interactive := typed && isTerminal(streams.In) && isTerminal(streams.Out)
+	if typed && !interactive {
+		all, err := io.ReadAll(interruptible(ctx, streams.In))
+		if text = string(all); err != nil {
+			return err
+		}
+	}
+	statements, _ := sql.Outline(text)
+	creates := slices.ContainsFunc(statements, func(tokens []string) bool { return strings.EqualFold(tokens[0], "create") })
+	if err := checkFolder(c.Target.Data); err != nil && !creates {
 		return err
 	}
 	return c.Target.use(ctx, streams, func(server *client.Client, _ *node.Node) error {
-		switch {
-		case c.Query != "" && c.Query != "-":
-			return c.run(ctx, server, "", c.Query, streams)
-		case isTerminal(streams.In) && isTerminal(streams.Out):
+		if interactive {
 			return c.shell(ctx, server, streams)
 		}
-		text, err := io.ReadAll(interruptible(ctx, streams.In))
-		if err != nil {
-			return err
-		}
-		return c.run(ctx, server, "", string(text), streams)
+		return c.run(ctx, server, "", text, streams)
 	})
 }
 
