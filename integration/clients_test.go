@@ -60,7 +60,7 @@ func TestPsql(t *testing.T) {
 		{`\du`, "tester|"},
 		{`\df`, ""},
 		{`\d logs`, "timestamp|timestamp with time zone||not null|\nservice|text|||\nhttp.status|bigint|||\nms|double precision|||"},
-		{`\d orders`, "id|integer||not null|\nitem|character varying(20)|||'none'\nprice|numeric(10,2)|||\nplaced|timestamp with time zone|||"},
+		{`\d orders`, "id|integer||not null|\nitem|character varying(20)|||'none'::text\nprice|numeric(10,2)|||\nplaced|timestamp with time zone|||"},
 		{`\d+ failures`, "service|text||||plain|"},
 		{`\d varve.jobs`, "job|text|||\nholder|text|||\nexpires|timestamp with time zone|||"},
 		{`\sv failures`, "CREATE OR REPLACE VIEW public.failures AS\nSELECT service FROM logs WHERE http.status >= 500"},

@@ -30,8 +30,6 @@ type Client struct {
 	Database, User, Address string
 }
 
-type session = Session
-
 // A Session is what a run of statements share. It belongs to one goroutine, but for Cancel.
 type Session struct {
 	*Runner

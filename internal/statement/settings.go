@@ -158,7 +158,7 @@ func (s *settings) list(client Client, batchID string) (list []system.Setting) {
 		case "session_authorization":
 			value = client.user()
 		}
-		list = append(list, system.Setting{Name: d.name, Value: value, Description: d.description, Fixed: d.check == nil, Reported: d.reported})
+		list = append(list, system.Setting{Name: d.name, Value: value, Initial: d.initial, Description: d.description, Fixed: d.check == nil, Reported: d.reported})
 	}
 	return list
 }

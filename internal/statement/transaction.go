@@ -94,7 +94,7 @@ func (s *Session) Fail() {
 }
 
 func errFailed() error {
-	return fault.Invalid.New("failed_transaction", "the transaction has failed, and takes no statement but ROLLBACK")
+	return fault.Invalid.New("transaction_failed", "the transaction has failed, and takes no statement but ROLLBACK")
 }
 
 func (s *Session) admit(class sql.Class) error {

@@ -17,7 +17,7 @@ var states = map[string]string{
 	"invalid_pattern": "2201B", "invalid_encoding": "22021", "invalid_argument": "22023", "invalid_option": "22023", "invalid_setting": "22023",
 	"unknown_version": "22023", "invalid_value": "22P02", "invalid_binary": "22P03", "malformed": "22P04",
 	"not_null_violation": "23502", "key_reused": "23505",
-	"in_transaction": "25001", "read_only": "25006", "no_transaction": "25P01", "failed_transaction": "25P02", "idle_in_transaction": "25P03",
+	"in_transaction": "25001", "read_only": "25006", "no_transaction": "25P01", "transaction_failed": "25P02", "idle_in_transaction": "25P03",
 	"unknown_statement": "26000", "dependent_objects": "2BP01", "unknown_cursor": "34000", "unknown_savepoint": "3B001",
 	"syntax_error": "42601", "invalid_table_name": "42602", "name_too_long": "42622", "duplicate_column": "42701", "ambiguous_field": "42702",
 	"unknown_field": "42703", "unknown_setting": "42704", "unknown_object": "42704", "ambiguous_table": "42712", "not_grouped": "42803",

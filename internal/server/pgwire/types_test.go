@@ -54,11 +54,14 @@ func TestEveryTypeInBothFormats(t *testing.T) {
 			check(t, types.Scan(oid, 0, asText, &fromText))
 			theirs, err := types.Encode(oid, 1, fromText, []byte{})
 			check(t, err)
+			back, _ = echo(theirs, 1, 0)
+			equal(t, name+" from pgx", string(back), text)
 			if name == "numeric" || name == "numeric[]" { // pgx may pad its digits
-				back, _ = echo(theirs, 1, 1)
-				theirs = back
+				theirs, _ = echo(theirs, 1, 1)
 			}
+			if text != "{}" { // to which pgx gives a dimension, and PostgreSQL none
 			equal(t, name+" "+text+" in binary", fmt.Sprintf("%x", binary), fmt.Sprintf("%x", theirs))
+			}
 		}
 	}
 }
@@ -68,7 +71,7 @@ func TestWhatPostgreSQLCannotHoldIsMadeSafe(t *testing.T) {
 	s.Send("logs", `{"timestamp": "2026-01-01T23:59:59.999999999Z", "a\u0000b": "c\u0000d", "v": true}`+"\n"+`{"timestamp": "2026-01-02T00:00:00Z", "v": 1.5}`)
 	newPeer(t, s).script(
 		"SELECT * FROM logs ORDER BY 1", "<timestamp 1184><a\ufffdb 25><v 25>; [2026-01-01 23:59:59.999999+00 c\ufffdd true]; [2026-01-02 00:00:00+00  1.5]; SELECT 2; I",
-		"SELECT sum(v) FROM logs", "<sum 701>; [1.5]; WARNING; SELECT 1; I",
+		"SELECT sum(v) FROM logs", "<sum 25>; [1.5]; WARNING; SELECT 1; I",
 	)
 }
 

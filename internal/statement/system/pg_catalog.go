@@ -74,9 +74,10 @@ func catalogTables() []*table {
 		{name: "pg_views", columns: `schemaname name, viewname name, viewowner name, definition text`, read: eachRelation(func(c *Catalog, r relation) row {
 			return only(r.View != "", row{"schemaname": r.schema, "viewname": r.name, "viewowner": c.Self().User, "definition": r.View})
 		})},
-		{name: "pg_settings", columns: `name text, setting text, short_desc text, context text`, read: func(c *Catalog, add func(row)) error {
+		{name: "pg_settings", columns: `name text, setting text, short_desc text, context text, source text, boot_val text, vartype text string`, read: func(c *Catalog, add func(row)) error {
 			for _, s := range c.Settings() {
-				add(row{"name": s.Name, "setting": s.Value, "short_desc": s.Description, "context": choose(s.Fixed, "internal", "user")})
+				add(row{"name": s.Name, "setting": s.Value, "short_desc": s.Description, "boot_val": s.Initial,
+"source": choose(s.Value == s.Initial, "default", "session"), "context": choose(s.Fixed, "internal", "user")})
 			}
 			return nil
 		}},

@@ -50,7 +50,7 @@ type Session struct {
 
 // A Setting is one of a session's settings.
 type Setting struct {
-	Name, Value, Description string
+	Name, Value, Initial, Description string
 	Fixed                    bool
 	Reported                 bool // whether a PostgreSQL client is told of each change
 }
