@@ -94,7 +94,11 @@ func (s *Session) publish() {
 }
 
 // IsRunning reports whether a statement is running. Any goroutine may call it.
-func (s *Session) IsRunning() bool { return s.shown().Running }
+func (s *Session) IsRunning() bool {
+	s.activity.mu.Lock()
+	defer s.activity.mu.Unlock()
+	return s.activity.cancel != nil
+}
 
 // Cancel cancels the statement that is running, and reports whether there was one. Any goroutine may call it.
 func (s *Session) Cancel() bool {

@@ -101,7 +101,9 @@ func oneOf(values ...string) rule {
 func switched(values ...string) rule {
 	spellings := map[string]string{"true": "on", "yes": "on", "1": "on", "false": "off", "no": "off", "0": "off"}
 	plain := oneOf(values...)
-	return rule{takes: plain.takes, check: func(value string) (string, bool) { return plain.check(cmp.Or(spellings[strings.ToLower(value)], value)) }}
+	return rule{takes: plain.takes, check: func(value string) (string, bool) {
+		return plain.check(cmp.Or(spellings[strings.ToLower(value)], value))
+	}}
 }
 
 func checkVersionName(value string) (string, bool) {

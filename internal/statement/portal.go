@@ -179,7 +179,7 @@ func (s *Session) declare(p *plan, statement *sql.Statement, c *sql.Declare) err
 	if err != nil {
 		return err
 	}
-	portal := &Portal{Prepared: &Prepared{statement: statement}, hold: c.Hold, started: true, tag: "SELECT", rows: rows, left: sql.AllRest}
+	portal := &Portal{Prepared: &Prepared{statement: statement, HasRows: true}, hold: c.Hold, started: true, tag: "SELECT", rows: rows, left: sql.AllRest}
 	if s.tx == nil && !c.Hold {
 		err = fault.Invalid.New("no_transaction", "a cursor needs a transaction; send BEGIN first, or declare it WITH HOLD")
 	} else {

@@ -43,7 +43,7 @@ type Session struct {
 	settings, lasting, initial *settings
 	localUnused                bool // whether the last statement was a SET LOCAL outside a transaction
 	batchID                    string
-	reported *settings // as the client was last told
+	reported                   *settings // as the client was last told
 
 	tx            *transaction
 	inTransaction bool // whether inserts wait in pending: in a transaction, or while they are gathered

@@ -21,8 +21,8 @@ type transaction struct {
 	serial int // of the last savepoint made
 
 	namedBatch bool // whether it set varve.batch_id, which then ends with it
-	hasRead bool
-	shared  *sharedSnapshot // under REPEATABLE READ
+	hasRead    bool
+	shared     *sharedSnapshot // under REPEATABLE READ
 }
 
 type mark struct {
@@ -143,8 +143,8 @@ func (s *Session) Sync(ctx context.Context) (err error) {
 func (s *Session) end() {
 	if s.tx != nil {
 		if s.tx.unpin(); s.tx.namedBatch {
-s.batchID = ""
-}
+			s.batchID = ""
+		}
 	}
 	s.tx, s.inTransaction, s.localUnused, s.settings = nil, false, false, s.lasting
 	s.closePortals(func(p *Portal) bool { return !p.hold })

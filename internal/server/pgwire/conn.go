@@ -29,8 +29,9 @@ type conn struct {
 	fatal error
 
 	reported map[string]string // the settings as the client has been told them
-	// busy says that the client has begun something since it was told that the server is ready.
-	busy bool
+	// unsynced says that the client has begun something since it was told that the server is ready,
+	// and busy that it has not paused since, which it does with Flush.
+	unsynced, busy bool
 	// skipping says that an extended query has failed, so that messages count for nothing until Sync.
 	skipping bool
 	// undescribed is the portal that the last message asked about. If the next one runs it, one plan serves both.
@@ -106,7 +107,7 @@ func (c *conn) idle() error {
 	}
 	limit, flag, code := c.limits.MaxIdleTime, "--max-idle-time", "idle"
 	setting := "idle_session_timeout"
-	if c.session.Status() != 'I' {
+	if c.session.Status() != 'I' || c.unsynced {
 		limit, flag, code = c.limits.MaxIdleInTransaction, "--max-idle-in-transaction", "idle_in_transaction"
 		setting = "idle_in_transaction_session_timeout"
 	}
@@ -129,7 +130,7 @@ func (c *conn) handle(ctx context.Context, kind byte, size int) error {
 	case kind == 'd' || kind == 'c' || kind == 'f' || c.skipping: // the first three are the rest of a COPY that has failed
 		return c.skip(size)
 	}
-	c.busy = c.busy || kind != 'H'
+	c.busy, c.unsynced = kind != 'H', c.unsynced || kind != 'H'
 	body, release, err := c.body(size)
 	defer release()
 	if err != nil {
@@ -220,7 +221,7 @@ func (c *conn) ready(ctx context.Context) {
 	c.sendWarnings()
 	c.report()
 	c.send(&pgproto3.ReadyForQuery{TxStatus: c.session.Status()})
-	c.busy, c.skipping = false, false
+	c.busy, c.unsynced, c.skipping = false, false, false
 	_ = c.flush(c.runner.Limits.MaxQueryTime) // a failure is in c.fatal
 }
 

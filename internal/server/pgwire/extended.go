@@ -190,7 +190,7 @@ func agree(portal *statement.Portal, now []column.Heading, describing bool) ([]c
 		})
 	}
 	switch {
-	case portal.Described != nil && !fits(portal.Described):
+	case !p.HasRows, portal.Described != nil && !fits(portal.Described): // the first is a FETCH from before its cursor
 		return nil, errChanged()
 	case portal.Described != nil:
 		return portal.Described, nil

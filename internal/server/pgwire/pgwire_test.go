@@ -210,6 +210,13 @@ func TestLimits(t *testing.T) {
 	equal(t, "idle in a transaction", p.exchange(), "FATAL 25P03; closed")
 	other.write("?\x00\x00\x00\x04")
 	equal(t, "an unknown message", other.exchange(), "FATAL 08P01; closed")
+	p = newPeer(t, s)
+	for i := range 10_000 {
+		p.Send(&pgproto3.Parse{Name: fmt.Sprint(i)})
+	}
+	_, last, _ := strings.Cut(p.exchange(&pgproto3.Parse{Name: "more"}, sync), strings.Repeat("ParseComplete; ", 10_000))
+	equal(t, "too many statements", last, "ERROR 54000; I")
+	equal(t, "leaving", p.exchange(new(pgproto3.Terminate)), "closed")
 	equal(t, "memory after the sessions", s.Root.Memory.Used(), 0)
 	metrics := string(s.Do(http.MethodGet, "/metrics", nil).Body)
 	for _, line := range []string{"varve_pg_connections 0", "varve_pg_refused_connections_total 1", `_count{outcome="request_too_large"} 1`} {
@@ -218,6 +225,20 @@ func TestLimits(t *testing.T) {
 
 	limits.MaxIdleTime = time.Millisecond
 	equal(t, "idle", newPeer(t, startWith(t, config, limits)).exchange(), "FATAL 57P05; closed")
+}
+
+func TestAStalledClientIsDropped(t *testing.T) {
+	config := nodetest.Config(t)
+	config.MaxQueryTime = 200 * time.Millisecond
+	s := nodetest.Start(t, t.TempDir(), config)
+	silent, deaf := newPeer(t, s), newPeer(t, s)
+	silent.write("Q\x00\x00\x00\x20SELECT")
+	deaf.Send(&pgproto3.Query{String: "SELECT repeat('x', 4000) FROM generate_series(1, 1000000000)"})
+	check(t, deaf.Flush())
+	equal(t, "half a message", silent.exchange(), "FATAL 08006; closed")
+	eventually(t, "both are gone", func() bool {
+		return strings.Contains(string(s.Do(http.MethodGet, "/metrics", nil).Body), "varve_pg_connections 0")
+	})
 }
 
 func TestCancel(t *testing.T) {
@@ -256,6 +277,11 @@ func TestStoppingLetsWorkFinish(t *testing.T) {
 	busy.Send(&pgproto3.Query{String: "COPY t FROM STDIN"})
 	check(t, busy.Flush())
 	_, err := busy.Receive()
+	check(t, err)
+	idle.Send(new(pgproto3.Parse))
+	idle.Send(new(pgproto3.Flush))
+	check(t, idle.Flush())
+	_, err = idle.Receive()
 	check(t, err)
 	go s.Stop()
 	equal(t, "an idle connection", idle.exchange(), "FATAL 57P01; closed")

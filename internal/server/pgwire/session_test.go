@@ -62,6 +62,8 @@ func TestTransactions(t *testing.T) {
 		"SET varve.batch_id = 'x'; INSERT INTO t VALUES (6)", "SET; INSERT 0 1; I",
 		"SET varve.batch_id = 'x'; INSERT INTO t VALUES (6)", "SET; WARNING; INSERT 0 1; I",
 		list, has("{1,5,6}", "I"),
+		"BEGIN; CREATE TABLE u AS SELECT 1 AS n; DECLARE h CURSOR WITH HOLD FOR TABLE u; COMMIT; VACUUM; FETCH h",
+		"BEGIN; SELECT 1; DECLARE CURSOR; COMMIT; VACUUM; <n 20>; [1]; FETCH 1; I",
 	)
 	equal(t, "a request that ends in a transaction", s.Ask("BEGIN; INSERT INTO t VALUES (7)").Error.Code, "open_transaction")
 	equal(t, "a request with a transaction", s.Query("BEGIN; INSERT INTO t VALUES (8); COMMIT; "+list).Lines(), "[[1,5,6,8]]")
@@ -102,6 +104,10 @@ func TestExtendedQueries(t *testing.T) {
 	equal(t, "too few parameters", p.exchange(&pgproto3.Parse{Query: "SELECT $1::int"}, new(pgproto3.Bind), sync), "ParseComplete; ERROR 08P01; I")
 	equal(t, "a short integer", p.exchange(&pgproto3.Bind{Parameters: [][]byte{{1}}, ParameterFormatCodes: []int16{1}}, sync), "ERROR 22P03; I")
 	equal(t, "bytes that are not text", p.exchange(&pgproto3.Bind{Parameters: [][]byte{{0xff}}}, sync), "ERROR 22021; I")
+
+	p.exchange(&pgproto3.Parse{Name: "early", Query: "FETCH later"}, sync)
+	p.script("DECLARE later CURSOR WITH HOLD FOR SELECT 1", "DECLARE CURSOR; I")
+	equal(t, "rows that were never described", p.exchange(&pgproto3.Bind{PreparedStatement: "early"}, execute, sync), "BindComplete; ERROR 0A000; I")
 
 	p.script("BEGIN", "BEGIN; T")
 	two := &pgproto3.Execute{Portal: "rows", MaxRows: 2}

@@ -60,7 +60,7 @@ func TestEveryTypeInBothFormats(t *testing.T) {
 				theirs, _ = echo(theirs, 1, 1)
 			}
 			if text != "{}" { // to which pgx gives a dimension, and PostgreSQL none
-			equal(t, name+" "+text+" in binary", fmt.Sprintf("%x", binary), fmt.Sprintf("%x", theirs))
+				equal(t, name+" "+text+" in binary", fmt.Sprintf("%x", binary), fmt.Sprintf("%x", theirs))
 			}
 		}
 	}

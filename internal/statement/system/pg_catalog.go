@@ -77,7 +77,7 @@ func catalogTables() []*table {
 		{name: "pg_settings", columns: `name text, setting text, short_desc text, context text, source text, boot_val text, vartype text string`, read: func(c *Catalog, add func(row)) error {
 			for _, s := range c.Settings() {
 				add(row{"name": s.Name, "setting": s.Value, "short_desc": s.Description, "boot_val": s.Initial,
-"source": choose(s.Value == s.Initial, "default", "session"), "context": choose(s.Fixed, "internal", "user")})
+					"source": choose(s.Value == s.Initial, "default", "session"), "context": choose(s.Fixed, "internal", "user")})
 			}
 			return nil
 		}},

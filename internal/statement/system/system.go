@@ -51,8 +51,8 @@ type Session struct {
 // A Setting is one of a session's settings.
 type Setting struct {
 	Name, Value, Initial, Description string
-	Fixed                    bool
-	Reported                 bool // whether a PostgreSQL client is told of each change
+	Fixed                             bool
+	Reported                          bool // whether a PostgreSQL client is told of each change
 }
 
 // Usage is what a tenant has used since the process began.
