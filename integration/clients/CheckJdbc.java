@@ -49,6 +49,8 @@ public class CheckJdbc {
         expect(spell(meta.getTypeInfo(), "TYPE_NAME").contains("jsonb"), true);
         expect(spell(meta.getImportedKeys(null, "public", "orders"), "FK_NAME"), "");
         expect(spell(meta.getFunctions(null, "public", "%"), "FUNCTION_NAME"), "");
+        expect(spell(meta.getPrimaryKeys(null, "public", "orders"), "PK_NAME"), "");
+        expect(spell(meta.getIndexInfo(null, "public", "orders", false, true), "INDEX_NAME"), "");
     }
 
     static void writeAndRead(Connection conn) throws SQLException {

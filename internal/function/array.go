@@ -24,6 +24,7 @@ var arrayManual = Topic{"Arrays", "Arrays have one dimension and count from 1. T
 	{"array_to_string(a, separator [, null])", "Joins the elements. NULLs are left out, unless there is a text for them.", "array_to_string(ARRAY[1, NULL, 3], '-', '?')", "1-?-3"},
 	{"unnest(a)", "A row for each element. In FROM it takes several arrays.", "unnest(ARRAY['a', 'b'])", "a; b"},
 	{"generate_subscripts(a, 1 [, reverse])", "A row for each subscript.", "generate_subscripts(ARRAY['a', 'b'], 1)", "1; 2"},
+	{"_pg_expandarray(a)", "For JDBC: an object for each integer, with it as x and its subscript as n. (object).name reads a member.", "(_pg_expandarray(ARRAY[7, 8])).x", "7; 8"},
 }}
 
 // elementTypes are those that the functions of arrays have a signature for.

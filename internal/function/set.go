@@ -23,7 +23,7 @@ type Set struct {
 
 var sets = sync.OnceValue(func() map[string][]*Set {
 	byName := map[string][]*Set{}
-	for _, s := range slices.Concat(series(), arraySets(), jsonSets(), splitSets(), regexpSets()) {
+	for _, s := range slices.Concat(series(), arraySets(), jsonSets(), splitSets(), regexpSets(), expandSets()) {
 		byName[s.Name] = append(byName[s.Name], s)
 	}
 	return byName

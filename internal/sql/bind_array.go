@@ -43,6 +43,10 @@ func (b *binder) arrayOfRows(s *scope, plan *Step, value *Expr, at int) *Expr {
 func (b *binder) subscripted(s *scope, n *ast.A_Indirection, at int) *Expr {
 	e := b.typed(b.expr(s, n.Arg))
 	for _, node := range n.Indirection {
+		if field := node.GetString_(); field != nil && e.Type == column.JSON { // as of a record
+			e = b.convert(b.scalar("jsonb_extract_path", []*Expr{e, literal(column.TextValue(field.Sval))}, at), column.Mixed)
+			continue
+		}
 		index := node.GetAIndices()
 		b.refuse(index == nil, "a field of a value in brackets (for JSON, use ->)", at)
 		end := func(node *ast.Node, otherwise int64) *Expr {

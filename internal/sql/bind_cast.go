@@ -44,6 +44,11 @@ func (b *binder) typeCast(s *scope, n *ast.TypeCast) *Expr {
 		if e = b.expr(s, n.Arg); t.IsArray() && e.Type == column.Unknown && !e.Value.IsNull() { // a vector's text is 1 2 3
 			e = constant(e.Type, column.TextValue("{"+strings.Join(strings.Fields(strings.Trim(string(e.Value.Bytes), "{}")), ",")+"}"))
 		}
+		if inner := n.Arg.GetTypeCast(); inner != nil && t == column.Text && e.Type == column.Int {
+			if from := lastName(inner.TypeName.Names); strings.HasPrefix(from, "reg") { // 'logs'::regclass is an OID, whose text is its name
+				e = b.foreignCast(e, from, false, at)
+			}
+		}
 		if name == "uuid" {
 			return b.call(function.UUID(function.OnFailure(isLoose(e))), b.cast(e, t))
 		}

@@ -29,6 +29,9 @@ func (b *binder) ownLabel(node *ast.Node) string {
 	case *ast.Node_ColumnRef:
 		return joined(b.names(n.ColumnRef.Location, len(n.ColumnRef.Fields))).text
 	case *ast.Node_AIndirection:
+		if field := lastName(n.AIndirection.Indirection); field != "" {
+			return field
+		}
 		return b.ownLabel(n.AIndirection.Arg)
 	case *ast.Node_AArrayExpr:
 		return "array"

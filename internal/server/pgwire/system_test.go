@@ -27,6 +27,7 @@ func TestSystemTables(t *testing.T) {
 		`SELECT array_agg(format_type(atttypid, atttypmod)) FROM pg_attribute WHERE attrelid = '"Odd"'::regclass`: `[["smallint","numeric(5,1)","timestamp(3) without time zone"]]`,
 		"SELECT data_type, udt_name FROM information_schema.columns WHERE table_name = 'v'":                       `["ARRAY","_int8"]`,
 		"SELECT oid::regclass FROM pg_class WHERE relname = 'Odd'":                                                `["\"Odd\""]`,
+		"SELECT 'public.logs'::regclass::text, 'int'::regtype::text":                                              `["logs","integer"]`,
 		"SELECT to_regclass('nope'), to_regtype('integer[]'), 20::regtype, pg_cancel_backend(0)":                  `[null,1007,"bigint",false]`,
 	} {
 		equal(t, query, s.Query(query).Lines(), want)
