@@ -11,7 +11,7 @@ import (
 	"github.com/varve-db/varve/internal/sql"
 )
 
-// runsBeforeKeyed is how often a subquery is run for single values before it is run once for all.
+// runsBeforeKeyed is how often a subquery is run for single values before it is run once for all, or its rows are indexed.
 const runsBeforeKeyed = 8
 
 // A subquery remembers what a Subplan gave for each value of its parameters.
@@ -24,7 +24,8 @@ type subquery struct {
 	size    int     // of the lists
 	held    int
 
-	runs int
+	runs    int
+	indexed *indexed
 	// complete says that parameters which are not listed give otherwise.
 	complete  bool
 	otherwise column.Value
@@ -127,6 +128,9 @@ func (q *subquery) find(w *worker, e *sql.Expr, args *column.Batch, row int, key
 			*key = append(*key, value.Bytes...)
 		}
 	}
+	if e.Sub.Volatile && len(params) > 0 { // each row has a run of its own
+		q.reset(e.Type)
+	}
 	if id, known = q.params.Find(*key); known || q.complete {
 		return id, known, nil
 	}
@@ -137,10 +141,20 @@ func (q *subquery) find(w *worker, e *sql.Expr, args *column.Batch, row int, key
 		}
 		return q.find(w, e, args, row, key)
 	}
+	if q.runs == runsBeforeKeyed+1 {
+		q.indexed = newIndexed(w, e.Sub)
+	}
+	var plan *sql.Step
+	if q.indexed != nil {
+		plan = q.indexed.given(w, params, subset{batchInput{args}, []uint32{uint32(row)}})
+	}
+	if plan == nil {
+		plan = e.Sub.Given(params)
+	}
 	if q.held > w.run.MaxSize/2 {
 		q.reset(e.Type)
 	}
-	if err := q.run(w, e.Sub, e.Sub.Given(slices.Clone(params))); err != nil {
+	if err := q.run(w, e.Sub, plan); err != nil {
 		return 0, false, err
 	}
 	return q.params.Intern(*key), true, q.account(w)

@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/fault"
 )
 
 var integerManual = Topic{"Integers and bits", "", []Entry{
@@ -70,4 +71,14 @@ func prettySize(_ Context, dst []byte, args []column.Value) ([]byte, error) {
 		size, units = size/1024, units[1:]
 	}
 	return append(column.FloatValue(math.Round(size)).Whole().Text(dst), units[0]...), nil
+}
+
+// RowCount returns the function that vets the number of a LIMIT or an OFFSET, and caps it so that the two can be added.
+func RowCount(clause string) *Scalar {
+	return &Scalar{Name: clause, Args: []column.Type{column.Int}, Result: column.Int, Kernel: eachWord(func(n int64) (int64, error) {
+		if n < 0 {
+			return 0, fault.Invalid.New("invalid_value", "%s must not be negative", clause)
+		}
+		return min(n, math.MaxInt64/4), nil
+	})}
 }

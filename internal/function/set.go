@@ -32,10 +32,12 @@ var sets = sync.OnceValue(func() map[string][]*Set {
 // Sets returns the signatures of a function that gives rows, in the order of preference.
 func Sets(name string) []*Set { return sets()[name] }
 
-// Once returns the Set that gives its argument as a single row.
-func Once(name string, t column.Type) *Set {
-	return &Set{Name: name, Columns: []column.Heading{{Name: name, Type: t}}, TakesNulls: true, Each: func(args []column.Value, yield func([]column.Value) bool) error {
-		yield(args)
+// Listed returns the Set whose arguments are the values of its rows, one row after another.
+func Listed(name string, columns ...column.Heading) *Set {
+	return &Set{Name: name, Columns: columns, TakesNulls: true, Each: func(args []column.Value, yield func([]column.Value) bool) error {
+		for len(args) > 0 && yield(args[:len(columns)]) {
+			args = args[len(columns):]
+		}
 		return nil
 	}}
 }

@@ -13,7 +13,7 @@ func (b *binder) aggregate(s *scope, n *ast.FuncCall, name string, at int) *Expr
 	a, args := &Aggregate{Distinct: n.AggDistinct}, b.arguments(s, name, n.Args)
 	keys := b.orderBy(s, n.AggOrder, nil)
 	switch ordered := function.Aggregates(name)[0].Ordered; {
-	case ordered && (!n.AggWithinGroup || len(n.AggOrder) != 1):
+	case ordered && (!n.AggWithinGroup || len(keys) != 1):
 		b.fail(at, "syntax_error", "write %s(…) WITHIN GROUP (ORDER BY value)", name)
 	case !ordered && n.AggWithinGroup:
 		b.fail(at, "syntax_error", "%s does not take WITHIN GROUP", name)

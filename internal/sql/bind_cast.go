@@ -24,12 +24,17 @@ var castNames = map[string]column.Type{
 }
 
 func (b *binder) typeCast(s *scope, n *ast.TypeCast) *Expr {
+	return b.castTo(s, n, func() *Expr { return b.expr(s, n.Arg) })
+}
+
+// castTo calls arg for the value to cast, unless that is an ARRAY whose elements are cast instead.
+func (b *binder) castTo(s *scope, n *ast.TypeCast, arg func() *Expr) *Expr {
 	name, at := lastName(n.TypeName.Names), int(n.TypeName.Location)
 	name, isArray := strings.CutPrefix(name, "_") // as the catalog spells an array type
 	isArray = isArray || len(n.TypeName.ArrayBounds) > 0
 	t := max(typeNames[name], castNames[name])
 	if t == column.Unknown || !isArray && typeNames[name] == column.Unknown && len(n.TypeName.Typmods) == 0 && b.Functions != nil && b.Functions(name) != nil {
-		return b.foreignCast(b.expr(s, n.Arg), name, isArray, at)
+		return b.foreignCast(arg(), name, isArray, at)
 	}
 	b.refuse(isArray && t.IsArray(), "an array of arrays", at)
 	var e *Expr
@@ -37,11 +42,11 @@ func (b *binder) typeCast(s *scope, n *ast.TypeCast) *Expr {
 	case isArray && list != nil:
 		e = b.arrayOf(s, list, t)
 	case isArray:
-		e = b.cast(b.expr(s, n.Arg), t.Array())
+		e = b.cast(arg(), t.Array())
 	case t == column.Interval && len(n.TypeName.Typmods) > 0:
-		return b.intervalIn(b.expr(s, n.Arg), n.TypeName.Typmods, at)
+		return b.intervalIn(arg(), n.TypeName.Typmods, at)
 	default:
-		if e = b.expr(s, n.Arg); t.IsArray() && e.Type == column.Unknown && !e.Value.IsNull() { // a vector's text is 1 2 3
+		if e = arg(); t.IsArray() && e.Type == column.Unknown && !e.Value.IsNull() { // a vector's text is 1 2 3
 			e = constant(e.Type, column.TextValue("{"+strings.Join(strings.Fields(strings.Trim(string(e.Value.Bytes), "{}")), ",")+"}"))
 		}
 		if inner := n.Arg.GetTypeCast(); inner != nil && t == column.Text && e.Type == column.Int {

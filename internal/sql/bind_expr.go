@@ -37,9 +37,7 @@ func (b *binder) exprs(s *scope, nodes []*ast.Node) []*Expr {
 func (b *binder) unlocated(s *scope, node *ast.Node, at int) *Expr {
 	switch n := node.Node.(type) {
 	case *ast.Node_ColumnRef:
-		fields := n.ColumnRef.Fields
-		b.refuse(fields[len(fields)-1].GetAStar() != nil, "* inside an expression", at)
-		return b.columnRef(s, b.names(n.ColumnRef.Location, len(fields)), at).expr
+		return b.reference(s, n.ColumnRef, at)
 	case *ast.Node_AConst:
 		return b.constant(n.AConst)
 	case *ast.Node_ParamRef:

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/sqlc-dev/oliphant/ast"
 
@@ -23,19 +22,8 @@ func (b *binder) from(s *scope, items []*ast.Node) {
 	s.qualify = len(items) > 1 || len(items) == 1 && items[0].GetJoinExpr() != nil
 	for _, node := range items {
 		before := s.from
-		s.from = b.crossed(before, b.fromItem(s, node))
+		s.from = join(Inner, before, b.fromItem(s, node))
 	}
-}
-
-// crossed joins the items before a comma to the one after it. If that is itself a join and reads
-// them, as in a, unnest(a.x) LEFT JOIN b, they are joined to its first part instead.
-func (b *binder) crossed(before, item *relation) *relation {
-	if item.needs == 0 || item.left == nil || item.kind.KeepsRight() {
-		return join(Inner, before, item)
-	}
-	item.left = b.crossed(before, item.left)
-	item.mask, item.needs = item.mask|before.mask, item.needs&^before.mask
-	return item
 }
 
 // fromItem binds an item, whose arguments may read what the scope has so far.
@@ -43,7 +31,7 @@ func (b *binder) fromItem(s *scope, node *ast.Node) (r *relation) {
 	at := b.position(node)
 	switch item := node.Node.(type) {
 	case *ast.Node_JoinExpr:
-		return b.joinExpr(s, item.JoinExpr)
+		r = b.joinExpr(s, item.JoinExpr)
 	case *ast.Node_RangeVar:
 		r = b.rangeVar(s, item.RangeVar)
 	case *ast.Node_RangeSubselect:
@@ -92,10 +80,7 @@ func (b *binder) rangeVar(s *scope, v *ast.RangeVar) *relation {
 	}
 	r.table = b.openTable(definition, r)
 	if r.Scan = r.table.scan; len(v.Alias.GetColnames()) > 0 {
-		r.outputs, r.byName = b.renamed(r.all(), v.Alias.Colnames, at), map[string][]output{}
-		for _, out := range r.outputs {
-			r.byName[out.name] = append(r.byName[out.name], out)
-		}
+		r.offer(b.renamed(r.all(), v.Alias.Colnames, at))
 		r.table = nil
 	}
 	return r
@@ -141,15 +126,23 @@ func (b *binder) rangeSubselect(s *scope, sub *ast.RangeSubselect, at int) *rela
 	if sub.Lateral && slices.ContainsFunc(params(step), func(index int) bool { return b.captures[index].owner == s }) {
 		r.Source, r.lateral = Source{}, b.subquery(s, AllRows, column.Bool, step)
 		r.needs = r.lateral.sources
+		if values := inlineRows(r.lateral); values != nil {
+			call := finish(&Expr{Op: SetCall, Set: function.Listed("values", headingsOf(outputs)...), Args: values})
+			r.lateral, r.calls, r.needs = nil, []*Expr{call}, call.sources
+		}
 	}
 	return r
 }
 
 func (b *binder) rangeFunction(s *scope, n *ast.RangeFunction, at int) *relation {
-	b.refuse(len(n.Coldeflist) > 0, "a list of column types after a function", at)
+	if call := n.Functions[0].GetList().Items[0].GetFuncCall(); call != nil && len(n.Functions) == 1 && recordFunctions[lastName(call.Funcname)] != "" {
+		return b.records(s, n, call, at)
+	}
+	b.refuse(len(n.Coldeflist) > 0, "a list of column types after this function", at)
 	var calls []*Expr
 	var outputs []output
 	for _, node := range n.Functions {
+		b.refuse(node.GetList().Items[1].GetList() != nil, "a list of column types inside ROWS FROM", at)
 		node = node.GetList().Items[0]
 		nodes := []*ast.Node{node}
 		if call := node.GetFuncCall(); call != nil && lastName(call.Funcname) == "unnest" && len(call.Args) > 1 {
@@ -161,7 +154,7 @@ func (b *binder) rangeFunction(s *scope, n *ast.RangeFunction, at int) *relation
 		for _, call := range b.exprs(s, nodes) {
 			if call.Op != SetCall {
 				call = b.typed(call)
-				call = finish(&Expr{Op: SetCall, Set: function.Once(b.label(node), call.Type), Args: []*Expr{call}})
+				call = finish(&Expr{Op: SetCall, Set: function.Listed(b.label(node), column.Heading{Name: b.label(node), Type: call.Type}), Args: []*Expr{call}})
 			}
 			for _, arg := range call.Args {
 				b.plain(arg, "the arguments of a function in FROM")
@@ -185,53 +178,4 @@ func (b *binder) rangeFunction(s *scope, n *ast.RangeFunction, at int) *relation
 		r.calls, r.needs = append(r.calls, call), r.needs|call.sources
 	}
 	return r
-}
-
-func (b *binder) joinExpr(s *scope, n *ast.JoinExpr) *relation {
-	before := s.from
-	defer func() { s.from = before }()
-	left := b.fromItem(s, n.Larg)
-	s.from = join(Inner, before, left)
-	kind := map[ast.JoinType]JoinKind{ast.JoinType_JOIN_LEFT: Left, ast.JoinType_JOIN_RIGHT: Right, ast.JoinType_JOIN_FULL: Full}[n.Jointype]
-	r := join(kind, left, b.fromItem(s, n.Rarg))
-	b.refuse(n.Alias != nil || n.JoinUsingAlias != nil, "an alias for a join", r.at)
-	if s.from = r; n.Quals != nil {
-		r.on = conjuncts(b.plain(b.condition(s, n.Quals), "ON"))
-	}
-	var using []name
-	for _, node := range n.UsingClause {
-		text := node.GetString_().Sval
-		using = append(using, name{text, text != strings.ToLower(text)})
-	}
-	if n.IsNatural {
-		theirs := r.right.names()
-		b.spend(len(theirs)*len(left.names()), r.at)
-		for _, text := range left.names() {
-			if slices.Contains(theirs, text) {
-				using = append(using, name{text, true})
-			}
-		}
-	}
-	b.merge(r, using)
-	return r
-}
-
-// merge joins on the columns of these names, and makes one column of each pair.
-func (b *binder) merge(r *relation, names []name) {
-	r.byName = map[string][]output{}
-	for _, n := range names {
-		left, right := r.left.lookUp(b, n), r.right.lookUp(b, n)
-		if len(left) != 1 || len(right) != 1 || r.merges(left[0].name) {
-			b.fail(r.at, "unknown_field", "each side of the join must have one column %s, which USING names once", fault.Quote(n.text))
-		}
-		both := []*Expr{left[0].expr, right[0].expr}
-		r.on = append(r.on, b.compare("=", both[0], both[1], r.at))
-		merged := output{left[0].name, both[column.Bit(r.kind == Right)]}
-		if r.kind == Full {
-			merged.expr = coalesce(b.unify(both, "USING"), both)
-		} else if t, ok := common(both[0].Type, both[1].Type); ok && t != column.Mixed {
-			merged.expr = b.convert(merged.expr, t)
-		}
-		r.outputs, r.byName[merged.name], r.byName[right[0].name] = append(r.outputs, merged), []output{merged}, []output{merged}
-	}
 }

@@ -91,6 +91,10 @@ func (b *binder) group(s *scope, where []*Expr, sets [][]*Expr, last *Step) *Ste
 	first, keys, columns := &Step{Limit: NoLimit}, new(Step), places{}
 	columns.addAll(keys, slices.Concat(sets...))
 	all := slices.Clone(keys.Exprs)
+	constants := map[int]bool{} // where the outputs are that are keys, and so NULL in the sets without them
+	for _, key := range slices.Concat(sets...) {
+		constants[key.at] = constants[key.at] || key.Op == Constant
+	}
 	var groupings []*Expr
 	for _, op := range []Op{aggregateCall, groupingCall} { // in the order of the columns
 		last.visit(func(e *Expr) {
@@ -106,7 +110,7 @@ func (b *binder) group(s *scope, where []*Expr, sets [][]*Expr, last *Step) *Ste
 		})
 	}
 	last.transform(func(e *Expr) *Expr {
-		if place, known := columns[e.ID]; known && e.Op != Constant {
+		if place, known := columns[e.ID]; known && (e.Op != Constant || len(sets) > 1 && constants[e.at]) {
 			return reference(place, e)
 		} else if e.Op == Column {
 			b.fail(e.at, "not_grouped", "%s must be in GROUP BY, or inside an aggregate function such as max", e.name)

@@ -15,8 +15,11 @@ import (
 func (b *binder) rowOperation(s *scope, n *ast.A_Expr, operator string, at int) *Expr {
 	left := b.exprs(s, n.Lexpr.GetRowExpr().Args)
 	other := func(node *ast.Node) []*Expr {
+		if sub := node.GetSubLink(); sub != nil && sub.SubLinkType == ast.SubLinkType_EXPR_SUBLINK {
+			return b.rowOf(s, sub, len(left), at)
+		}
 		row := node.GetRowExpr()
-		if b.refuse(row == nil, "comparing a row with anything but a list of values", at); len(row.Args) != len(left) || len(left) == 0 {
+		if b.refuse(row == nil, "comparing a row with anything but a list of values or a subquery", at); len(row.Args) != len(left) || len(left) == 0 {
 			b.fail(at, "syntax_error", "a row of %d values cannot be compared with one of %d", len(left), len(row.Args))
 		}
 		return b.exprs(s, row.Args)

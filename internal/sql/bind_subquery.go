@@ -7,11 +7,7 @@ import (
 	"github.com/sqlc-dev/oliphant/ast"
 
 	"github.com/varve-db/varve/internal/column"
-	"github.com/varve-db/varve/internal/function"
 )
-
-// largeList is about the most rows of a subquery that IN keeps as a list. More are joined, which can spill.
-const largeList = 1 << 20
 
 // params lists the Indexes of the Outers in a plan.
 func params(plan *Step) (indexes []int) {
@@ -29,7 +25,7 @@ func params(plan *Step) (indexes []int) {
 func (b *binder) subquery(s *scope, kind SubplanKind, t column.Type, plan *Step, subject ...*Expr) *Expr {
 	plan.eachStep(func(*Step) { b.spend(stepsPerSelect, b.at) })
 	sub := &Subplan{Kind: kind, Plan: rewrite(plan)}
-	sub.Params = params(sub.Plan)
+	sub.Params, sub.Volatile = params(sub.Plan), sub.Plan.isVolatile()
 	sub.Keyed = keyed(sub)
 	b.serial++
 	e := &Expr{Op: Subquery, Type: t, Index: b.serial, Sub: sub}
@@ -44,34 +40,93 @@ func (b *binder) subquery(s *scope, kind SubplanKind, t column.Type, plan *Step,
 	return finish(e)
 }
 
+// isVolatile reports whether a step, or one that it reads, calls a function such as random.
+func (s *Step) isVolatile() (found bool) {
+	s.eachStep(func(step *Step) { found = found || step.contains(volatileCall) })
+	return found
+}
+
+// A wording is a subquery as it was written in some place.
+type wording struct {
+	from *relation
+	text string
+}
+
+// subLink gives the same expression for a subquery that a SELECT repeats, as it must to group or sort by it.
 func (b *binder) subLink(s *scope, n *ast.SubLink, at int) *Expr {
+	operator, subjects := b.subjects(s, n)
+	key := wording{s.from, string(appendIDs([]byte(b.bracketed(at)), subjects...))}
+	if known, ok := s.subqueries[key]; ok {
+		b.setLabel(n, known.name)
+		return known.expr
+	}
 	plan, outputs := b.selectStmt(n.Subselect.GetSelectStmt(), s)
 	b.settle(plan, outputs)
-	switch n.SubLinkType {
-	case ast.SubLinkType_EXISTS_SUBLINK:
-		return b.subquery(s, Exists, column.Bool, project(Source{Input: plan}, nil))
-	case ast.SubLinkType_ANY_SUBLINK, ast.SubLinkType_ALL_SUBLINK:
-		return b.quantified(s, n, plan, outputs, at)
-	}
-	if len(outputs) != 1 {
+	repeatable := !plan.isVolatile() && !slices.ContainsFunc(subjects, func(e *Expr) bool { return e.contains(volatileCall) })
+	var e *Expr
+	var label string
+	switch kind := n.SubLinkType; {
+	case kind == ast.SubLinkType_EXISTS_SUBLINK:
+		e, label = b.exists(s, plan), "exists"
+	case subjects != nil:
+		e = b.quantified(s, operator, kind == ast.SubLinkType_ALL_SUBLINK, subjects, plan, outputs, at)
+	case len(outputs) != 1:
 		b.fail(at, "syntax_error", "a subquery that stands for a value must have one column, not %d", len(outputs))
+	case kind == ast.SubLinkType_ARRAY_SUBLINK:
+		e, label = b.arrayOfRows(s, plan, columnsOf(outputs)[0], at), "array"
+	default:
+		e, label = b.oneValue(s, plan, outputs[0].expr), outputs[0].name
 	}
-	if n.SubLinkType == ast.SubLinkType_ARRAY_SUBLINK {
-		return b.arrayOfRows(s, plan, columnsOf(outputs)[0], at)
+	if s.subqueries == nil {
+		s.subqueries = map[wording]output{}
 	}
-	e := b.subquery(s, OneValue, outputs[0].expr.Type, plan)
-	e.field = outputs[0].expr.field
+	if b.setLabel(n, label); repeatable {
+		s.subqueries[key] = output{label, e}
+	}
 	return e
 }
 
-// subjects binds what ANY or ALL compares with the rows of a subquery.
-func (b *binder) subjects(s *scope, n *ast.SubLink, width, at int) (operator string, subjects []*Expr) {
-	nodes := []*ast.Node{n.Testexpr}
-	if row := n.Testexpr.GetRowExpr(); row != nil {
-		nodes = row.Args
+// bracketed returns the tokens from an offset to the end of the first brackets.
+func (b *binder) bracketed(at int) string {
+	var text strings.Builder
+	for i, depth := b.tokenAt(at), 0; i < len(b.tokens); i++ {
+		word, t := b.spelling(i), b.tokens[i]
+		if t.KeywordKind == ast.KeywordKind_RESERVED_KEYWORD && !b.isLabel(i) {
+			word = strings.ToLower(word)
+		}
+		b.spend(len(word), at)
+		text.WriteString(word + " ")
+		if depth += int(column.Bit(t.Token == ast.Token_ASCII_40) - column.Bit(t.Token == ast.Token_ASCII_41)); depth == 0 && t.Token == ast.Token_ASCII_41 {
+			break
+		}
 	}
-	if len(nodes) != width {
-		b.fail(at, "syntax_error", "the subquery has %d columns, where %d are compared with it", width, len(nodes))
+	return text.String()
+}
+
+func (b *binder) exists(s *scope, plan *Step) *Expr {
+	if plan.Limit > 0 && plan.Offset == 0 {
+		plan.Limit = NoLimit // which would keep it from being a join
+	}
+	return b.subquery(s, Exists, column.Bool, project(Source{Input: plan}, nil))
+}
+
+func (b *binder) oneValue(s *scope, plan *Step, like *Expr) *Expr {
+	e := b.subquery(s, OneValue, like.Type, plan)
+	if values := inlineRows(e); len(values) == 1 && values[0].sources != 0 {
+		return values[0]
+	}
+	e.field = like.field
+	return e
+}
+
+// subjects binds what ANY or ALL compares with the rows of a subquery. Other subqueries have none.
+func (b *binder) subjects(s *scope, n *ast.SubLink) (operator string, subjects []*Expr) {
+	if n.Testexpr == nil {
+		return "", nil
+	}
+	nodes := []*ast.Node{n.Testexpr}
+	if row := n.Testexpr.GetRowExpr(); row != nil && len(row.Args) > 0 {
+		nodes = row.Args
 	}
 	if operator = "="; len(n.OperName) > 0 {
 		operator = lastName(n.OperName)
@@ -79,68 +134,28 @@ func (b *binder) subjects(s *scope, n *ast.SubLink, width, at int) (operator str
 	return operator, b.exprs(s, nodes)
 }
 
-// matching returns the conditions, inside a subquery, that its row stands in a relation to some values of the scope.
-func (b *binder) matching(s *scope, operator string, subjects, columns []*Expr, at int) (conditions []*Expr) {
-	for i, subject := range subjects {
-		if subject = b.capture(s, subject); function.IsComparison(operator) {
-			conditions = append(conditions, b.compare(operator, subject, columns[i], at))
-		} else {
-			positive, negated := strings.CutPrefix(operator, "!")
-			conditions = append(conditions, b.negateIf(negated, b.coerce(b.operator(positive, at, subject, columns[i]), column.Bool)))
-		}
+func (b *binder) comparedWidth(outputs []output, width, at int) {
+	if len(outputs) != width {
+		b.fail(at, "syntax_error", "the subquery has %d columns, where %d are compared with it", len(outputs), width)
 	}
-	return conditions
 }
 
-// quantified binds ANY, and ALL as the negation of ANY of the opposite.
-func (b *binder) quantified(s *scope, n *ast.SubLink, plan *Step, outputs []output, at int) *Expr {
-	operator, subjects := b.subjects(s, n, len(outputs), at)
-	all, columns := n.SubLinkType == ast.SubLinkType_ALL_SUBLINK, columnsOf(outputs)
-	opposite := all && operator != "<>"
-	if all && !opposite {
-		operator = "="
-	}
-	b.refuse(len(subjects) > 1 && (operator != "=" || opposite), "this comparison of several columns with a subquery", at)
-	if len(subjects) == 1 && operator == "=" && !opposite {
-		t := b.comparedAs(operator, subjects[0], columns[0], at)
-		plan = project(Source{Input: plan}, []*Expr{b.operand(columns[0], t)})
-		return b.negateIf(all, b.subquery(s, In, column.Bool, plan, b.operand(subjects[0], t)))
-	}
-	source := Source{Input: plan}
-	if len(params(plan)) == 0 {
-		source = Source{Shared: rewrite(plan)}
-	}
-	test := b.negateIf(opposite, connect(And, b.matching(s, operator, subjects, columns, at)...))
-	exists := func(condition *Expr) *Expr {
-		step := (&Step{Source: source, Where: conjuncts(condition), Limit: NoLimit}).clone()
-		return b.subquery(s, Exists, column.Bool, step)
-	}
-	truth := func(is bool) *Expr { return literal(column.BoolValue(is)) }
-	return b.negateIf(all, finish(&Expr{Op: Case, Type: column.Bool,
-		Args: []*Expr{exists(test), truth(true), exists(b.call(function.IsNull(), test)), null(column.Bool), truth(false)}}))
-}
-
-// where binds the conditions of a WHERE clause. There NULL is as good as false, so IN can be EXISTS, and then a join.
-func (b *binder) where(s *scope, node *ast.Node) (conditions []*Expr) {
-	if node == nil {
-		return nil
-	} else if all := node.GetBoolExpr(); all != nil && all.Boolop == ast.BoolExprType_AND_EXPR {
-		for _, arg := range all.Args {
-			conditions = append(conditions, b.where(s, arg)...)
-		}
-		return conditions
-	}
-	n := node.GetSubLink()
-	if n == nil || n.SubLinkType != ast.SubLinkType_ANY_SUBLINK || len(n.OperName) > 0 && lastName(n.OperName) != "=" {
-		return conjuncts(b.plain(b.condition(s, node), "WHERE"))
-	}
-	at := int(n.Location)
+// rowOf binds a subquery whose one row is compared with a row of so many values.
+func (b *binder) rowOf(s *scope, n *ast.SubLink, width, at int) (values []*Expr) {
 	plan, outputs := b.selectStmt(n.Subselect.GetSelectStmt(), s)
-	if b.settle(plan, outputs); len(outputs) == 1 && len(params(plan)) == 0 && b.estimate(plan) < largeList {
-		return []*Expr{b.plain(b.quantified(s, n, plan, outputs, at), "WHERE")}
+	b.settle(plan, outputs)
+	b.comparedWidth(outputs, width, at)
+	source := reusable(plan)
+	for _, e := range columnsOf(outputs) {
+		values = append(values, b.oneValue(s, project(source, []*Expr{e}).clone(), e))
 	}
-	operator, subjects := b.subjects(s, n, len(outputs), at)
-	step := after(plan)
-	step.Where = b.matching(s, operator, subjects, columnsOf(outputs), at)
-	return []*Expr{b.plain(b.subquery(s, Exists, column.Bool, step), "WHERE")}
+	return values
+}
+
+// reusable returns a source by which several steps can read a plan. Each must be cloned.
+func reusable(plan *Step) Source {
+	if len(params(plan)) == 0 {
+		return Source{Shared: rewrite(plan)}
+	}
+	return Source{Input: plan}
 }

@@ -100,7 +100,7 @@ func (b *binder) setOperation(stmt *ast.SelectStmt, outer *scope) (*Step, []outp
 	if !union {
 		rows[0], rows[1] = append(rows[0], literal(column.BoolValue(true))), append(rows[1], literal(column.BoolValue(false)))
 	}
-	step := project(Source{Union: []*Step{project(Source{Input: left}, rows[0]), project(Source{Input: right}, rows[1])}}, columnsOf(outputs))
+	step := project(Source{Union: append(members(left, rows[0]), members(right, rows[1])...)}, columnsOf(outputs))
 	if union && stmt.All {
 		return step, outputs
 	}
@@ -127,4 +127,21 @@ func (b *binder) setOperation(stmt *ast.SelectStmt, outer *scope) (*Step, []outp
 		result.Joins = []*Join{{Calls: []*Expr{b.set("generate_series", []*Expr{literal(column.IntValue(1)), copies}, b.at)}}}
 	}
 	return result, outputs
+}
+
+// members returns the steps that give some expressions of one side's rows. If those are just the
+// columns of a UNION ALL they are its own, so that the rows of a long chain do not pass through each link.
+func members(side *Step, exprs []*Expr) []*Step {
+	passes := func(exprs []*Expr) bool {
+		for i, e := range exprs {
+			if e.Op != Column || e.Index != i {
+				return false
+			}
+		}
+		return len(exprs) == len(side.Union[0].Exprs)
+	}
+	if side.Union != nil && side.Kind == Project && !side.isLimited() && len(side.Where)+len(side.Joins) == 0 && passes(side.Exprs) && passes(exprs) {
+		return side.Union
+	}
+	return []*Step{project(Source{Input: side}, exprs)}
 }

@@ -94,7 +94,7 @@ func (b *binder) windowCall(s *scope, n *ast.FuncCall, name string, at int) *Exp
 		field = b.windowArgs(s, n, w, at)
 	}
 	definition := b.windowDefinition(s.windows, n.Over)
-	for _, e := range b.exprs(s, definition.PartitionClause) {
+	for _, e := range b.exprs(s, flattened(definition.PartitionClause)) {
 		w.order = append(w.order, SortKey{Expr: b.typed(e)})
 	}
 	w.partitions, w.order = len(w.order), append(w.order, b.orderBy(s, definition.OrderClause, nil)...)

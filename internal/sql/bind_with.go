@@ -14,6 +14,7 @@ type cte struct {
 	*ast.CommonTableExpr
 	visible   *scope // to its query
 	recursive bool
+	bound     bool // at least once
 
 	// shared is its plan, if that is run once for all its uses.
 	shared  *Step
@@ -45,6 +46,20 @@ func (b *binder) with(clause *ast.WithClause, outer *scope) *scope {
 	return all
 }
 
+// checkUnused binds the queries of a WITH clause that nothing has read, for their errors and the types of their parameters.
+func (b *binder) checkUnused(clause *ast.WithClause, s *scope) {
+	if clause == nil {
+		return
+	}
+	warnings := b.warnings
+	for _, c := range slices.Backward(s.ctes) {
+		if !c.bound {
+			b.readCTE(c, int(c.Location))
+		}
+	}
+	b.warnings = warnings
+}
+
 // cte returns the query of an enclosing WITH that a name means, or nil.
 func (s *scope) cte(v *ast.RangeVar) *cte {
 	for ; s != nil && v.Schemaname == ""; s = s.outer {
@@ -58,7 +73,7 @@ func (s *scope) cte(v *ast.RangeVar) *cte {
 }
 
 // readCTE plans the query anew for each use, so that filters and column needs reach its tables. But
-// one that is used again and does more than filter, or that asks to be materialised, is shared.
+// one that is used again and does more than filter, or that calls random or asks to be materialised, is shared.
 func (b *binder) readCTE(c *cte, at int) (Source, []output) {
 	switch {
 	case c.shared != nil:
@@ -69,7 +84,7 @@ func (b *binder) readCTE(c *cte, at int) (Source, []output) {
 		c.uses++
 		return Source{Working: c.working}, c.outputs
 	}
-	c.binding, c.working, c.uses = true, 0, 0
+	c.bound, c.binding, c.working, c.uses = true, true, 0, 0
 	stmt := c.Ctequery.GetSelectStmt()
 	var step *Step
 	if c.recursive && stmt.Op == ast.SetOperation_SETOP_UNION {
@@ -81,12 +96,11 @@ func (b *binder) readCTE(c *cte, at int) (Source, []output) {
 		c.outputs = b.renamed(c.outputs, c.Aliascolnames, int(c.Location))
 	}
 	c.binding = false
-	costly, varies := false, len(params(step)) > 0
+	costly, varies := false, len(params(step)) > 0 || step.readsOuterRecursion()
 	step.eachStep(func(s *Step) {
 		costly = costly || s.Kind != Project || !s.IsSelfContained() || s.Union != nil || s.Recursion != nil
-		varies = varies || s.Working != 0 && step.Recursion == nil
 	})
-	if wish := c.Ctematerialized; !varies && (wish == ast.CTEMaterialize_CTEMaterializeAlways ||
+	if wish := c.Ctematerialized; !varies && (wish == ast.CTEMaterialize_CTEMaterializeAlways || step.isVolatile() ||
 		wish == ast.CTEMaterialize_CTEMaterializeDefault && costly && b.mentions(c.Ctename) > 2+c.uses) {
 		c.shared = rewrite(step)
 		return Source{Shared: c.shared}, c.outputs
@@ -116,6 +130,7 @@ func (b *binder) recursion(c *cte, stmt *ast.SelectStmt) *Step {
 	if c.uses == 0 {
 		return nil
 	}
+	b.checkUnused(stmt.WithClause, visible)
 	b.refuse(len(stmt.SortClause) > 0 || stmt.LimitCount != nil || stmt.LimitOffset != nil, "ORDER BY or LIMIT on a recursive query", at)
 	b.sameWidth(outputs, again, "UNION", at)
 	reads, exprs := false, columnsOf(again)

@@ -37,7 +37,7 @@ func (s *Step) isLimited() bool { return s.Limit != NoLimit || s.Offset > 0 }
 
 // keyed returns the plan for Subplan.Keyed if the subquery only compares each parameter for equality, and otherwise nil.
 func keyed(sub *Subplan) *Step {
-	if len(sub.Params) == 0 || sub.Kind != OneValue && sub.Kind != Exists {
+	if len(sub.Params) == 0 || sub.Volatile || sub.Kind != OneValue && sub.Kind != Exists {
 		return nil
 	}
 	last := sub.Plan.clone()
@@ -82,13 +82,14 @@ func (b *binder) semiJoin(s *scope, condition *Expr) bool {
 	if e.Calls(function.NotName) {
 		e, kind = e.Args[0], Anti
 	}
-	if e.Op != Subquery || e.Sub.Kind != Exists || e.sources == 0 || e.Sub.Plan.Kind != Project || e.Sub.Plan.isLimited() || s.sources+1 >= maxSources {
+	if e.Op != Subquery || e.Sub.Kind != Exists || e.sources == 0 || e.Sub.Volatile || e.Sub.Plan.Kind != Project || e.Sub.Plan.isLimited() || s.sources+1 >= maxSources {
 		return false
 	}
 	step := e.Sub.Plan.clone()
 	on := detach(step)
 	if len(params(step)) > 0 || !slices.ContainsFunc(on, func(c *Expr) bool {
-		return c.Calls("=") && c.Args[1].sources == 0 && !c.Args[0].contains(Outer)
+		own, _ := correlation(c)
+		return own != nil
 	}) {
 		return false
 	}
@@ -115,4 +116,36 @@ func readsAnyField(e *Expr) (found bool) {
 		found = found || part.Op == Column && strings.HasSuffix(part.name, quoted(AnyField)) && part.Type == column.Text
 	})
 	return found
+}
+
+// inlineRows returns the rows of a subquery that only computes them from the scope's row, such as
+// (SELECT a + b) or (VALUES (a), (b)), one after another as expressions of the scope. For any other it returns nil.
+func inlineRows(sub *Expr) (values []*Expr) {
+	computes := func(s *Step) bool { return s.Kind == Project && !s.isLimited() && len(s.Where)+len(s.Joins) == 0 }
+	plan := sub.Sub.Plan
+	rows := plan.Union
+	if rows == nil {
+		rows = []*Step{project(plan.Source, nil)}
+	}
+	if !computes(plan) || slices.ContainsFunc(rows, func(s *Step) bool { return !computes(s) || !s.Source.isEmpty() }) {
+		return nil
+	}
+	for _, row := range rows {
+		if !isCheapToInline(plan, row) {
+			return nil
+		}
+		for _, e := range plan.Exprs {
+			values = append(values, e.transform(inline(row)).transform(func(part *Expr) *Expr {
+				if part.Op == Outer {
+					return sub.Args[slices.Index(sub.Sub.Params, part.Index)]
+				}
+				return nil
+			}))
+		}
+	}
+	return values
+}
+
+func (s Source) isEmpty() bool {
+	return s.Scan == nil && s.Input == nil && s.Union == nil && s.Rows == nil && s.Virtual == nil && s.Shared == nil && s.Recursion == nil && s.Working == 0
 }

@@ -81,7 +81,7 @@ func finish(e *Expr) *Expr {
 		e.Only, e.sources = e.Index, 1<<SourceOf(e.Index)
 	case Subquery:
 		if len(e.Sub.Params) > 0 { // so that it is not run for values that no row has
-			e.Only = ManyColumns
+			e.Only, e.has = ManyColumns, e.has|uint16(column.Bit(e.Sub.Volatile))<<volatileCall
 		}
 	case SetCall:
 		key = append(key, e.Set.Name...)

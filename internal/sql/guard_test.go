@@ -13,20 +13,25 @@ import (
 
 // plan parses, binds and describes statements that read no table.
 func plan(text string) error {
+	_, err := explain(text)
+	return err
+}
+
+func explain(text string) (lines []string, _ error) {
 	statements, err := sql.Parse(text, budget.DefaultLimits())
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for _, statement := range statements {
 		command, err := statement.Bind(sql.Env{Version: sql.Latest, Virtual: func(_, name string) *sql.Virtual {
 			return &sql.Virtual{Name: name, Headings: []column.Heading{{Name: "b", Type: column.Bool}}}
 		}})
 		if err != nil {
-			return err
+			return nil, err
 		}
-		command.(*sql.Query).Root.Explain(func(*sql.Step) string { return "" })
+		lines = command.(*sql.Query).Root.Explain(func(*sql.Step) string { return "" })
 	}
-	return nil
+	return lines, nil
 }
 
 // nest puts core inside depth copies of a shape, at its @.
@@ -145,5 +150,20 @@ func TestLargeStatements(t *testing.T) {
 				t.Errorf("got %.200v, want %q", err, c.refusal)
 			}
 		})
+	}
+}
+
+// Each of these would try every pair of rows, or run a subquery for each row, were it not planned as it is.
+func TestJoinsAreHashed(t *testing.T) {
+	const x, y = "(SELECT b, NOT b c FROM t) x", "(SELECT b, bool_or(b) c FROM t GROUP BY 1) y"
+	for _, text := range []string{
+		"SELECT 1 FROM " + x + ", " + y + " WHERE x.b = y.b AND x.c OR y.b = x.b AND y.c",
+		"SELECT 1 FROM " + x + " LEFT JOIN " + y + " ON x.b IS NOT DISTINCT FROM y.b",
+		"SELECT 1 FROM " + x + " WHERE (b, c) IN (SELECT b, c FROM " + y + ")",
+		"SELECT 1 FROM " + x + " WHERE EXISTS (SELECT FROM " + y + " WHERE y.b = x.b AND y.c > x.c LIMIT 1)",
+	} {
+		if lines, err := explain(text); err != nil || !strings.Contains(strings.Join(lines, "\n"), "hashed on") {
+			t.Errorf("%s: got %q, %v", text, lines, err)
+		}
 	}
 }

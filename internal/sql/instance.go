@@ -13,14 +13,17 @@ import (
 
 // Given returns the plan for some values of its parameters.
 func (p *Subplan) Given(values []column.Value) *Step {
-	return p.Plan.instance(func(s *Step) {
-		s.fill(func(e *Expr) (column.Value, bool) {
-			if e.Op != Outer {
-				return column.Value{}, false
-			}
-			return values[slices.Index(p.Params, e.Index)], true
-		})
+	return p.Plan.instance(func(s *Step) { p.give(s, values) })
+}
+
+func (p *Subplan) give(s *Step, values []column.Value) {
+	s.fill(func(e *Expr) (column.Value, bool) {
+		if e.Op != Outer {
+			return column.Value{}, false
+		}
+		return values[slices.Index(p.Params, e.Index)], true
 	})
+	pushConditions(s)
 }
 
 // Resolved returns the step with the values of the subqueries that depend on no row, as far as value gives them.

@@ -18,10 +18,32 @@ func (b *binder) connect(s *scope, where []*Expr, step *Step) {
 		step.Where = where
 		return
 	}
-	for _, e := range slices.DeleteFunc(where, func(e *Expr) bool { return b.semiJoin(s, e) }) {
+	s.from = s.from.regrouped()
+	for _, e := range slices.DeleteFunc(factored(where), func(e *Expr) bool { return b.semiJoin(s, e) }) {
 		s.from.filter(e)
 	}
 	b.lower(s.from, step)
+}
+
+// regrouped puts each lateral item where it can read what it needs. It is for when no more names are looked up.
+func (r *relation) regrouped() *relation {
+	if r.left == nil {
+		return r
+	} else if r.left, r.right = r.left.regrouped(), r.right.regrouped(); r.kind == Inner && len(r.on) == 0 {
+		return crossed(r.left, r.right)
+	}
+	return r
+}
+
+// crossed joins the items before a comma to the one after it. If that is itself a join and reads
+// them, as in a, unnest(a.x) LEFT JOIN b, they are joined to its first part instead.
+func crossed(before, item *relation) *relation {
+	if item.needs == 0 || item.left == nil || item.kind.KeepsRight() {
+		return join(Inner, before, item)
+	}
+	item.left = crossed(before, item.left)
+	item.mask, item.needs = item.mask|before.mask, item.needs&^before.mask
+	return item
 }
 
 func (r *relation) covers(e *Expr) bool { return e.sources&^r.mask == 0 && !e.contains(volatileCall) }
@@ -178,7 +200,9 @@ func (b *binder) extendInner(c *chain, r *relation) {
 	for members = slices.Delete(members, next, next+1); len(members) > 0; members = slices.Delete(members, next, next+1) {
 		b.spend(len(members)*len(conditions), r.at)
 		next = max(0, slices.IndexFunc(members, func(m *relation) bool {
-			return m.needs == 0 && slices.ContainsFunc(conditions, func(e *Expr) bool { return keysOf(e, c.mask, m.mask) != nil })
+			return m.needs == 0 && slices.ContainsFunc(conditions, func(e *Expr) bool {
+				return keysOf(e, c.mask, m.mask) != nil || nullSafeKeysOf(e, c.mask, m.mask) != nil
+			})
 		}))
 		var on []*Expr
 		conditions = slices.DeleteFunc(conditions, func(e *Expr) bool {
@@ -192,16 +216,6 @@ func (b *binder) extendInner(c *chain, r *relation) {
 	}
 }
 
-// keysOf returns the two sides of an equality between some sources and others, in that order, or nil.
-func keysOf(e *Expr, left, right uint64) []*Expr {
-	for i := 0; i < 2 && e.Calls("="); i++ {
-		if x, y := e.Args[i], e.Args[1-i]; x.sources != 0 && y.sources != 0 && x.sources&^left == 0 && y.sources&^right == 0 {
-			return []*Expr{x, y}
-		}
-	}
-	return nil
-}
-
 func (b *binder) attach(c *chain, kind JoinKind, r *relation, on []*Expr) {
 	b.refuse(r.needs != 0 && (!r.isLateral() || kind.KeepsRight()), "LATERAL on this side of an outer join", r.at)
 	j, keys := &Join{Kind: kind}, []*Expr(nil)
@@ -211,9 +225,11 @@ func (b *binder) attach(c *chain, kind JoinKind, r *relation, on []*Expr) {
 	for _, e := range on {
 		if pair := keysOf(e, c.mask, r.mask); pair != nil && !r.isLateral() {
 			j.Keys, keys = append(j.Keys, pair[0]), append(keys, pair[1])
-		} else {
-			j.On = append(j.On, e)
+			continue
+		} else if pair = nullSafeKeysOf(e, c.mask, r.mask); pair != nil && !r.isLateral() {
+			j.Keys, keys = append(j.Keys, pair[0]), append(keys, pair[1])
 		}
+		j.On = append(j.On, e)
 	}
 	c.Joins, c.relations, c.keys, c.mask = append(c.Joins, j), append(c.relations, r), append(c.keys, keys), c.mask|r.mask
 }

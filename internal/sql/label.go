@@ -1,13 +1,12 @@
 package sql
 
 import (
-	"cmp"
 	"strings"
 
 	"github.com/sqlc-dev/oliphant/ast"
 )
 
-// label returns the name that PostgreSQL gives to a column that has no alias.
+// label returns the name that PostgreSQL gives to a column that has no alias. The node has been bound.
 func (b *binder) label(node *ast.Node) string {
 	if name := b.ownLabel(node); name != "" {
 		return name
@@ -27,7 +26,7 @@ func (b *binder) label(node *ast.Node) string {
 func (b *binder) ownLabel(node *ast.Node) string {
 	switch n := node.GetNode().(type) {
 	case *ast.Node_ColumnRef:
-		return joined(b.names(n.ColumnRef.Location, len(n.ColumnRef.Fields))).text
+		return b.labels[n.ColumnRef]
 	case *ast.Node_AIndirection:
 		if field := lastName(n.AIndirection.Indirection); field != "" {
 			return field
@@ -48,14 +47,19 @@ func (b *binder) ownLabel(node *ast.Node) string {
 	case *ast.Node_GroupingFunc:
 		return "grouping"
 	case *ast.Node_SubLink:
-		if targets := n.SubLink.Subselect.GetSelectStmt().TargetList; n.SubLink.SubLinkType == ast.SubLinkType_EXPR_SUBLINK && len(targets) > 0 {
-			return cmp.Or(targets[0].GetResTarget().Name, b.ownLabel(targets[0].GetResTarget().Val))
-		}
-		return map[ast.SubLinkType]string{ast.SubLinkType_EXISTS_SUBLINK: "exists", ast.SubLinkType_ARRAY_SUBLINK: "array"}[n.SubLink.SubLinkType]
+		return b.labels[n.SubLink]
 	case *ast.Node_AExpr:
 		if n.AExpr.Kind == ast.A_Expr_Kind_AEXPR_NULLIF {
 			return "nullif"
 		}
 	}
 	return ""
+}
+
+// setLabel records the name of the column that a reference or a subquery turned out to give.
+func (b *binder) setLabel(node any, name string) {
+	if b.labels == nil {
+		b.labels = map[any]string{}
+	}
+	b.labels[node] = name
 }

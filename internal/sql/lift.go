@@ -87,10 +87,14 @@ func (b *binder) expandSets(step, last *Step) *Step {
 	return step
 }
 
-// keepFirst keeps the rows whose rank in last's order is at most limit. So many of its first terms are the partition.
-func (b *binder) keepFirst(step, last *Step, ranking string, partitions int, limit int64) *Step {
-	use := &windowUse{order: last.Order, partitions: partitions, WindowFunc: WindowFunc{Type: column.Int, Func: function.WindowOf(ranking)}}
-	last.Where = []*Expr{comparison("<=", use.call(nil), literal(column.IntValue(limit)))}
+// ranking returns a row's rank in last's order. So many of its first terms are the partition.
+func ranking(name string, last *Step, partitions int) *Expr {
+	return (&windowUse{order: last.Order, partitions: partitions, WindowFunc: WindowFunc{Type: column.Int, Func: function.WindowOf(name)}}).call(nil)
+}
+
+// keep keeps the rows that meet conditions on their ranks.
+func (b *binder) keep(step, last *Step, conditions ...*Expr) *Step {
+	last.Where = conditions
 	step = b.windows(step, last)
 	step.Where, last.Where = last.Where, nil
 	return step

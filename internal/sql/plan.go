@@ -228,4 +228,6 @@ type Subplan struct {
 	// Keyed, if there is one, answers for all values of the parameters at once: its first outputs are those values,
 	// and the rest what Plan gives for them. Values that it does not list give what NULLs do.
 	Keyed *Step
+	// Volatile says that two runs for the same values may differ.
+	Volatile bool
 }

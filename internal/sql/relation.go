@@ -1,10 +1,12 @@
 package sql
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
 	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/function"
 	"github.com/varve-db/varve/internal/schema"
 )
 
@@ -30,6 +32,11 @@ type relation struct {
 	left, right *relation
 	kind        JoinKind
 	on, where   []*Expr
+	using       *relation // what the alias of a join's USING names
+	closed      bool      // whether a join's outputs are all its columns
+
+	// optional says that an outer join may give rows in which it has no part.
+	optional bool
 }
 
 func (b *binder) newRelation(s *scope, alias string, at int) *relation {
@@ -48,12 +55,44 @@ func (r *relation) column(place int, name string, t column.Type, field *schema.F
 
 // reading gives the relation a source whose columns are like these outputs.
 func (r *relation) reading(source Source, like []output) *relation {
-	r.Source, r.outputs, r.byName = source, nil, map[string][]output{}
+	outputs := make([]output, len(like))
 	for i, out := range like {
-		out.expr = r.column(i, out.name, out.expr.Type, out.expr.field)
-		r.outputs, r.byName[out.name] = append(r.outputs, out), append(r.byName[out.name], out)
+		outputs[i] = output{out.name, r.column(i, out.name, out.expr.Type, out.expr.field)}
 	}
+	r.Source = source
+	r.offer(outputs)
 	return r
+}
+
+func (r *relation) offer(outputs []output) {
+	r.outputs, r.byName = outputs, map[string][]output{}
+	for _, out := range outputs {
+		r.byName[out.name] = append(r.byName[out.name], out)
+	}
+}
+
+func (r *relation) markOptional() {
+	r.first(func(part *relation) bool {
+		part.optional = true
+		return false
+	})
+}
+
+// ifPresent returns an expression that is e, but NULL in a row in which the relation has no part.
+// Only a table can tell that from a row whose columns are all NULL.
+func (b *binder) ifPresent(r *relation, e *Expr) *Expr {
+	if !r.optional || isStrict(e, r.mask) {
+		return e
+	}
+	var absent []*Expr
+	if r.table != nil {
+		absent = append(absent, b.call(function.IsNull(), r.table.field(column.VersionName)))
+	} else {
+		for _, out := range r.all() {
+			absent = append(absent, b.call(function.IsNull(), out.expr))
+		}
+	}
+	return finish(&Expr{Op: Case, Type: e.Type, Args: []*Expr{connect(And, absent...), null(e.Type), e}})
 }
 
 func outputsOf(headings []column.Heading) (outputs []output) {
@@ -61,6 +100,13 @@ func outputsOf(headings []column.Heading) (outputs []output) {
 		outputs = append(outputs, output{h.Name, null(h.Type)})
 	}
 	return outputs
+}
+
+func headingsOf(outputs []output) (headings []column.Heading) {
+	for _, out := range outputs {
+		headings = append(headings, column.Heading{Name: out.name, Type: out.expr.Type})
+	}
+	return headings
 }
 
 func join(kind JoinKind, left, right *relation) *relation {
@@ -81,8 +127,15 @@ func (r *relation) first(wanted func(*relation) bool) *relation {
 	return r.right.first(wanted)
 }
 
+// named returns the part that has an alias, or nil. That of a join hides those inside it.
 func (r *relation) named(n name) *relation {
-	return r.first(func(r *relation) bool { return r.alias != "" && n.is(r.alias) })
+	switch {
+	case r == nil || r.alias != "" && n.is(r.alias):
+		return r
+	case r.alias != "":
+		return nil
+	}
+	return cmp.Or(r.using.named(n), r.left.named(n), r.right.named(n))
 }
 
 // names lists what * stands for.
@@ -93,7 +146,7 @@ func (r *relation) names() (names []string) {
 	for _, out := range r.outputs {
 		names = append(names, out.name)
 	}
-	if r.left != nil {
+	if r.left != nil && !r.closed {
 		names = append(names, slices.DeleteFunc(slices.Concat(r.left.names(), r.right.names()), r.merges)...)
 	}
 	return names
@@ -107,7 +160,7 @@ func (r *relation) all() []output {
 		for _, name := range r.table.names() {
 			all = append(all, output{name, r.table.field(name)})
 		}
-	} else if r.left != nil {
+	} else if r.left != nil && !r.closed {
 		all = append(all, slices.DeleteFunc(slices.Concat(r.left.all(), r.right.all()), func(o output) bool { return r.merges(o.name) })...)
 	}
 	return all
@@ -116,8 +169,15 @@ func (r *relation) all() []output {
 // lookUp returns the columns that a name could mean.
 func (r *relation) lookUp(b *binder, n name) (found []output) {
 	if r.table != nil {
-		return r.table.lookUp(b, n)
+		found = r.table.lookUp(b, n)
+		for i := range found { // such as _weight, which has a default
+			found[i].expr = b.ifPresent(r, found[i].expr)
+		}
+		return found
 	} else if found = r.byName[n.text]; found != nil {
+		if lower := r.byName[strings.ToLower(n.text)]; !n.quoted && lower != nil && found[0].expr.field == nil {
+			found = lower // as in PostgreSQL, where only quotes keep capitals
+		}
 		b.spend(len(found)*stepsPerName, b.at)
 		return found
 	}
@@ -127,7 +187,7 @@ func (r *relation) lookUp(b *binder, n name) (found []output) {
 			found = append(found, out)
 		}
 	}
-	if found == nil && r.left != nil {
+	if found == nil && r.left != nil && !r.closed {
 		return slices.Concat(r.left.lookUp(b, n), r.right.lookUp(b, n))
 	}
 	return found

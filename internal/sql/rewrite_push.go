@@ -19,7 +19,8 @@ func pushConditions(step *Step) {
 	for _, condition := range step.Where {
 		for _, e := range conjuncts(condition) {
 			// A condition that can fail stays behind the ones that were written before it.
-			if len(kept) > 0 && !e.IsBound() || slices.ContainsFunc(inputs, func(inner *Step) bool { return !inner.mayFilterFirst(e) }) {
+			// One that reads an enclosing query waits for its values, so that the steps before can run once for all.
+			if len(kept) > 0 && !e.IsBound() || e.contains(Outer) || slices.ContainsFunc(inputs, func(inner *Step) bool { return !inner.mayFilterFirst(e) }) {
 				kept = append(kept, e)
 				continue
 			}

@@ -26,6 +26,8 @@ type scope struct {
 	// qualify says that there are several, so that EXPLAIN should say which a column is from.
 	qualify bool
 	windows []*ast.Node // the SELECT's WINDOW clause
+
+	subqueries map[wording]output
 }
 
 // A capture is a value of one scope that a query inside it uses.
@@ -57,17 +59,23 @@ func (b *binder) resolve(s *scope, parts []name) []output {
 		for owner := s; owner != nil; owner = owner.outer {
 			if owner.from == nil {
 				continue
-			}
-			found := slices.Clone(find(owner.from, parts))
-			for i := 0; owner != s && i < len(found); i++ {
-				found[i].expr = b.capture(owner, found[i].expr)
-			}
-			if len(found) > 0 {
-				return found
+			} else if found := find(owner.from, parts); len(found) > 0 {
+				return b.seenFrom(s, owner, found)
+			} else if r, rest := qualifier(owner.from, parts); r != nil && len(rest) > 0 {
+				break // the alias hides any further out
 			}
 		}
 	}
 	return nil
+}
+
+// seenFrom returns some columns of a scope as they are read by itself, or by one inside it.
+func (b *binder) seenFrom(s, owner *scope, outputs []output) []output {
+	outputs = slices.Clone(outputs)
+	for i := 0; owner != s && i < len(outputs); i++ {
+		outputs[i].expr = b.capture(owner, outputs[i].expr)
+	}
+	return outputs
 }
 
 // qualifier returns the relation that a dotted name starts with, and the rest of the name.
@@ -113,9 +121,9 @@ func (b *binder) findObject(from *relation, parts []name) []output {
 	if keys == nil {
 		return nil
 	} else if len(rest) == 0 {
-		return []output{{r.alias, b.call(function.Record(keys), values...)}}
+		return []output{{r.alias, b.ifPresent(r, b.call(function.Record(keys), values...))}}
 	}
-	return []output{{prefix.text, b.call(function.Nested(keys), values...)}}
+	return []output{{prefix.text, b.ifPresent(r, b.call(function.Nested(keys), values...))}}
 }
 
 func (b *binder) columnRef(s *scope, parts []name, at int) output {
@@ -150,19 +158,41 @@ func (b *binder) columnRef(s *scope, parts []name, at int) output {
 }
 
 func (b *binder) star(s *scope, ref *ast.ColumnRef) []output {
-	if s.from == nil {
+	if len(ref.Fields) > 1 {
+		owner, r := b.starred(s, ref)
+		return b.seenFrom(s, owner, r.all())
+	} else if s.from == nil {
 		b.fail(int(ref.Location), "syntax_error", "SELECT * needs a FROM clause")
-	} else if len(ref.Fields) == 1 {
-		return s.from.all()
 	}
+	return s.from.all()
+}
+
+// starred returns the relation of t.*, and the scope that has it.
+func (b *binder) starred(s *scope, ref *ast.ColumnRef) (*scope, *relation) {
 	parts := b.names(ref.Location, len(ref.Fields)-1)
-	r, rest := qualifier(s.from, parts)
-	if r == nil || len(rest) > 0 {
-		if r = s.from.named(joined(parts)); r == nil {
-			b.fail(int(ref.Location), "unknown_table", "%s is not in the FROM clause", fault.Quote(joined(parts).text))
+	for ; s != nil; s = s.outer {
+		if r, rest := qualifier(s.from, parts); r != nil && len(rest) == 0 {
+			return s, r
+		} else if r = s.from.named(joined(parts)); r != nil {
+			return s, r
 		}
 	}
-	return r.all()
+	b.fail(int(ref.Location), "unknown_table", "%s is not in the FROM clause", fault.Quote(joined(parts).text))
+	return nil, nil
+}
+
+// reference binds a name inside an expression, where t.* is the whole row.
+func (b *binder) reference(s *scope, ref *ast.ColumnRef, at int) *Expr {
+	var found []output
+	if ref.Fields[len(ref.Fields)-1].GetAStar() == nil {
+		found = []output{b.columnRef(s, b.names(ref.Location, len(ref.Fields)), at)}
+	} else if len(ref.Fields) > 1 {
+		owner, r := b.starred(s, ref)
+		found = b.seenFrom(s, owner, b.findObject(r, []name{{r.alias, true}}))
+	}
+	b.refuse(len(found) == 0, "* inside an expression", at)
+	b.setLabel(ref, found[0].name)
+	return found[0].expr
 }
 
 // inTable returns the first table of a scope's FROM clause.

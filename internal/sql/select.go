@@ -23,6 +23,12 @@ func (b *binder) selectStmt(stmt *ast.SelectStmt, outer *scope) (step *Step, out
 		b.refuse(true, "FOR UPDATE or FOR SHARE", b.keywordAt("FOR"))
 	}
 	s := &scope{outer: b.with(stmt.WithClause, outer), windows: stmt.WindowClause}
+	step, outputs = b.selectBody(s, stmt)
+	b.checkUnused(stmt.WithClause, s.outer)
+	return step, outputs
+}
+
+func (b *binder) selectBody(s *scope, stmt *ast.SelectStmt) (step *Step, outputs []output) {
 	switch {
 	case len(stmt.ValuesLists) > 0:
 		step, outputs = b.values(stmt.ValuesLists, s)
@@ -46,10 +52,7 @@ func (b *binder) clauses(s *scope, stmt *ast.SelectStmt, outputs []output) (*Ste
 
 	// What the later clauses compute is gathered in last. Each step in between rewrites it to read that step's output.
 	last := &Step{Order: b.orderBy(s, stmt.SortClause, outputs)}
-	for _, out := range outputs {
-		last.Exprs = append(last.Exprs, out.expr)
-	}
-	offset, limit := max(b.count(stmt.LimitOffset, "OFFSET"), 0), b.count(stmt.LimitCount, "LIMIT")
+	offset, limit := b.count(s, stmt.LimitOffset, "OFFSET"), b.count(s, stmt.LimitCount, "LIMIT")
 	distinct := len(stmt.DistinctClause) > 0 && stmt.DistinctClause[0].GetNode() == nil
 	distinctOn := b.distinctOn(s, stmt.DistinctClause, outputs, last)
 	if stmt.HavingClause != nil {
@@ -57,6 +60,9 @@ func (b *binder) clauses(s *scope, stmt *ast.SelectStmt, outputs []output) (*Ste
 		b.forbid(last.Where, "HAVING", windowCall, SetCall)
 	}
 	sets := b.groupBy(s, stmt, outputs)
+	for _, out := range outputs {
+		last.Exprs = append(last.Exprs, out.expr)
+	}
 	for _, e := range slices.Concat(where, slices.Concat(sets...), last.Where, last.Exprs) {
 		b.spend(e.size*stepsPerPart, e.at)
 	}
@@ -74,12 +80,10 @@ func (b *binder) clauses(s *scope, stmt *ast.SelectStmt, outputs []output) (*Ste
 		b.distinct(step, last)
 		step = after(step)
 	} else if distinctOn > 0 {
-		step = b.keepFirst(step, last, "row_number", distinctOn, 1)
+		step = b.keep(step, last, comparison("<=", ranking("row_number", last, distinctOn), literal(column.IntValue(1))))
 	}
-	if stmt.LimitOption == ast.LimitOption_LIMIT_OPTION_WITH_TIES && limit > 0 {
-		step, limit = b.keepFirst(step, last, "rank", 0, offset+limit), NoLimit
-	}
-	if step.Exprs, step.Order, step.Offset, step.Limit = last.Exprs, last.Order, offset, limit; len(step.Order) > 0 {
+	step = b.limited(step, last, offset, limit, stmt.LimitOption == ast.LimitOption_LIMIT_OPTION_WITH_TIES)
+	if step.Exprs, step.Order = last.Exprs, last.Order; len(step.Order) > 0 {
 		step.Kind = Sort
 	}
 	if !grouped {
@@ -107,7 +111,7 @@ func (b *binder) distinctOn(s *scope, terms []*ast.Node, outputs []output, last 
 		return 0
 	}
 	var on []*Expr
-	for _, node := range terms {
+	for _, node := range flattened(terms) {
 		on = append(on, b.term(s, node, outputs, "DISTINCT ON"))
 	}
 	matches := func(key SortKey) bool { return slices.ContainsFunc(on, key.Expr.equals) }
@@ -177,7 +181,8 @@ func (b *binder) targets(s *scope, list []*ast.Node) (outputs []output) {
 		case ref != nil:
 			out = b.columnRef(s, b.names(ref.Location, len(ref.Fields)), at)
 		default:
-			out = output{b.label(target.Val), b.expr(s, target.Val)}
+			out.expr = b.expr(s, target.Val)
+			out.name = b.label(target.Val)
 		}
 		if out.expr != nil {
 			outputs = append(outputs, output{cmp.Or(target.Name, out.name), out.expr})

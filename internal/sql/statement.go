@@ -17,9 +17,10 @@ type binder struct {
 	at       int // of the statement
 	spent    int // steps
 	warnings []string
-	captures []capture // by the Index of an Outer
-	serial   int       // numbers subqueries and recursions
-	views    int       // how many are being expanded, one inside another
+	captures []capture      // by the Index of an Outer
+	serial   int            // numbers subqueries and recursions
+	labels   map[any]string // see setLabel
+	views    int            // how many are being expanded, one inside another
 }
 
 // A bailout carries an error up from deep in a tree, so that binding reads straight through. Bind catches it.
