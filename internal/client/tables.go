@@ -27,7 +27,7 @@ func (c *Client) Table(ctx context.Context, name string) (table Table, err error
 }
 
 func (c *Client) get(ctx context.Context, path string, into any) error {
-	reply, err := c.call(ctx, http.MethodGet, path, nil, nil) //nolint:bodyclose // decode does
+	reply, err := c.call(ctx, http.MethodGet, path, nil, nil)
 	if err != nil {
 		return err
 	}

@@ -56,6 +56,9 @@ func (s *Session) bind(ctx context.Context, statement *sql.Statement, params []c
 		env.Now = s.Now()
 	}
 	p.command, err = statement.Bind(env)
+	if q, ok := p.command.(*sql.Query); ok && s.Protocol != overHTTP {
+		q.TypeNumbers()
+	}
 	bound = err == nil
 	return p, err
 }

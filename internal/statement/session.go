@@ -30,6 +30,9 @@ type Client struct {
 	Database, User, Address string
 }
 
+// overHTTP is the one Protocol that gives a mixed value as it was sent.
+const overHTTP = "http"
+
 // A Session is what a run of statements share. It belongs to one goroutine, but for Cancel.
 type Session struct {
 	*Runner

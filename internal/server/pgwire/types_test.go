@@ -71,7 +71,8 @@ func TestWhatPostgreSQLCannotHoldIsMadeSafe(t *testing.T) {
 	s.Send("logs", `{"timestamp": "2026-01-01T23:59:59.999999999Z", "a\u0000b": "c\u0000d", "v": true}`+"\n"+`{"timestamp": "2026-01-02T00:00:00Z", "v": 1.5}`)
 	newPeer(t, s).script(
 		"SELECT * FROM logs ORDER BY 1", "<timestamp 1184><a\ufffdb 25><v 25>; [2026-01-01 23:59:59.999999+00 c\ufffdd true]; [2026-01-02 00:00:00+00  1.5]; SELECT 2; I",
-		"SELECT sum(v) FROM logs", "<sum 25>; [1.5]; WARNING; SELECT 1; I",
+		"SELECT sum(v), coalesce(max(v) * 2, 0) AS m, min(v::text) FROM logs", "<sum 1700><m 1700><min 25>; [1.5 3 1.5]; WARNING; SELECT 1; I",
+		"SELECT coalesce(v + 1, v) AS v, sum(v) OVER () FROM logs ORDER BY 1", "<v 25><sum 1700>; [2.5 1.5]; [true 1.5]; WARNING; SELECT 2; I",
 	)
 }
 
