@@ -57,7 +57,11 @@ func (w *worker) expand(join *sql.Join, in input, visit func(*joined) error) (er
 		args[i], err = w.evalAll(calls[i].Args, in)
 	}
 	row := make([]column.Value, len(p.right))
-	for left := 0; left < in.len() && err == nil && p.err == nil; left++ {
+	single := len(join.Calls) == 1
+	if single && err == nil {
+		err = p.addCall(calls[0], args[0], row)
+	}
+	for left := 0; !single && left < in.len() && err == nil && p.err == nil; left++ {
 		if join.Lateral == nil {
 			err = p.addCalls(calls, args, left, row)
 			continue
@@ -82,32 +86,43 @@ func valuesAt(values []column.Value, batch *column.Batch, row int) []column.Valu
 	return values
 }
 
+// each passes the rows of a call to yield.
+func each(call *sql.Expr, args []column.Value, yield func([]column.Value) bool) error {
+	if !call.Set.TakesNulls && slices.ContainsFunc(args, column.Value.IsNull) {
+		return nil
+	}
+	return call.Set.Each(args, yield)
+}
+
+// addCall adds the rows of a single call for each left row, and numbers them.
+func (p *pairs) addCall(call *sql.Expr, args *column.Batch, row []column.Value) (err error) {
+	var left int
+	var values []column.Value
+	number := &row[len(row)-1]
+	add := func(given []column.Value) bool {
+		copy(row, given)
+		number.Word++
+		return p.add(left, row)
+	}
+	for ; left < args.N && err == nil && p.err == nil; left++ {
+		*number, values = column.IntValue(0), valuesAt(values, args, left)
+		err = each(call, values, add)
+	}
+	return err
+}
+
 // addCalls puts the rows of the calls side by side, with NULLs for those that end early, and numbers them.
 func (p *pairs) addCalls(calls []*sql.Expr, args []*column.Batch, left int, row []column.Value) (err error) {
-	rowsOf := func(i int) iter.Seq[[]column.Value] {
-		return func(yield func([]column.Value) bool) {
-			if values := valuesAt(nil, args[i], left); calls[i].Set.TakesNulls || !slices.ContainsFunc(values, column.Value.IsNull) {
-				err = cmp.Or(calls[i].Set.Each(values, yield), err)
-			}
-		}
-	}
-	number := &row[len(row)-1]
-	if *number = column.IntValue(0); len(calls) == 1 {
-		for values := range rowsOf(0) {
-			copy(row, values)
-			if number.Word++; !p.add(left, row) {
-				break
-			}
-		}
-		return err
-	}
 	pulls := make([]func() ([]column.Value, bool), len(calls))
-	for i := range calls {
-		next, stop := iter.Pull(rowsOf(i))
+	for i, call := range calls {
+		next, stop := iter.Pull(func(yield func([]column.Value) bool) {
+			err = cmp.Or(each(call, valuesAt(nil, args[i], left), yield), err)
+		})
 		defer stop()
 		pulls[i] = next
 	}
-	for {
+	number := &row[len(row)-1]
+	for *number = column.IntValue(0); ; {
 		clear(row[:len(row)-1])
 		more, at := false, 0
 		for i, next := range pulls {

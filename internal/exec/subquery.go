@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
@@ -24,8 +25,9 @@ type subquery struct {
 	size    int     // of the lists
 	held    int
 
-	runs    int
-	indexed *indexed
+	runs, runsBeforeIndex int
+	spent                 time.Duration // on the runs
+	indexed               *indexed
 	// complete says that parameters which are not listed give otherwise.
 	complete  bool
 	otherwise column.Value
@@ -141,8 +143,8 @@ func (q *subquery) find(w *worker, e *sql.Expr, args *column.Batch, row int, key
 		}
 		return q.find(w, e, args, row, key)
 	}
-	if q.runs == runsBeforeKeyed+1 {
-		q.indexed = newIndexed(w, e.Sub)
+	if q.runs == max(q.runsBeforeIndex, runsBeforeKeyed+1) {
+		q.index(w, e.Sub)
 	}
 	var plan *sql.Step
 	if q.indexed != nil {
@@ -154,9 +156,11 @@ func (q *subquery) find(w *worker, e *sql.Expr, args *column.Batch, row int, key
 	if q.held > w.run.MaxSize/2 {
 		q.reset(e.Type)
 	}
+	start := time.Now()
 	if err := q.run(w, e.Sub, plan); err != nil {
 		return 0, false, err
 	}
+	q.spent += time.Since(start)
 	return q.params.Intern(*key), true, q.account(w)
 }
 

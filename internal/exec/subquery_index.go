@@ -3,6 +3,7 @@ package exec
 import (
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/sql"
@@ -23,30 +24,46 @@ type lookupTable struct {
 	last, before []uint32 // by key, and by row
 }
 
-// newIndexed returns nil if the subquery looks nothing up, or its rows fail or do not fit. It can still be run as it is.
-func newIndexed(w *worker, sub *sql.Subplan) *indexed {
+var (
+	errNoRoom   = errors.New("the rows to look up do not fit")
+	errNotWorth = errors.New("the rows to look up take longer to load than the runs so far")
+)
+
+// index loads the rows that the subquery looks up. If they fail or do not fit, it goes on being run as it is.
+//
+// A few runs that each prune may cost far less than reading everything. So loading may take
+// only as long as they have, and is tried again once there have been twice as many.
+func (q *subquery) index(w *worker, sub *sql.Subplan) {
+	const least = 20 * time.Millisecond
 	x := &indexed{Indexed: sub.Indexed()}
 	if x.Indexed == nil {
-		return nil
+		return
 	}
 	for _, lookup := range x.Lookups {
-		if x.load(w, lookup) != nil {
-			w.run.giveBack(&x.held)
-			return nil
+		if err := x.load(w, lookup, max(q.spent, least)); err != nil {
+			if w.run.giveBack(&x.held); errors.Is(err, errNotWorth) {
+				q.runsBeforeIndex = 2 * q.runs
+			}
+			return
 		}
 	}
-	return x
+	q.indexed = x
 }
 
-func (x *indexed) load(w *worker, lookup *sql.Lookup) error {
+func (x *indexed) load(w *worker, lookup *sql.Lookup, allowed time.Duration) error {
 	n, others := len(lookup.Keys), x.held
 	t := &lookupTable{rows: &newHeldRows(lookup.Rows.Types()[n:]).Batch, keys: column.NewInterner(column.Text)}
 	x.tables = append(x.tables, t)
 	var key []byte
+	var start time.Time // of the first rows, as what it took to make those is spent either way
 	return w.run.Execute(w.ctx, lookup.Rows, func(rows *column.Batch) error {
 		size := others + t.rows.Size() + flatSize(rows) + t.keys.Size() + 4*(cap(t.last)+cap(t.before))
 		if w.run.isCrowded(size, x.held, 1) {
-			return errors.New("no room")
+			return errNoRoom
+		} else if start.IsZero() {
+			start = time.Now()
+		} else if time.Since(start) > allowed {
+			return errNotWorth
 		}
 		for row := range rows.N {
 			key = appendKey(key[:0], rows.Vectors[:n], row)

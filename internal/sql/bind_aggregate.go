@@ -42,12 +42,38 @@ func (b *binder) aggregate(s *scope, n *ast.FuncCall, name string, at int) *Expr
 		a.Where = append(conjuncts(b.condition(s, n.AggFilter)), a.Where...)
 	}
 	e := &Expr{Op: aggregateCall, aggregate: a}
-	b.checkAggregate(slices.Concat(a.Args, a.Where, order(keys)), n.Over != nil, at)
+	parts := slices.Concat(a.Args, a.Where, order(keys))
+	b.checkAggregate(parts, n.Over != nil)
+	if owner := b.aggregated(s, parts); owner != s && n.Over == nil {
+		return b.capture(owner, b.aggregate(owner, n, name, at))
+	}
 	if a.Type == function.Any {
 		a.Type, e.field = a.Call.Type, args[0].field
 	}
 	e.Type = a.Type
 	return finish(e)
+}
+
+// aggregated returns the query whose rows an aggregate with these parts is of: the innermost whose columns it reads, or else its own.
+func (b *binder) aggregated(s *scope, parts []*Expr) *scope {
+	owners := map[*scope]bool{}
+	for _, part := range parts {
+		if part.contains(Column) {
+			return s
+		} else if part.contains(Outer) {
+			part.each(func(e *Expr) {
+				if e.Op == Outer {
+					owners[b.captures[e.Index].owner] = true
+				}
+			})
+		}
+	}
+	for owner := s; owner != nil; owner = owner.outer {
+		if owners[owner] {
+			return owner
+		}
+	}
+	return s
 }
 
 func (b *binder) chooseAggregate(a *Aggregate, name string, args []*Expr, at int) {

@@ -51,12 +51,12 @@ func (b *binder) funcCall(s *scope, n *ast.FuncCall, at int) *Expr {
 		}
 	case name == "field" && len(args) == 1:
 		wanted := b.known(b.coerce(args[0], column.Text), "the name given to field")
-		return b.inTable(s, "field()", at).field(string(wanted.Bytes))
+		return b.inTable(s, string(wanted.Bytes), "field()", at).field(string(wanted.Bytes))
 	case name == function.SearchName && len(args) == 1:
 		if b.known(b.coerce(args[0], column.Text), "what search looks for in every field").IsNull() {
 			return null(column.Bool)
 		}
-		return b.inTable(s, "search of every field", at).searchAll(b.coerce(args[0], column.Text), at)
+		return b.inTable(s, AnyField, "search of every field", at).searchAll(b.coerce(args[0], column.Text), at)
 	}
 	return b.scalar(name, args, at)
 }

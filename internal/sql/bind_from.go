@@ -124,7 +124,7 @@ func (b *binder) rangeSubselect(s *scope, sub *ast.RangeSubselect, at int) *rela
 	b.settle(step, outputs)
 	r := b.newRelation(s, sub.Alias.GetAliasname(), at).reading(Source{Input: step}, b.renamed(outputs, sub.Alias.GetColnames(), at))
 	if sub.Lateral && slices.ContainsFunc(params(step), func(index int) bool { return b.captures[index].owner == s }) {
-		r.Source, r.lateral = Source{}, b.subquery(s, AllRows, column.Bool, step)
+		r.Source, r.lateral = Source{}, b.plain(b.subquery(s, AllRows, column.Bool, step), "FROM")
 		r.needs = r.lateral.sources
 		if values := inlineRows(r.lateral); values != nil {
 			call := finish(&Expr{Op: SetCall, Set: function.Listed("values", headingsOf(outputs)...), Args: values})

@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/sqlc-dev/oliphant/ast"
@@ -46,4 +47,22 @@ func (b *binder) limited(step, last *Step, offset, limit *Expr, withTies bool) *
 		step.Limit = limit.Value.Word
 	}
 	return step
+}
+
+// limitNumbered spares a step that keeps the first of some numbered rows the sorting of the rest, once it is known how many.
+func limitNumbered(s *Step) {
+	w := s.Input
+	if w == nil || w.Kind != Window || w.Partitions > 0 || len(w.Windows) != 1 || w.Windows[0].Func == nil || w.Windows[0].Func.Name != "row_number" {
+		return
+	}
+	for _, e := range s.Where {
+		if !e.IsBound() || !e.Calls("<=") || e.Args[0].Op != Column || e.Only != len(w.Exprs) || e.Args[1].Type != column.Int {
+			continue
+		} else if most := e.Args[1].Value.Word; most >= 0 && most <= math.MaxInt32 && !w.Input.isLimited() {
+			s.Input = w.copy()
+			s.Input.Origin, s.Input.Input = cmp.Or(w.Origin, w), w.Input.copy()
+			s.Input.Input.Origin, s.Input.Input.Limit = cmp.Or(w.Input.Origin, w.Input), most
+			return
+		}
+	}
 }

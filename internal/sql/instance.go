@@ -69,6 +69,8 @@ func (s *Step) fill(known func(*Expr) (column.Value, bool)) {
 			changed.Args[i] = fill(arg)
 		}
 		switch {
+		case e.Op == Coalesce:
+			return coalesce(e.Type, changed.Args)
 		case e.Op != Call || e.Func.Volatile:
 			return finish(&changed)
 		case function.IsComparison(e.Func.Name):
@@ -78,6 +80,7 @@ func (s *Step) fill(known func(*Expr) (column.Value, bool)) {
 	}
 	s.eachExpr(fill)
 	extractBounds(s)
+	limitNumbered(s)
 }
 
 // Narrowed returns the step with a condition that its source's rows have one of a join's few keys, by which it can prune.

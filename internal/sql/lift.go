@@ -58,8 +58,8 @@ func pass(step, last *Step, op Op) {
 		switch {
 		case e.contains(op):
 			return nil
-		case e.Op == Constant:
-			return e
+		case e.Op == Constant, !e.contains(Column) && !e.contains(volatileCall) && (e.contains(Subquery) || e.contains(Outer)):
+			return e // which is a constant by the time that it runs
 		}
 		columns.addAll(step, []*Expr{e})
 		return reference(columns[e.ID], e)

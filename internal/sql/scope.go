@@ -195,11 +195,16 @@ func (b *binder) reference(s *scope, ref *ast.ColumnRef, at int) *Expr {
 	return found[0].expr
 }
 
-// inTable returns the first table of a scope's FROM clause.
-func (b *binder) inTable(s *scope, what string, at int) *table {
-	r := s.from.first(func(r *relation) bool { return r.table != nil })
-	if r != nil {
-		return r.table
+// inTable returns the first table of a scope's FROM clause that lists a field; or else its first event table, or any.
+func (b *binder) inTable(s *scope, field, what string, at int) *table {
+	for _, wanted := range []func(*table) bool{
+		func(t *table) bool { return t.fixed[field] != nil || !t.isDeclared() && t.fields.Find(field) != nil },
+		func(t *table) bool { return !t.isDeclared() },
+		func(*table) bool { return true },
+	} {
+		if r := s.from.first(func(r *relation) bool { return r.table != nil && wanted(r.table) }); r != nil {
+			return r.table
+		}
 	}
 	b.fail(at, "misplaced_function", "%s needs a table in its own FROM clause", what)
 	return nil

@@ -162,13 +162,11 @@ func (b *binder) plain(e *Expr, clause string) *Expr {
 }
 
 // checkAggregate vets the arguments and the filter of an aggregate, which may have OVER.
-func (b *binder) checkAggregate(parts []*Expr, over bool, at int) {
+func (b *binder) checkAggregate(parts []*Expr, over bool) {
 	if b.forbid(parts, "an aggregate function", windowCall, SetCall); over {
 		return
 	}
 	b.forbid(parts, "an aggregate function", aggregateCall, groupingCall)
-	b.refuse(slices.ContainsFunc(parts, func(e *Expr) bool { return e.contains(Outer) }) &&
-		!slices.ContainsFunc(parts, func(e *Expr) bool { return e.contains(Column) }), "an aggregate of only an enclosing query's columns", at)
 }
 
 func (b *binder) targets(s *scope, list []*ast.Node) (outputs []output) {
