@@ -127,7 +127,7 @@ func inlineRows(sub *Expr) (values []*Expr) {
 	if rows == nil {
 		rows = []*Step{project(plan.Source, nil)}
 	}
-	if !computes(plan) || slices.ContainsFunc(rows, func(s *Step) bool { return !computes(s) || !s.Source.isEmpty() }) {
+	if !computes(plan) || slices.ContainsFunc(rows, func(s *Step) bool { return !computes(s) || !s.isOneRow() }) {
 		return nil
 	}
 	for _, row := range rows {
@@ -146,6 +146,6 @@ func inlineRows(sub *Expr) (values []*Expr) {
 	return values
 }
 
-func (s Source) isEmpty() bool {
+func (s Source) isOneRow() bool {
 	return s.Scan == nil && s.Input == nil && s.Union == nil && s.Rows == nil && s.Virtual == nil && s.Shared == nil && s.Recursion == nil && s.Working == 0
 }
