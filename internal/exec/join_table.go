@@ -1,6 +1,7 @@
 package exec
 
 import (
+	"math"
 	"math/bits"
 	"slices"
 	"sync/atomic"
@@ -114,21 +115,36 @@ func (t *joinTable) findWords(w *worker, key *column.Vector, found []uint32) {
 func (t *joinTable) probe(w *worker, in input, keys []*column.Vector, matched []int64, visit func(*joined) error) error {
 	most := min(fragment.BlockRows, maxCells/max(len(t.Vectors), 1))
 	lefts, rights := w.Arena.Rows(most)[:0], w.Arena.Rows(most)[:0]
-	one := t.join.Kind > sql.Full
-	for left, right := range t.firstRows(w, keys, in.len()) {
-		for ; right != 0 && (!one || matched[left] == 0); right = t.next[right-1] {
-			if one && len(t.join.On) == 0 {
-				matched[left] = 1
-			} else if lefts, rights = append(lefts, uint32(left)), append(rights, right-1); len(lefts) == most {
-				if err := visit(&joined{left: in, lefts: lefts, right: t.Vectors, rights: rights}); err != nil {
-					return err
+	flush := func() (err error) {
+		if len(lefts) > 0 {
+			err = visit(&joined{left: in, lefts: lefts, right: t.Vectors, rights: rights})
+		}
+		lefts, rights = lefts[:0], rights[:0]
+		return err
+	}
+	// A match is known only once its pair has been visited, so each row then tries a few pairs, and twice as many in the next round.
+	one, tries := t.join.Kind > sql.Full, math.MaxInt
+	if one {
+		tries = 2
+	}
+	nexts := t.firstRows(w, keys, in.len())
+	for more := true; more; tries *= 2 {
+		more = false
+		for left, right := range nexts {
+			for n := 0; right != 0 && n < tries && (!one || matched[left] == 0); right, n = t.next[right-1], n+1 {
+				if one && len(t.join.On) == 0 {
+					matched[left] = 1
+				} else if lefts, rights = append(lefts, uint32(left)), append(rights, right-1); len(lefts) == most {
+					if err := flush(); err != nil {
+						return err
+					}
 				}
-				lefts, rights = lefts[:0], rights[:0]
 			}
+			nexts[left], more = right, more || right != 0 && matched[left] == 0
+		}
+		if err := flush(); err != nil {
+			return err
 		}
 	}
-	if len(lefts) == 0 {
-		return nil
-	}
-	return visit(&joined{left: in, lefts: lefts, right: t.Vectors, rights: rights})
+	return nil
 }
