@@ -35,7 +35,13 @@ func sums() []*Aggregate {
 	}
 }
 
-type counter struct{ states[int64] }
+type counter struct {
+	states[int64]
+	// With many groups, rows are first counted in bytes, which fit in the processor's cache where the words would not.
+	low []uint8
+}
+
+const manyGroups = 1 << 17
 
 func (a *counter) Add(c Context, groups Groups, _ *column.Vector) error {
 	if groups.IDs == nil {
@@ -50,6 +56,14 @@ func (a *counter) Add(c Context, groups Groups, _ *column.Vector) error {
 		for g, n := range countStriped(c, len(counts), ids) {
 			counts[g] += n
 		}
+	} else if len(counts) >= manyGroups {
+		low := column.Extend(a.low, len(counts))
+		for _, g := range ids {
+			if low[g]++; low[g] == 0 {
+				counts[g] += 1 << 8
+			}
+		}
+		a.low, a.extra = low, cap(low)
 	} else {
 		for _, g := range ids {
 			counts[g]++
@@ -59,13 +73,30 @@ func (a *counter) Add(c Context, groups Groups, _ *column.Vector) error {
 }
 
 func (a *counter) Merge(other Accumulator, groups []uint32) error {
-	for i, n := range other.(*counter).of {
+	from := other.(*counter)
+	for i, n := range from.of {
+		if i < len(from.low) {
+			n += int64(from.low[i])
+		}
 		a.of[groups[i]] += n
 	}
 	return nil
 }
 
+func (a *counter) Borrow(other Accumulator, groups []uint32) {
+	a.states.Borrow(other, groups)
+	low := other.(*counter).low
+	for i, g := range groups {
+		if int(g) < len(low) {
+			a.of[i] += int64(low[g])
+		}
+	}
+}
+
 func (a *counter) Result(Context) (*column.Vector, error) {
+	for g, n := range a.low {
+		a.of[g] += int64(n)
+	}
 	return &column.Vector{Type: bigint, N: len(a.of), Words: a.of}, nil
 }
 
