@@ -30,10 +30,28 @@ type serveCommand struct {
 	Connections   pgwire.Limits `embed:"" group:"Limits"`
 }
 
+// A listener is an address that the server may answer on.
+type listener struct {
+	name          string // in the line that says that the server is ready
+	what          string
+	flag, address string
+	// service answers on the open socket. It is nil for HTTP, which also shows the metrics of the others.
+	service func(n *node.Node, socket net.Listener) (node.Service, error)
+}
+
+func (c *serveCommand) listeners() []listener {
+	return []listener{
+		{"http", "HTTP", "--listen", c.Listen, nil},
+		{"postgresql", "PostgreSQL clients", "--pg-listen", c.PGListen, func(n *node.Node, socket net.Listener) (node.Service, error) {
+			return n.PostgresService(socket, c.Connections), nil
+		}},
+	}
+}
+
 func (c *serveCommand) Validate() error {
-	for _, address := range []string{c.Listen, c.PGListen} {
-		if address != "" {
-			if err := node.CheckAddress(address); err != nil {
+	for _, l := range c.listeners() {
+		if l.address != "" {
+			if err := node.CheckAddress(l.address); err != nil {
 				return err
 			}
 		}
@@ -70,17 +88,27 @@ func (c *serveCommand) Run(ctx context.Context, streams Streams) (err error) {
 	}
 	defer func() { err = errors.Join(err, n.Close()) }()
 
-	web, address, err := listen(ctx, c.Listen, "HTTP", "--listen")
-	if err != nil {
-		return err
-	} else if web != nil {
-		defer web.Close() //nolint:errcheck // the server closes it first, unless something before that fails
-	}
-	postgres, pgAddress, err := listen(ctx, c.PGListen, "PostgreSQL clients", "--pg-listen")
-	if err != nil {
-		return err
-	} else if postgres != nil {
-		defer postgres.Close() //nolint:errcheck // as above
+	var web net.Listener
+	var services []node.Service
+	var ready []any
+	addresses := map[string]string{}
+	for _, l := range c.listeners() {
+		if l.address == "" {
+			continue
+		}
+		socket, err := new(net.ListenConfig).Listen(ctx, "tcp", l.address)
+		if err != nil {
+			return l.failure(err)
+		}
+		defer socket.Close() //nolint:errcheck // its server closes it first, unless something before that fails
+		addresses[l.name], ready = socket.Addr().String(), append(ready, l.name, socket.Addr().String())
+		if l.service == nil {
+			web = socket
+		} else if service, err := l.service(n, socket); err != nil {
+			return l.failure(err)
+		} else {
+			services = append(services, service)
+		}
 	}
 	running, ctx := errgroup.WithContext(ctx)
 	if c.Demo {
@@ -91,26 +119,18 @@ func (c *serveCommand) Run(ctx context.Context, streams Streams) (err error) {
 		running.Go(func() error { return d.Trickle(ctx) })
 	}
 	n.Maintain()
-	running.Go(func() error { return n.ServeBoth(ctx, web, postgres, c.Connections) })
-	log.Info("ready", "http", address, "postgresql", pgAddress, "data", dir, "version", version)
+	running.Go(func() error { return n.ServeAll(ctx, web, services...) })
+	log.Info("ready", append(ready, "data", dir, "version", version)...)
 	if c.Demo && web != nil {
-		printTour(streams, address, pgAddress)
+		printTour(streams, addresses["http"], addresses["postgresql"])
 	}
 	<-ctx.Done()
 	log.Info("stopping")
 	return running.Wait()
 }
 
-// listen returns a listener and its address, or nil and "off" for an empty address.
-func listen(ctx context.Context, address, what, flag string) (net.Listener, string, error) {
-	if address == "" {
-		return nil, "off", nil
-	}
-	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
-	if err != nil {
-		return nil, "", fmt.Errorf("cannot serve %s: %w; choose another address with %s, or turn it off with %[3]s=", what, err, flag)
-	}
-	return listener, listener.Addr().String(), nil
+func (l listener) failure(err error) error {
+	return fmt.Errorf("cannot serve %s: %w; choose another address with %s, or turn it off with %[3]s=", l.what, err, l.flag)
 }
 
 func printTour(streams Streams, address, pgAddress string) {

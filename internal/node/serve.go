@@ -31,15 +31,32 @@ func CheckAddress(address string) error {
 	return nil
 }
 
-// ServeBoth answers HTTP and PostgreSQL's protocol until ctx ends, and then lets what is in progress finish. Either listener may be nil.
-func (n *Node) ServeBoth(ctx context.Context, web, postgres net.Listener, limits pgwire.Limits) error {
-	serving, ctx := errgroup.WithContext(ctx)
+// A Service answers one protocol on a listener that it was given.
+type Service struct {
+	// Serve runs until ctx ends, and then gives what is in progress the grace to finish.
+	Serve func(ctx context.Context, grace time.Duration) error
+	// Metrics are shown with the node's. They may be nil.
+	Metrics prometheus.Collector
+}
+
+// PostgresService answers PostgreSQL's protocol.
+func (n *Node) PostgresService(listener net.Listener, limits pgwire.Limits) Service {
 	wire := pgwire.New(n.Runner, limits, n.config.Log)
-	if postgres != nil {
-		serving.Go(func() error { return wire.Serve(ctx, postgres, grace) })
+	return Service{func(ctx context.Context, grace time.Duration) error { return wire.Serve(ctx, listener, grace) }, wire}
+}
+
+// ServeAll answers HTTP, unless web is nil, and runs the other services, until ctx ends or one of them fails.
+func (n *Node) ServeAll(ctx context.Context, web net.Listener, others ...Service) error {
+	serving, ctx := errgroup.WithContext(ctx)
+	var metrics []prometheus.Collector
+	for _, service := range others {
+		serving.Go(func() error { return service.Serve(ctx, grace) })
+		if service.Metrics != nil {
+			metrics = append(metrics, service.Metrics)
+		}
 	}
 	if web != nil {
-		serving.Go(func() error { return n.Serve(ctx, web, wire) })
+		serving.Go(func() error { return n.Serve(ctx, web, metrics...) })
 	}
 	return serving.Wait()
 }

@@ -67,7 +67,7 @@ func ServeWith(t testing.TB, n *node.Node, limits pgwire.Limits) *Server {
 	listener, postgres := listen(), listen()
 	ctx, cancel := context.WithCancel(context.Background())
 	served := make(chan error, 1)
-	go func() { served <- n.ServeBoth(ctx, listener, postgres, limits) }()
+	go func() { served <- n.ServeAll(ctx, listener, n.PostgresService(postgres, limits)) }()
 	s := &Server{Node: n, URL: "http://" + listener.Addr().String(), Postgres: postgres.Addr().String(), t: t, client: &http.Client{Transport: new(http.Transport)}}
 	s.Stop = sync.OnceFunc(func() {
 		s.client.CloseIdleConnections()
