@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"errors"
-	"io"
 	"runtime"
 	"time"
 
@@ -13,7 +11,7 @@ import (
 
 	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/fault"
-	"github.com/varve-db/varve/internal/intake"
+	"github.com/varve-db/varve/internal/intake/event"
 )
 
 // patience is how long a request waits for memory before it is told to come back.
@@ -49,97 +47,58 @@ func (p pool) take(ctx context.Context, held *int64, want int64) error {
 		waiting, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
 		if p.Acquire(waiting, more) != nil {
-			return cmp.Or[error](ctx.Err(), fault.Unavailable.New("busy", "the writer is behind (--memory); try again"))
+			return cmp.Or(ctx.Err(), errBehind())
 		}
 	}
 	*held += more
 	return nil
 }
 
-// work waits for the memory to parse and encode a body.
-func (a *admission) work(ctx context.Context, data []byte) (release func(), err error) {
+// A permit is the memory to parse and encode one body.
+type permit struct {
+	owner        *admission
+	memory, slot int64
+}
+
+// work waits for a permit.
+func (a *admission) work(ctx context.Context, data []byte) (p *permit, err error) {
 	const perByte, perLine = 3, 64
-	var memory, slot int64
-	release = func() { a.working.Release(memory); a.large.Release(slot) }
-	if len(data) >= ownFragmentSize {
-		err = a.large.take(ctx, &slot, 1)
+	if p = (&permit{owner: a}); len(data) >= ownFragmentSize {
+		err = a.large.take(ctx, &p.slot, 1)
 	}
 	if err == nil {
-		err = a.working.take(ctx, &memory, int64(perByte*len(data)+perLine*bytes.Count(data, []byte("\n"))))
+		err = a.working.take(ctx, &p.memory, int64(perByte*len(data)+perLine*bytes.Count(data, []byte("\n"))))
 	}
 	if err != nil {
-		release()
+		p.release()
 	}
-	return release, err
+	return p, err
 }
 
-// A body is a request's data, decompressed.
-type body struct {
-	data  []byte
-	held  int64
-	owner *admission
+func (p *permit) release() {
+	p.owner.working.Release(p.memory)
+	p.owner.large.Release(p.slot)
 }
 
-func (b *body) release() {
-	b.owner.bodies.Release(b.held)
-	if cap(b.data) >= ownFragmentSize {
-		b.owner.buffers.Put(&b.data)
-	}
-}
-
-func (a *admission) read(ctx context.Context, req Request, limit budget.Size) (*body, error) {
-	tooLarge := fault.TooLarge.New("request_too_large", "the request is larger than %v (--max-request-size); send it in parts, as varve load does", limit)
-	if req.Size > int64(limit) {
-		return nil, tooLarge
-	}
-	content, compressed, err := intake.Decompress(req.Body)
-	if err != nil {
-		return nil, unreadable(err)
-	}
-	defer content.Close() //nolint:errcheck // it only frees a decoder
-	size := max(int(req.Size), 0) + 1
-	if compressed || req.Size <= 0 {
-		size = max(4*size, 64<<10)
-	}
-	b := &body{owner: a}
-	for err == nil {
-		if len(b.data) > int(limit) {
-			err = tooLarge
-		} else if len(b.data) == cap(b.data) {
-			err = b.grow(ctx, min(max(size, 2*len(b.data)), int(limit)+1))
-		} else {
-			var n int
-			n, err = content.Read(b.data[len(b.data):cap(b.data)])
-			b.data = b.data[:len(b.data)+n]
+// meter returns what extends the permit for events that are far larger than their body, as when a protocol
+// sends labels once for many events. It cannot wait, since the requests that it would wait for might be waiting for it.
+func (p *permit) meter(limits budget.Limits) *event.Meter {
+	const expansion = 8 // of the largest request
+	return &event.Meter{Grown: func(size int64) error {
+		more := min(size+size/2, p.owner.working.size) - p.memory
+		switch {
+		case size > max(expansion*int64(limits.MaxRequestSize), 16<<20) || size > 2*p.owner.working.size+int64(limits.MaxRequestSize):
+			return fault.TooLarge.New("request_too_large", "the request's events take more than %v once unpacked (--max-request-size, --memory); send it in parts", budget.Size(size))
+		case more <= 0:
+		case !p.owner.working.TryAcquire(more):
+			return errBehind()
+		default:
+			p.memory += more
 		}
-	}
-	if errors.Is(err, io.EOF) && len(b.data) <= int(limit) {
-		return b, nil
-	} else if errors.Is(err, io.EOF) {
-		err = tooLarge
-	}
-	b.release()
-	return nil, unreadable(err)
+		return nil
+	}}
 }
 
-func (b *body) grow(ctx context.Context, size int) error {
-	if err := b.owner.bodies.take(ctx, &b.held, int64(size)); err != nil {
-		return err
-	}
-	if size >= ownFragmentSize {
-		if spare := b.owner.buffers.Get(); cap(*spare) >= size {
-			b.data = append((*spare)[:0], b.data...)
-			return nil
-		}
-		size += size / 32 // so that it also serves the next request of about this size
-	}
-	b.data = append(make([]byte, 0, size), b.data...)
-	return nil
-}
-
-func unreadable(err error) error {
-	if fault.Is(err, fault.Internal) {
-		return fault.Invalid.New("malformed", "the request's body could not be read: %v", err)
-	}
-	return err
+func errBehind() error {
+	return fault.Unavailable.New("busy", "the writer is behind (--memory); try again")
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/varve-db/varve/internal/catalog"
+	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/schema"
 )
@@ -55,7 +56,7 @@ func (t *Transaction) commit(ctx context.Context, receipt *catalog.Receipt, sent
 	}
 	item := &write{snap: t.pinned}
 	if only := parts[0]; len(parts) == 1 && len(only.events) > 0 && len(only.added) == 0 && only.size < ownFragmentSize {
-		item.events, item.declared, only.events = only.events, only.table.Kind() == schema.Declared, nil
+		item.events, item.declared, only.events = [][]*column.Events{only.events}, only.table.Kind() == schema.Declared, nil
 		defer t.w.queue.announce()()
 	}
 	rows, size, signed := 0, 0, map[int64]bool{}

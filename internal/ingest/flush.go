@@ -3,6 +3,7 @@ package ingest
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"runtime"
 
 	"golang.org/x/sync/errgroup"
@@ -25,34 +26,39 @@ const (
 	inlineBurst    = 16 << 20
 )
 
-// A group is the writes to one table that share a commit.
+// A group is the writes that share a commit.
 type group struct {
 	writes  []*write
 	changes []catalog.Change
 	err     error
 }
 
-// A target is a table under one definition.
-type target struct {
-	tenant, name string
-	id, defined  int64
+// targets names a write's tables, and the definitions that it was made for.
+func (w *write) targets() string {
+	key := []byte(w.snap.Tenant)
+	for _, c := range w.changes {
+		key = fmt.Appendf(key, "/%s/%d/%d", c.TableName, c.TableID, c.Defined)
+	}
+	return string(key)
 }
 
-// flush commits writes, all in one transaction. The small ones for a table also share a fragment and a version.
+// flush commits writes, all in one transaction. The small ones for the same tables also share fragments and a version.
 func (w *Writer) flush(writes []*write) {
 	ctx := context.Background() // a flush serves many requests, and belongs to none
 	var groups []*group
-	shared := map[target]*group{}
+	shared := map[string]*group{}
 	for _, item := range writes {
-		first := &item.changes[0]
-		table := target{item.snap.Tenant, first.TableName, first.TableID, first.Defined}
-		if g := shared[table]; g != nil && item.events != nil {
-			g.writes, g.changes[0].Receipts = append(g.writes, item), append(g.changes[0].Receipts, first.Receipts...)
+		targets := item.targets()
+		if g := shared[targets]; g != nil && item.events != nil {
+			g.writes = append(g.writes, item)
+			for i, c := range item.changes {
+				g.changes[i].Receipts = append(g.changes[i].Receipts, c.Receipts...)
+			}
 			continue
 		}
 		groups = append(groups, &group{writes: []*write{item}, changes: item.changes})
 		if item.events != nil {
-			shared[table] = groups[len(groups)-1]
+			shared[targets] = groups[len(groups)-1]
 		}
 	}
 
@@ -60,14 +66,7 @@ func (w *Writer) flush(writes []*write) {
 	preparing.SetLimit(2 * runtime.GOMAXPROCS(0))
 	for _, g := range shared {
 		preparing.Go(func() error {
-			var batches []*column.Events
-			for _, item := range g.writes {
-				batches = append(batches, item.events...)
-			}
-			if !g.writes[0].declared {
-				g.changes[0].Fields = schema.Observe(batches...)
-			}
-			g.changes[0].Add, g.err = w.prepare(ctx, g.writes[0].snap, batches, w.config.InlineSize)
+			g.err = w.fill(ctx, g.changes, g.writes...)
 			return nil
 		})
 	}
@@ -94,6 +93,23 @@ func (w *Writer) flush(writes []*write) {
 			item.outcome = outcome
 		}
 	}
+}
+
+// fill gives changes the fragments for the events of some writes that have the same targets.
+func (w *Writer) fill(ctx context.Context, changes []catalog.Change, writes ...*write) (err error) {
+	for i := range changes {
+		var batches []*column.Events
+		for _, item := range writes {
+			batches = append(batches, item.events[i]...)
+		}
+		if !writes[0].declared {
+			changes[i].Fields = schema.Observe(batches...)
+		}
+		if changes[i].Add, err = w.prepare(ctx, writes[0].snap, batches, w.config.InlineSize); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // prepare encodes events, and stores the fragments that are not to be inline.

@@ -16,8 +16,8 @@ const linger = 5 * time.Millisecond
 type write struct {
 	snap    *catalog.Snapshot
 	changes []catalog.Change
-	// events are for the one change, if they are to share a fragment with those of other requests.
-	events   []*column.Events
+	// events are for each change, if they are to share fragments with those of other requests.
+	events   [][]*column.Events
 	declared bool // whether their table is
 
 	outcome catalog.Outcome

@@ -5,10 +5,8 @@
 package ingest
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"io"
 	"sync"
 	"sync/atomic"
@@ -18,10 +16,10 @@ import (
 
 	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/catalog"
-	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/fragment"
 	"github.com/varve-db/varve/internal/intake"
+	"github.com/varve-db/varve/internal/intake/event"
 	"github.com/varve-db/varve/internal/schema"
 )
 
@@ -76,13 +74,16 @@ func (w *Writer) Waiting() (n int64) {
 	return n
 }
 
-// A Request is some events for one table.
+// A Request is some events for one table, or for those that its protocol names.
 type Request struct {
 	Tenant, Table string
 	Body          io.Reader // as sent, perhaps compressed
 	Size          int64     // of the body; 0 or less if unknown
+	Coding        string    // as in Content-Encoding; gzip and zstd need not be named
 	Options       intake.Options
 	Key           string // makes a retry safe; optional
+	// Decode reads the body, if it is in a shipper's protocol and not in a format.
+	Decode event.Decoder
 }
 
 // A Reply says what became of a request.
@@ -145,54 +146,17 @@ func (w *Writer) attempt(ctx context.Context, req Request, data []byte) (*Reply,
 	}
 	defer snap.Release()
 	tables, err := snap.Tables(ctx)
-	table, _ := catalog.Find(tables, req.Table, 0)
-	if err = cmp.Or(err, w.checkWritable(table)); err != nil {
-		return nil, err
-	} else if table.Kind() == schema.Declared {
-		return w.writeDeclared(ctx, snap, table.Table, req.Options, data, receipt)
-	}
-	release, err := w.admission.work(ctx, data)
 	if err != nil {
 		return nil, err
 	}
-	defer release()
-
-	small := len(data) < ownFragmentSize
-	if small {
-		defer w.queue.announce()()
-	}
-	batch, err := w.parser.Parse(data, req.Options, w.config.Now())
-	if err != nil {
-		return nil, err
-	}
-	defer batch.Release()
-	reply := &Reply{
-		Accepted: len(batch.Times), Malformed: batch.Malformed, Version: snap.Version, Warnings: append([]string{}, batch.Warnings...),
-		Format: batch.Format, TimeField: batch.TimeField, DateOrder: batch.DateOrder,
-	}
-	if reply.Accepted == 0 {
-		return reply, nil
-	}
-	item := &write{snap: snap, changes: []catalog.Change{{TableName: req.Table, Defined: table.Defined}}, events: []*column.Events{&batch.Events}}
-	change := &item.changes[0]
-	if receipt != nil {
-		if receipt.Reply, err = json.Marshal(reply); err != nil {
+	if table, _ := catalog.Find(tables, req.Table, 0); req.Decode == nil {
+		if err := w.checkWritable(table); err != nil {
 			return nil, err
+		} else if table.Kind() == schema.Declared {
+			return w.writeDeclared(ctx, snap, table.Table, req.Options, data, receipt)
 		}
-		change.Receipts = []catalog.Receipt{kept(*receipt, table.Table)}
 	}
-	if !small {
-		if change.Add, err = w.prepare(ctx, snap, item.events, w.config.InlineSize); err != nil {
-			return nil, err
-		}
-		change.Fields, item.events = schema.Observe(item.events...), nil
-	}
-	if reply.Version, err = w.queue.submit(item); err != nil {
-		return nil, err
-	}
-	w.count(req.Tenant, reply.Accepted, len(data))
-	w.Stats.Malformed.Add(int64(reply.Malformed))
-	return reply, nil
+	return w.writeEvents(ctx, snap, tables, req, data, receipt)
 }
 
 // checkWritable refuses rows for a view, or for a table whose compaction is far behind.

@@ -6,10 +6,10 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/intake/event"
 )
 
 // sniffSize is how much of the start of some data says what it is.
@@ -76,20 +76,12 @@ func toUTF8(data []byte, firstLine int) (text []byte, warning string, err error)
 	if utf8.Valid(data) {
 		return data, "", nil
 	}
-	text = make([]byte, 0, len(data)+len(data)/8)
-	for at := 0; at < len(data); {
-		r, size := utf8.DecodeRune(data[at:])
-		if r == utf8.RuneError && size == 1 {
-			if r = charmap.Windows1252.DecodeByte(data[at]); r == utf8.RuneError {
-				r = rune(data[at]) // one of the five bytes that it leaves unassigned
-			}
-			if warning == "" {
-				warning = fmt.Sprintf("line %d: bytes that are not UTF-8 were read as Windows-1252", lineOf(data, at, firstLine))
-			}
-		}
-		text, at = utf8.AppendRune(text, r), at+size
+	text = event.Text(data)
+	at := 0
+	for at < len(data) && data[at] == text[at] {
+		at++
 	}
-	return text, warning, nil
+	return text, fmt.Sprintf("line %d: bytes that are not UTF-8 were read as Windows-1252", lineOf(data, at, firstLine)), nil
 }
 
 // endsLinesWithCR recognises the files of old Macs, which some spreadsheets still write.

@@ -3,10 +3,14 @@ package intake
 import (
 	"bufio"
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"io"
+	"strings"
 
+	"github.com/klauspost/compress/flate"
 	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/varve-db/varve/internal/fault"
@@ -14,6 +18,42 @@ import (
 
 // maxZstdWindow is what zstd --long uses, and bounds the memory that a header can ask for.
 const maxZstdWindow = 128 << 20
+
+// Codings are the compressions that must be named, because their data does not show them.
+type Codings struct {
+	Deflate bool
+	Snappy  bool // one block, inside any other compression
+}
+
+// CodingsOf reads a Content-Encoding.
+func CodingsOf(header string) (c Codings, err error) {
+	for name := range strings.SplitSeq(strings.ToLower(header), ",") {
+		switch name = strings.TrimSpace(name); name {
+		case "", "identity", "gzip", "x-gzip", "zstd":
+		case "deflate":
+			c.Deflate = true
+		case "snappy":
+			c.Snappy = true
+		default:
+			return c, fault.Invalid.New("unsupported_format", "the Content-Encoding %s is not supported; use gzip, zstd, deflate or snappy", fault.Quote(name))
+		}
+	}
+	return c, nil
+}
+
+// Open is Decompress for data that may have these codings. It leaves snappy to the caller, who must have all of it first.
+func (c Codings) Open(r io.Reader) (content io.ReadCloser, compressed bool, err error) {
+	if !c.Deflate {
+		return Decompress(r)
+	}
+	// Some senders mean zlib's format by deflate, as HTTP does, and some the bare stream.
+	buffered := bufio.NewReaderSize(r, sniffSize)
+	if head, _ := buffered.Peek(2); len(head) == 2 && head[0]&0x8f == 8 && binary.BigEndian.Uint16(head)%31 == 0 {
+		unpacked, err := zlib.NewReader(buffered)
+		return unpacking{unpacked, "deflate"}, true, damaged("deflate", err)
+	}
+	return unpacking{flate.NewReader(buffered), "deflate"}, true, nil
+}
 
 // Decompress returns the content of r, which it unpacks if it starts as gzip or zstd does.
 func Decompress(r io.Reader) (content io.ReadCloser, compressed bool, err error) {

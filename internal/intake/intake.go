@@ -2,16 +2,12 @@
 package intake
 
 import (
-	"bytes"
 	"cmp"
 	"net/url"
 	"strconv"
-	"sync"
 	"time"
 
-	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/fault"
-	"github.com/varve-db/varve/internal/intake/csvevents"
 	"github.com/varve-db/varve/internal/intake/event"
 	"github.com/varve-db/varve/internal/moment"
 )
@@ -26,6 +22,8 @@ type Options struct {
 	FirstLine int // the number of the first line, when the data is part of a file
 	// Zone stands in for Timezone, for a caller in this process.
 	Zone *time.Location
+	// Meter, if set, is told of the memory that the events take.
+	Meter *event.Meter
 }
 
 // TimeRules returns what the options say about times.
@@ -81,102 +79,4 @@ func OptionsOf(values url.Values) (o Options, err error) {
 		}
 	}
 	return o, nil
-}
-
-// A Batch is the events of one request.
-type Batch struct {
-	*event.Batch
-	Format    string
-	DateOrder string // if the dates settled it
-
-	builder *event.Builder
-	release func(*event.Builder)
-}
-
-// Release lets the batch's memory be used for another.
-func (b *Batch) Release() { b.release(b.builder) }
-
-// A Parser parses requests. It is safe for concurrent use.
-type Parser struct {
-	Limits budget.Limits
-	// Small requests are many at once, each with little memory, and large ones the reverse.
-	small sync.Pool
-	large budget.Spares[event.Builder]
-}
-
-// Parse reads the events in data, which is not compressed. The batch does not refer to data.
-func (p *Parser) Parse(data []byte, options Options, now time.Time) (*Batch, error) {
-	rules, err := options.TimeRules(now)
-	if err != nil {
-		return nil, err
-	}
-	text, warning, err := toUTF8(data, options.FirstLine)
-	if err != nil {
-		return nil, err
-	}
-	format, err := formatOf(options.Format, text)
-	if err != nil {
-		return nil, err
-	}
-
-	b, release := p.builder(len(text))
-	b.Reset()
-	b.Limits, b.Strict = p.Limits, options.Strict
-	b.LineOf = func(offset int) int { return lineOf(text, offset, options.FirstLine) }
-	defer func() { b.LineOf = nil }()
-	if rules.Field != "" {
-		b.Expect(rules.Field)
-	}
-	if err := format.parse(text, b); err != nil {
-		return nil, err
-	}
-	events, err := b.Finish(rules)
-	if err != nil {
-		return nil, err
-	}
-	batch := &Batch{Batch: events, Format: format.name, builder: b, release: release}
-	if warning != "" {
-		batch.Warnings = append(batch.Warnings, warning)
-	}
-	for name, order := range dateOrders {
-		if order == events.Order {
-			batch.DateOrder = name
-		}
-	}
-	return batch, nil
-}
-
-// ParseRows reads data for a declared table, strictly, and returns the name of its format.
-func (p *Parser) ParseRows(data []byte, options Options, rows event.Rows) (name string, warnings []string, err error) {
-	text, warning, err := toUTF8(data, options.FirstLine)
-	if err != nil {
-		return "", nil, err
-	} else if warning != "" {
-		warnings = append(warnings, warning)
-	}
-	format, err := formatOf(options.Format, text)
-	if err != nil {
-		return "", nil, err
-	}
-	// A file of one column, or of no rows, does not look like CSV. But its header names a column, which a log's first line does not.
-	if options.Format == "" && format.name == "text" && (rows.Find([]byte(event.MessageName)) < 0 || csvevents.Names(text, rows)) {
-		format, _ = formatOf("csv", text)
-	}
-	b := new(event.Builder)
-	b.Reset()
-	b.Limits, b.Strict = p.Limits, true
-	b.LineOf = func(offset int) int { return lineOf(text, offset, options.FirstLine) }
-	return format.name, warnings, format.rows(text, b, rows)
-}
-
-func (p *Parser) builder(size int) (b *event.Builder, release func(*event.Builder)) {
-	if size >= 1<<20 {
-		return p.large.Get(), p.large.Put
-	}
-	b, _ = p.small.Get().(*event.Builder)
-	return cmp.Or(b, new(event.Builder)), func(b *event.Builder) { p.small.Put(b) }
-}
-
-func lineOf(text []byte, offset, firstLine int) int {
-	return max(firstLine, 1) + bytes.Count(text[:offset], []byte("\n"))
 }

@@ -32,6 +32,7 @@ type Field struct {
 	Hint any
 
 	event   int         // the serial number of the last event that had it
+	outer   int         // of the last event that had it before its line was read
 	last    column.Type // the type that it had there
 	loose   bool        // whether it has no columns, and lasts only until the next is looked up
 	unusual bool        // whether its values need more than appending
@@ -48,6 +49,8 @@ type Builder struct {
 	Strict bool
 	// LineOf returns the line that an offset of the input is on.
 	LineOf func(offset int) int
+	// Meter, if set, is told of the memory that the values take.
+	Meter *Meter
 
 	fields      map[string]*Field
 	used        []*Field // in this batch, in order
@@ -56,7 +59,12 @@ type Builder struct {
 	malformed   int
 	warnings    []string
 	badSketches int
+	dropped     int
+	times       []int64 // that SetTime gave, up to the last event that has one
+	unmetered   int
+	position    int // the offset after the last event
 
+	extracting bool
 	serial     int
 	touched    []*Field // in this event
 	looseStart int
@@ -88,7 +96,7 @@ func (b *Builder) Reset() {
 		*b = Builder{fields: map[string]*Field{}, looseNames: map[string]struct{}{}}
 	}
 	b.used, b.offsets, b.loose, b.malformed, b.warnings = b.used[:0], b.offsets[:0], column.Loose{}, 0, nil
-	b.badSketches = 0
+	b.badSketches, b.dropped, b.times, b.unmetered, b.position, b.extracting = 0, 0, b.times[:0], 0, 0, false
 	b.next()
 }
 
@@ -162,6 +170,7 @@ func (b *Builder) AddBytes(f *Field, t column.Type, text []byte) {
 		}
 	}
 	v := b.place(f, t)
+	b.unmetered += len(text)
 	v.Data = column.AppendShort(v.Data, text)
 	v.EndBytes()
 }
@@ -195,10 +204,12 @@ func (b *Builder) addUnusual(f *Field, value column.Value) *Field {
 	}
 	_, isRepeat := b.looseNames[f.Name]
 	switch {
+	case b.extracting && f.outer == b.serial:
+		b.addExtracted(f, value)
 	case isRepeat || f.event == b.serial:
 		b.repeats = append(b.repeats, repeat{f.Name, value.AppendJSON(nil)})
 	case f.loose:
-		b.looseNames[f.Name] = struct{}{}
+		b.looseNames[f.Name], b.unmetered = struct{}{}, b.unmetered+2*valueSize+len(f.Name)+len(value.Bytes)
 		b.loose.Add(uint32(len(b.offsets)), []byte(f.Name), value)
 	default:
 		return f
@@ -216,8 +227,10 @@ func (b *Builder) End(from, to int) error {
 	case len(b.repeats) > 0:
 		b.joinRepeats()
 	}
-	b.offsets = append(b.offsets, uint32(from))
-	b.next()
+	b.offsets, b.position, b.unmetered = append(b.offsets, uint32(from)), to, b.unmetered+valueSize*(len(b.touched)+1)
+	if b.next(); b.unmetered >= meterStep {
+		return b.meter()
+	}
 	return nil
 }
 
@@ -250,7 +263,7 @@ func (b *Builder) joinRepeats() {
 	for i := b.looseStart; i < len(b.loose.Rows); i++ {
 		keep(b.loose.Name(i), b.loose.Value(i))
 	}
-	b.Discard()
+	b.takeBack()
 	for i := range again.Rows {
 		b.Add(b.Field(again.Name(i)), again.Value(i))
 	}
@@ -259,18 +272,28 @@ func (b *Builder) joinRepeats() {
 	}
 }
 
-// Discard takes back the values of the current event.
+// Discard takes back the values and the time of the current event.
 func (b *Builder) Discard() {
+	b.takeBack()
+	b.times = b.times[:min(len(b.times), b.Rows())]
+}
+
+func (b *Builder) takeBack() {
 	for _, f := range b.touched {
-		c := f.columns[f.last]
-		c.Rows = c.Rows[:len(c.Rows)-1]
-		c.Values.Truncate(len(c.Rows))
+		f.pop()
 	}
 	b.loose.Truncate(b.looseStart)
 	b.next()
 }
 
-// Malformed replaces the current event with one that holds its unreadable text, found at an offset of the input.
+// pop takes back the value that the current event has in a field.
+func (f *Field) pop() {
+	c := f.columns[f.last]
+	c.Rows, f.event, f.outer = c.Rows[:len(c.Rows)-1], 0, 0
+	c.Values.Truncate(len(c.Rows))
+}
+
+// Malformed replaces the current event's values with its unreadable text, found at an offset of the input.
 func (b *Builder) Malformed(text []byte, offset int, cause string) error {
 	if b.Strict {
 		return fault.Invalid.New("malformed", "line %d: %s", b.LineOf(offset), cause)
@@ -278,7 +301,7 @@ func (b *Builder) Malformed(text []byte, offset int, cause string) error {
 	if b.malformed++; b.malformed <= maxWarnings {
 		b.Warn("line %d was kept as text: %s", b.LineOf(offset), cause)
 	}
-	b.Discard()
+	b.takeBack()
 	b.Add(b.Field([]byte(MessageName)), column.Value{Type: column.Text, Bytes: text})
 	b.Add(b.Field([]byte(ErrorName)), column.TextValue(cause))
 	return b.End(offset, offset+len(text))

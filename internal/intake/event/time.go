@@ -45,6 +45,7 @@ type TimeRules struct {
 type Batch struct {
 	column.Events
 	Malformed int
+	Dropped   int
 	Warnings  []string
 	TimeField string       // the one that gave most events their time, or "" for the clock
 	Order     moment.Order // of day and month, if the dates settled it
@@ -55,7 +56,7 @@ func (b *Builder) Expect(name string) { b.Field([]byte(name)) }
 
 // Finish gives each event its time. The batch shares the Builder's memory until Reset.
 func (b *Builder) Finish(rules TimeRules) (*Batch, error) {
-	t := &timer{Builder: b, parser: rules.Parser, batch: &Batch{Malformed: b.malformed}, left: b.Rows()}
+	t := &timer{Builder: b, parser: rules.Parser, batch: &Batch{Malformed: b.malformed, Dropped: b.dropped}, left: b.Rows()}
 	t.batch.Times = make([]int64, b.Rows())
 	column.Fill(t.batch.Times, noTime)
 	if b.malformed > maxWarnings {
@@ -64,14 +65,22 @@ func (b *Builder) Finish(rules TimeRules) (*Batch, error) {
 	if b.badSketches > maxWarnings {
 		b.Warn("%d more sketches were kept as JSON", b.badSketches-maxWarnings)
 	}
-	most := 0
-	for _, f := range t.sources(rules.Field) {
-		before := t.left
-		if err := t.take(f); err != nil {
+	sources := t.sources(rules.Field)
+	if len(sources) > 0 && sources[0].Name == rules.Field {
+		if err := t.take(sources[0]); err != nil {
 			return nil, err
 		}
-		if before-t.left > most {
-			most, t.batch.TimeField = before-t.left, f.Name
+		t.credit(rules.Field)
+		sources = sources[1:]
+	}
+	t.takeGiven()
+	t.credit(column.TimeName)
+	for _, f := range sources {
+		if t.left > 0 || f.Name == column.TimeName {
+			if err := t.take(f); err != nil {
+				return nil, err
+			}
+			t.credit(f.Name)
 		}
 	}
 	if named := b.fields[rules.Field]; rules.Field != "" && b.Rows() > b.malformed && (named == nil || named.count() == 0) {
@@ -97,8 +106,35 @@ type timer struct {
 	parser moment.Parser
 	batch  *Batch
 	left   int // events without a time
-	unread int
-	kept   column.Loose // what goes under BadTimeName
+	// credited is how many events have had their source counted, and most how many the best source gave a time.
+	credited, most int
+	unread         int
+	kept           column.Loose // what goes under BadTimeName
+}
+
+// SetTime gives the current event its time. Only a field that the sender names comes before it.
+func (b *Builder) SetTime(nanos int64) {
+	for len(b.times) <= b.Rows() {
+		b.times = append(b.times, noTime)
+	}
+	b.times[b.Rows()] = nanos
+}
+
+func (t *timer) takeGiven() {
+	for row, time := range t.times[:min(len(t.times), t.Rows())] {
+		if time != noTime && t.batch.Times[row] == noTime {
+			t.batch.Times[row] = time
+			t.left--
+		}
+	}
+}
+
+// credit notes the source of the times that were found since it was last called.
+func (t *timer) credit(source string) {
+	n := t.Rows() - t.left - t.credited
+	if t.credited += n; n > t.most {
+		t.most, t.batch.TimeField = n, source
+	}
 }
 
 func (f *Field) count() int {
@@ -137,7 +173,7 @@ func (t *timer) sources(named string) []*Field {
 		}
 		return cmp.Compare(rank(a), rank(b))
 	})
-	if len(known) > 0 || named != "" {
+	if len(known) > 0 || named != "" || len(t.times) > 0 {
 		return known
 	}
 	for _, f := range t.used {

@@ -20,6 +20,8 @@ type parser struct {
 	text []byte
 	root *key
 	rows event.Rows // in place of root, for a declared table
+	// embedded says that the text is not the input, but something found in it.
+	embedded bool
 
 	path    []byte // the names of the objects that are open, each with its dot
 	scratch []byte
@@ -33,8 +35,18 @@ type parser struct {
 // Parse reads UTF-8 text. A line that cannot be read is kept as a malformed event, but in an array
 // there is no telling where the next event starts, so bad syntax there is an error.
 func Parse(text []byte, b *event.Builder) error {
-	// The guess at an event's first key hangs from a field that holds no values.
-	return (&parser{b: b, text: text, root: keyOf(b.Field([]byte{0xff}))}).events()
+	return (&parser{b: b, text: text, root: rootOf(b)}).events()
+}
+
+// rootOf returns where the guess at an event's first key hangs: from a field that holds no values.
+func rootOf(b *event.Builder) *key { return keyOf(b.Named("\xff")) }
+
+// where returns the offset in the input to blame for an offset of the text.
+func (p *parser) where(at int) int {
+	if p.embedded {
+		return p.b.Position()
+	}
+	return at
 }
 
 func (p *parser) events() error {
@@ -239,7 +251,7 @@ func (p *parser) key(at int, parent *key, prefix int) *key {
 		return nil
 	}
 	p.path = append(p.path[:prefix], name...)
-	if p.refusal = p.b.CheckName(p.path, at); p.refusal != nil {
+	if p.refusal = p.b.CheckName(p.path, p.where(at)); p.refusal != nil {
 		return nil
 	}
 	f := p.b.Field(p.path)

@@ -23,7 +23,7 @@ func (p *parser) sketch(open int, f *event.Field, depth int) int {
 		return 0
 	}
 	p.scratch = appendCompact(p.scratch[:0], p.text[open:end+1])
-	if p.refusal = p.b.AddSketch(f, p.scratch, open); p.refusal != nil {
+	if p.refusal = p.b.AddSketch(f, p.scratch, p.where(open)); p.refusal != nil {
 		return -1
 	}
 	return end + 1

@@ -35,7 +35,7 @@ func (p *parser) fail(at int, expected string) int {
 }
 
 func (p *parser) tooDeep(at int) int {
-	p.refusal = fault.Invalid.New("too_deep", "line %d: an event nests more than %d levels deep (--max-nesting)", p.b.LineOf(at), p.b.Limits.MaxNesting)
+	p.refusal = fault.Invalid.New("too_deep", "line %d: an event nests more than %d levels deep (--max-nesting)", p.b.LineOf(p.where(at)), p.b.Limits.MaxNesting)
 	return -1
 }
 

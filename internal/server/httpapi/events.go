@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"fmt"
 	"mime"
 	"net/http"
@@ -11,6 +12,7 @@ import (
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/ingest"
 	"github.com/varve-db/varve/internal/intake"
+	"github.com/varve-db/varve/internal/intake/event"
 )
 
 // ReplayedHeader marks the reply to a write whose key had been used, so that nothing was stored.
@@ -31,14 +33,9 @@ func (a *API) events(w http.ResponseWriter, r *http.Request) error {
 	if contentType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); options.Format == "" {
 		options.Format = formatsByType[contentType]
 	}
-	switch coding := strings.ToLower(r.Header.Get("Content-Encoding")); coding {
-	case "", "identity", "gzip", "x-gzip", "zstd":
-	default:
-		return fault.Invalid.New("unsupported_format", "the Content-Encoding %s is not supported; use gzip or zstd", fault.Quote(coding))
-	}
 	reply, err := a.Writer.Write(r.Context(), ingest.Request{
 		Tenant: tenantOf(r), Table: r.PathValue("table"), Body: bodyOf(w, r), Size: r.ContentLength,
-		Options: options, Key: r.Header.Get("Idempotency-Key"),
+		Coding: r.Header.Get("Content-Encoding"), Options: options, Key: r.Header.Get("Idempotency-Key"),
 	})
 	if err != nil {
 		return err
@@ -47,6 +44,17 @@ func (a *API) events(w http.ResponseWriter, r *http.Request) error {
 		w.Header().Set(ReplayedHeader, "true")
 	}
 	return sendJSON(w, reply)
+}
+
+// TableHeader names the table for a shipper's events, in place of its protocol's own.
+const TableHeader = "X-Varve-Table"
+
+// receive stores the events of a request in a shipper's protocol. The sender may name another table.
+func (a *API) receive(w http.ResponseWriter, r *http.Request, table, coding string, decode event.Decoder) (*ingest.Reply, error) {
+	return a.Writer.Write(r.Context(), ingest.Request{
+		Tenant: tenantOf(r), Table: cmp.Or(r.Header.Get(TableHeader), r.URL.Query().Get("table"), table),
+		Body: bodyOf(w, r), Size: r.ContentLength, Coding: coding, Decode: decode,
+	})
 }
 
 // Loads is the reply that says how often the load of a file into a table has been begun.

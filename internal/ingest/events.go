@@ -1,0 +1,80 @@
+package ingest
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+
+	"github.com/varve-db/varve/internal/catalog"
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/intake"
+	"github.com/varve-db/varve/internal/schema"
+)
+
+// writeEvents parses a request for event tables, and commits it.
+func (w *Writer) writeEvents(ctx context.Context, snap *catalog.Snapshot, tables []catalog.Table, req Request, data []byte, receipt *catalog.Receipt) (*Reply, error) {
+	permit, err := w.admission.work(ctx, data)
+	if err != nil {
+		return nil, err
+	}
+	defer permit.release()
+	small := len(data) < ownFragmentSize
+	if small {
+		defer w.queue.announce()()
+	}
+	req.Options.Meter = permit.meter(w.config.Limits)
+	batches, err := w.parse(req, data)
+	if err != nil {
+		return nil, err
+	}
+	reply, item := &Reply{Version: snap.Version, Warnings: []string{}}, &write{snap: snap}
+	for _, batch := range batches {
+		defer batch.Release()
+		if reply.add(batch); len(batch.Times) == 0 {
+			continue
+		}
+		name := cmp.Or(batch.Table, req.Table)
+		table, _ := catalog.Find(tables, name, 0)
+		if err := w.checkWritable(table); err != nil {
+			return nil, err
+		} else if table.Kind() == schema.Declared {
+			return nil, fault.Invalid.New("wrong_object_type", "%s has declared columns, and a shipper's protocol needs an event table; send its rows to /api/v1/tables/%[1]s/events", name)
+		}
+		item.changes, item.events = append(item.changes, catalog.Change{TableName: name, Defined: table.Defined}), append(item.events, []*column.Events{&batch.Events})
+	}
+	if reply.Accepted == 0 {
+		return reply, nil
+	}
+	if receipt != nil {
+		if receipt.Reply, err = json.Marshal(reply); err != nil {
+			return nil, err
+		}
+		item.changes[0].Receipts = []catalog.Receipt{kept(*receipt, schema.Table{})}
+	}
+	if !small {
+		if err := w.fill(ctx, item.changes, item); err != nil {
+			return nil, err
+		}
+		item.events = nil
+	}
+	if reply.Version, err = w.queue.submit(item); err != nil {
+		return nil, err
+	}
+	w.count(req.Tenant, reply.Accepted, len(data))
+	w.Stats.Malformed.Add(int64(reply.Malformed))
+	return reply, nil
+}
+
+func (w *Writer) parse(req Request, data []byte) ([]*intake.Batch, error) {
+	if req.Decode != nil {
+		return w.parser.Decode(data, req.Decode, req.Table, req.Options, w.config.Now())
+	}
+	batch, err := w.parser.Parse(data, req.Options, w.config.Now())
+	return []*intake.Batch{batch}, err
+}
+
+func (r *Reply) add(batch *intake.Batch) {
+	r.Accepted, r.Malformed, r.Dropped = r.Accepted+len(batch.Times), r.Malformed+batch.Malformed, r.Dropped+batch.Dropped
+	r.Warnings, r.Format, r.TimeField, r.DateOrder = append(r.Warnings, batch.Warnings...), batch.Format, batch.TimeField, batch.DateOrder
+}

@@ -1,0 +1,125 @@
+// Package logfmt reads lines of the form name=value name="a value".
+package logfmt
+
+import (
+	"bytes"
+	"strconv"
+	"unicode/utf8"
+
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/intake/event"
+)
+
+// A pair is a name and its value as they are written. A word without = has a nil value.
+type pair struct{ name, value []byte }
+
+var endsName = func() (ends [256]bool) {
+	for c := range ends {
+		ends[c] = c <= ' ' || bytes.IndexByte([]byte(`="'{},;<>?&`), byte(c)) >= 0
+	}
+	return ends
+}()
+
+func isBlank(c byte) bool { return c == ' ' || c == '\t' || c == '\r' || c == '\n' }
+
+// next reads the pair that a line starts with, and returns what follows the blanks after it.
+func next(line []byte) (p pair, rest []byte, ok bool) {
+	at := 0
+	for at < len(line) && !endsName[line[at]] {
+		at++
+	}
+	if p.name = line[:at]; at < len(line) && line[at] == '=' {
+		at++
+		start := at
+		if at < len(line) && line[at] == '"' {
+			for at++; at < len(line) && line[at] != '"'; at++ {
+				at += int(column.Bit(line[at] == '\\'))
+			}
+			if at++; at > len(line) {
+				return p, nil, false
+			}
+		} else {
+			for at < len(line) && !isBlank(line[at]) {
+				at++
+			}
+		}
+		p.value = line[start:at]
+	}
+	ok = len(p.name) > 0 && (at == len(line) || isBlank(line[at]))
+	for at < len(line) && isBlank(line[at]) {
+		at++
+	}
+	return p, line[at:], ok
+}
+
+// Is reports whether a line is logfmt and not prose: it starts with a pair, has another, and few of its words lack a value.
+func Is(line []byte) bool {
+	pairs, words := 0, 0
+	for line = bytes.TrimSpace(line); len(line) > 0; {
+		p, rest, ok := next(line)
+		switch line = rest; {
+		case !ok || p.value == nil && pairs == 0:
+			return false
+		case p.value == nil:
+			words++
+		default:
+			pairs++
+		}
+	}
+	return pairs >= 2 && 4*words <= pairs
+}
+
+// A Reader adds the pairs of lines to a builder's events.
+type Reader struct {
+	b       *event.Builder
+	scratch []byte
+}
+
+// NewReader returns a Reader for one batch.
+func NewReader(b *event.Builder) *Reader { return &Reader{b: b} }
+
+// Line adds the pairs of a line to the current event. A quoted value is text, and a name without a value is true.
+// If the line is something else, or passes a limit, which is an error, it adds nothing.
+func (r *Reader) Line(line []byte) (ok bool, err error) {
+	mark := r.b.Mark()
+	for line = bytes.TrimSpace(line); len(line) > 0; {
+		var p pair
+		if p, line, ok = next(line); ok {
+			err = r.b.CheckName(p.name, r.b.Position())
+		}
+		if !ok || err != nil {
+			r.b.Rewind(mark)
+			return false, err
+		}
+		if value := r.value(p.value); !value.IsNull() {
+			r.b.Add(r.b.Field(p.name), value)
+		}
+	}
+	return ok, nil
+}
+
+func (r *Reader) value(text []byte) column.Value {
+	switch {
+	case text == nil:
+		return column.BoolValue(true)
+	case len(text) == 0 || text[0] != '"':
+		return event.Cell(text)
+	}
+	if text = text[1 : len(text)-1]; bytes.IndexByte(text, '\\') < 0 {
+		return column.Value{Type: column.Text, Bytes: text}
+	}
+	r.scratch = r.scratch[:0]
+	for rest := column.View(text); rest != ""; {
+		c, wide, tail, err := strconv.UnquoteChar(rest, '"')
+		switch {
+		case err != nil: // a backslash that escapes nothing, as in a path on Windows
+			r.scratch, tail = append(r.scratch, rest[0]), rest[1:]
+		case wide:
+			r.scratch = utf8.AppendRune(r.scratch, c)
+		default:
+			r.scratch = append(r.scratch, byte(c))
+		}
+		rest = tail
+	}
+	return column.Value{Type: column.Text, Bytes: event.Text(r.scratch)}
+}

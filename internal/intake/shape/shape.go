@@ -1,0 +1,116 @@
+// Package shape gives the logs of every shipper and log format the same fields.
+package shape
+
+import (
+	"bytes"
+
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/intake/event"
+	"github.com/varve-db/varve/internal/intake/jsonevents"
+	"github.com/varve-db/varve/internal/intake/logfmt"
+)
+
+// otherNames are where senders put the shared fields, best first.
+var otherNames = [...]struct {
+	name   string
+	others []string
+}{
+	{"level", []string{"log.level", "severity", "severity_text", "lvl", "loglevel", "levelname", "detected_level"}},
+	{"service", []string{"service.name", "service_name"}},
+	{"host", []string{"host.name", "hostname"}},
+	{"trace_id", []string{"trace.id", "traceID", "traceId", "traceid"}},
+	{"span_id", []string{"span.id", "spanID", "spanId", "spanid"}},
+}
+
+// A Log adds to the current event of a builder. It lasts for one batch.
+type Log struct {
+	Message, Level, Service, Host, TraceID, SpanID *event.Field
+
+	b        *event.Builder
+	json     *jsonevents.Reader
+	pairs    *logfmt.Reader
+	log, msg *event.Field
+	// sources lists each shared field, followed by the fields that it can be filled from.
+	sources [len(otherNames)][]*event.Field
+	line    []byte
+}
+
+// New returns a Log for a builder.
+func New(b *event.Builder) *Log {
+	l := &Log{
+		Message: b.Named(event.MessageName), Level: b.Named("level"), Service: b.Named("service"), Host: b.Named("host"),
+		TraceID: b.Named("trace_id"), SpanID: b.Named("span_id"),
+		b: b, json: jsonevents.NewReader(b), pairs: logfmt.NewReader(b), log: b.Named("log"), msg: b.Named("msg"),
+	}
+	for i, shared := range otherNames {
+		l.sources[i] = append(make([]*event.Field, 0, 1+len(shared.others)), b.Named(shared.name))
+		for _, name := range shared.others {
+			l.sources[i] = append(l.sources[i], b.Named(name))
+		}
+	}
+	return l
+}
+
+// Line gives the event its text, in UTF-8, after all else that the protocol says of it. A line that is JSON or logfmt
+// also gives its fields. It stays whole as the message, unless it has a message of its own.
+func (l *Log) Line(line []byte) error {
+	if label := l.b.Get(l.Message); !label.IsNull() { // the text has the better claim to the name
+		if label.Bytes = bytes.Clone(label.Bytes); l.b.Remove(l.Message) && !bytes.Equal(label.Bytes, line) {
+			l.b.Add(l.b.Named("_"+event.MessageName), label)
+		}
+	}
+	l.extract(line)
+	if !l.b.Has(l.Message) {
+		l.b.AddBytes(l.Message, column.Text, line)
+	}
+	return nil
+}
+
+// extract adds the fields of a line. One that passes a limit is still a good line, and only gives none.
+func (l *Log) extract(line []byte) {
+	if line = bytes.TrimSpace(line); isObject(line) {
+		l.b.BeginExtracting()
+		_, _ = l.json.Object(line)
+	} else if logfmt.Is(line) {
+		l.b.BeginExtracting()
+		_, _ = l.pairs.Line(line)
+	}
+	l.b.EndExtracting()
+}
+
+func isObject(line []byte) bool { return len(line) > 2 && line[0] == '{' && line[len(line)-1] == '}' }
+
+// Object adds a document's members, and then treats its text as Line does. That is its message; or else
+// its log, which moves there; or else its msg. If the document is not a JSON object, it adds nothing.
+func (l *Log) Object(json []byte) (ok bool, err error) {
+	if ok, err = l.json.Object(json); !ok {
+		return false, err
+	}
+	for _, f := range [...]*event.Field{l.Message, l.log} {
+		text := l.b.Get(f)
+		if line := bytes.TrimSpace(text.Bytes); f == l.Message && !text.IsNull() && (text.Type != column.Text || !isObject(line) && !logfmt.Is(line)) {
+			return true, nil
+		}
+		if l.line = append(l.line[:0], text.Bytes...); text.Type == column.Text && l.b.Remove(f) {
+			return true, l.Line(l.line)
+		}
+	}
+	l.b.Fill(l.Message, l.b.Get(l.msg))
+	return true, nil
+}
+
+// Finish fills the shared fields that the event lacks from their other names.
+func (l *Log) Finish() {
+	for _, fields := range l.sources {
+		for i := 1; i < len(fields) && !l.b.Has(fields[0]); i++ {
+			if l.b.Has(fields[i]) {
+				l.b.Fill(fields[0], l.b.Get(fields[i]))
+			}
+		}
+	}
+}
+
+var severityNames = [...]string{"emergency", "alert", "critical", "error", "warning", "notice", "info", "debug"}
+
+// SeverityName returns the level for one of syslog's severities, or for a priority.
+func SeverityName(severity int) string { return severityNames[severity&7] }
