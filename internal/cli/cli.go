@@ -55,7 +55,7 @@ func isTerminal(stream any) bool {
 func hideSettings(parser *kong.Kong) error {
 	for _, command := range parser.Model.Children {
 		for _, flag := range command.Flags {
-			flag.Hidden = flag.Group != nil && command.Name != "serve"
+			flag.Hidden = flag.Group != nil && flag.Group.Key != "Files" && command.Name != "serve"
 		}
 	}
 	return nil

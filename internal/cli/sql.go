@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -24,38 +25,46 @@ import (
 )
 
 type sqlCommand struct {
-	Query     string   `arg:"" optional:"" help:"Statements to run. Without them, or with -, they are read from standard input, or by a shell on a terminal."`
-	Format    string   `default:"table" enum:"table,expanded,csv,json,ndjson" help:"Form of the result: table, expanded, csv, json or ndjson."`
-	Param     []string `sep:"none" placeholder:"VALUE" help:"Value for $1; repeat it for $2 and so on."`
-	AtVersion *int64   `placeholder:"N" help:"Read this earlier version."`
-	History   string   `placeholder:"FILE" help:"Where the shell keeps what is typed, or off (default: ~/.varve_history)."`
-	Target    target   `embed:""`
+	Query     string       `arg:"" optional:"" help:"Statements to run. Without them, or with -, they are read from standard input, or by a shell on a terminal."`
+	More      []string     `arg:"" optional:"" name:"file" help:"More files for --file, as a shell spreads a glob."`
+	Format    string       `default:"table" enum:"table,expanded,csv,json,ndjson" help:"Form of the result: table, expanded, csv, json or ndjson."`
+	Param     []string     `sep:"none" placeholder:"VALUE" help:"Value for $1; repeat it for $2 and so on."`
+	AtVersion *int64       `placeholder:"N" help:"Read this earlier version."`
+	History   string       `placeholder:"FILE" help:"Where the shell keeps what is typed, or off (default: ~/.varve_history)."`
+	Target    target       `embed:""`
+	Files     queriedFiles `embed:"" group:"Files"`
 
 	untimed bool
 }
 
-func (c *sqlCommand) Validate(parsed *kong.Context) error { return c.Target.settle(parsed) }
+func (c *sqlCommand) Validate(parsed *kong.Context) error {
+	return cmp.Or(c.settleFiles(parsed), c.Target.settle(parsed))
+}
 
 func (c *sqlCommand) Run(ctx context.Context, streams Streams) error {
-	text, typed := c.Query, c.Query == "" || c.Query == "-"
-	interactive := typed && isTerminal(streams.In) && isTerminal(streams.Out)
-	if typed && !interactive {
+	text, piped := c.Query, c.Query == "" || c.Query == "-"
+	interactive := piped && isTerminal(streams.In) && isTerminal(streams.Out)
+	if piped && !interactive {
 		all, err := io.ReadAll(interruptible(ctx, streams.In))
 		if text = string(all); err != nil {
 			return err
 		}
+	}
+	work := func(server *client.Client, _ *node.Node) error {
+		if interactive {
+			return c.shell(ctx, server, streams)
+		}
+		return c.run(ctx, server, "", text, streams)
+	}
+	if len(c.Files.File) > 0 {
+		return c.useFiles(ctx, streams, work)
 	}
 	statements, _ := sql.Outline(text)
 	creates := slices.ContainsFunc(statements, func(tokens []string) bool { return strings.EqualFold(tokens[0], "create") })
 	if err := checkFolder(c.Target.Data); err != nil && !creates {
 		return err
 	}
-	return c.Target.use(ctx, streams, func(server *client.Client, _ *node.Node) error {
-		if interactive {
-			return c.shell(ctx, server, streams)
-		}
-		return c.run(ctx, server, "", text, streams)
-	})
+	return c.Target.use(ctx, streams, work)
 }
 
 // run runs some text, after statements that the user has not just typed.

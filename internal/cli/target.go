@@ -29,18 +29,20 @@ type target struct {
 
 // settle checks the flags, and lets --url on the command line win over a folder that a variable or the file names.
 func (t *target) settle(parsed *kong.Context) error {
-	typed := func(name string) bool {
-		return slices.ContainsFunc(parsed.Path, func(p *kong.Path) bool { return p.Flag != nil && p.Flag.Name == name && !p.Resolved })
-	}
-	if typed("url") && typed("data") && t.Data != "" {
+	if typed(parsed, "url") && typed(parsed, "data") && t.Data != "" {
 		return errors.New("give --url or --data, not both")
-	} else if typed("url") {
+	} else if typed(parsed, "url") {
 		t.Data = ""
 	}
 	if u, err := url.Parse(t.URL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return fmt.Errorf("--url takes an address such as http://%s", defaultAddress)
 	}
 	return t.Validate()
+}
+
+// typed reports whether a flag was on the command line.
+func typed(parsed *kong.Context, name string) bool {
+	return slices.ContainsFunc(parsed.Path, func(p *kong.Path) bool { return p.Flag != nil && p.Flag.Name == name && !p.Resolved })
 }
 
 func quietLog(streams Streams) *slog.Logger {

@@ -94,9 +94,8 @@ func (c *Client) Send(ctx context.Context, table string, data []byte, options in
 	return result, c.decode(ctx, reply, result)
 }
 
-// Runs returns how often the load of a file into a table has been begun.
-func (c *Client) Runs(ctx context.Context, table, file string) (int, error) {
-	var loads httpapi.Loads
-	err := c.get(ctx, "tables/"+url.PathEscape(table)+"/loads/"+url.PathEscape(file), &loads)
-	return loads.Runs, err
+// Loads says how often the load of a file into a table has been begun.
+func (c *Client) Loads(ctx context.Context, table, file string) (loads httpapi.Loads, err error) {
+	err = c.get(ctx, "tables/"+url.PathEscape(table)+"/loads/"+url.PathEscape(file), &loads)
+	return loads, err
 }

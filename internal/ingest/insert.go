@@ -109,7 +109,7 @@ func (e *eventRows) flush() error {
 		}
 		return message
 	}
-	batch, err := e.tx.w.parser.Parse(e.text, intake.Options{Format: "json", Strict: true, FirstLine: e.flushed + 1, Zone: e.Zone}, e.Now)
+	batch, err := e.tx.w.parser.Parse(e.text, intake.Options{Format: "ndjson", Strict: true, FirstLine: e.flushed + 1, Zone: e.Zone}, e.Now)
 	if err != nil {
 		problem := fault.From(err)
 		problem.Message = asRow(problem.Message)

@@ -62,10 +62,10 @@ func Decompress(r io.Reader) (content io.ReadCloser, compressed bool, err error)
 	switch {
 	case err != nil && !errors.Is(err, io.EOF):
 		return nil, false, err
-	case bytes.HasPrefix(head, []byte("\x1f\x8b")):
+	case isGzip(head):
 		unpacked, err := gzip.NewReader(buffered)
 		return unpacking{unpacked, "gzip"}, true, damaged("gzip", err)
-	case bytes.Equal(head, []byte("\x28\xb5\x2f\xfd")), bytes.HasSuffix(head, []byte("\x2a\x4d\x18")):
+	case isCompressed(head):
 		unpacked, err := zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow), zstd.WithDecoderLowmem(true))
 		if err != nil {
 			return nil, true, err
@@ -73,6 +73,13 @@ func Decompress(r io.Reader) (content io.ReadCloser, compressed bool, err error)
 		return unpacking{unpacked.IOReadCloser(), "zstd"}, true, nil
 	}
 	return io.NopCloser(buffered), false, nil
+}
+
+func isGzip(head []byte) bool { return bytes.HasPrefix(head, []byte("\x1f\x8b")) }
+
+func isCompressed(head []byte) bool {
+	const zstdFrame, skippableFrame = "\x28\xb5\x2f\xfd", "\x2a\x4d\x18"
+	return isGzip(head) || len(head) >= 4 && (string(head[:4]) == zstdFrame || head[0]>>4 == 5 && string(head[1:4]) == skippableFrame)
 }
 
 type unpacking struct {

@@ -18,6 +18,7 @@ type Options struct {
 	TimeField string
 	Timezone  string
 	DateOrder string // dmy or mdy
+	Records   string // the array of events in a JSON wrapper, or NoRecords
 	Strict    bool
 	FirstLine int // the number of the first line, when the data is part of a file
 	// Zone stands in for Timezone, for a caller in this process.
@@ -45,7 +46,7 @@ var dateOrders = map[string]moment.Order{"": moment.UnknownOrder, "dmy": moment.
 func (o Options) Values() url.Values {
 	values := url.Values{}
 	for name, value := range map[string]string{
-		"format": o.Format, "time_field": o.TimeField, "timezone": o.Timezone, "date_order": o.DateOrder,
+		"format": o.Format, "time_field": o.TimeField, "timezone": o.Timezone, "date_order": o.DateOrder, "records": o.Records,
 		"strict": strconv.FormatBool(o.Strict), "first_line": strconv.Itoa(o.FirstLine),
 	} {
 		if value != "" && (name != "strict" || o.Strict) && (name != "first_line" || o.FirstLine > 1) {
@@ -67,12 +68,14 @@ func OptionsOf(values url.Values) (o Options, err error) {
 			o.Timezone = value
 		case "date_order":
 			o.DateOrder = value
+		case "records":
+			o.Records = value
 		case "strict":
 			o.Strict, err = strconv.ParseBool(cmp.Or(value, "true"))
 		case "first_line":
 			o.FirstLine, err = strconv.Atoi(value)
 		default:
-			return o, fault.Invalid.New("invalid_option", "no option %s; there are format, time_field, timezone, date_order, strict and first_line", fault.Quote(name))
+			return o, fault.Invalid.New("invalid_option", "no option %s; there are format, time_field, timezone, date_order, records, strict and first_line", fault.Quote(name))
 		}
 		if err != nil {
 			return o, fault.Invalid.New("invalid_option", "%s cannot be %s", name, fault.Quote(values.Get(name)))

@@ -61,6 +61,8 @@ func TestPartsGiveTheEventsOfTheWhole(t *testing.T) {
 		"arrays":           repeat(`[{"n":%d},{}]`, "\n"),
 		"indented":         repeat(indented, "\n"),
 		"indented array":   "[\n" + repeat(indented, ",\n") + "\n]",
+		"wrapper":          `{"type":"FeatureCollection",` + "\n" + `"features": [` + repeat(indented, ",\n") + "]}",
+		"wrappers":         repeat(`{"Records":[{"n":%d,"s":"]}\\"},{}]}`, ""),
 		"CSV":              "\ufeffn,s\n" + rows + "\n7\n\n" + rows + "\n8,\"open\n9,z\n",
 		"CSV with a title": "Report\n\nn;s\r\n" + repeat("%d;a,b,c", "\r\n"),
 		"old Mac":          "n,s\r" + repeat("%d,x", "\r"),
@@ -70,13 +72,13 @@ func TestPartsGiveTheEventsOfTheWhole(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			wantEvents, wantWarnings := read(t, []byte(text), intake.Options{})
 			for size := 1; size <= len(text); size += 1 + size/16 {
-				splitter, err := intake.NewSplitter(iotest.HalfReader(strings.NewReader(text)), "", size)
+				splitter, err := intake.NewSplitter(iotest.HalfReader(strings.NewReader(text)), intake.Options{}, size)
 				var events, warnings []string
 				parts := 0
 				for ; err == nil; parts++ {
 					var part intake.Part
 					if part, err = splitter.Next(); err == nil {
-						e, w := read(t, part.Data, intake.Options{Format: part.Format, FirstLine: part.FirstLine})
+						e, w := read(t, part.Data, intake.Options{Format: part.Format, Records: intake.NoRecords, FirstLine: part.FirstLine})
 						events, warnings = append(events, e...), append(warnings, w...)
 					}
 				}
@@ -103,7 +105,7 @@ func TestSplitterRefusesBinaryFiles(t *testing.T) {
 		t.Fatal(err)
 	}
 	for want, data := range map[string]string{"zip": "PK\x03\x04...", "tar": archive.String()} {
-		if _, err := intake.NewSplitter(strings.NewReader(data), "", 100); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := intake.NewSplitter(strings.NewReader(data), intake.Options{}, 100); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want a refusal of %s", err, want)
 		}
 	}

@@ -47,6 +47,10 @@ func (p *Parser) Parse(data []byte, options Options, now time.Time) (*Batch, err
 	if err != nil {
 		return nil, err
 	}
+	text, warnings, err := unwrapped(format, text, options)
+	if err != nil {
+		return nil, err
+	}
 
 	b, release := p.builder(len(text))
 	b.Reset()
@@ -64,7 +68,7 @@ func (p *Parser) Parse(data []byte, options Options, now time.Time) (*Batch, err
 		return nil, err
 	}
 	batch := &Batch{Batch: events, Format: format.name, builder: b, release: release}
-	if warning != "" {
+	if batch.Warnings = append(batch.Warnings, warnings...); warning != "" {
 		batch.Warnings = append(batch.Warnings, warning)
 	}
 	for name, order := range dateOrders {
@@ -90,6 +94,13 @@ func (p *Parser) ParseRows(data []byte, options Options, rows event.Rows) (name 
 	// A file of one column, or of no rows, does not look like CSV. But its header names a column, which a log's first line does not.
 	if options.Format == "" && format.name == "text" && (rows.Find([]byte(event.MessageName)) < 0 || csvevents.Names(text, rows)) {
 		format, _ = formatOf("csv", text)
+	}
+	if name := recordsOf(format, text, options, false); name != "" && (options.Records != "" || rows.Find([]byte(name)) < 0) {
+		var left []string
+		if text, left, err = unwrapped(format, text, options); err != nil {
+			return "", nil, err
+		}
+		warnings = append(warnings, left...)
 	}
 	b := new(event.Builder)
 	b.Reset()

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/intake/jsonevents"
 )
 
 // maxPartSize ends the search for a place to cut. It is far above any limit on an event.
@@ -19,6 +20,10 @@ const headSize = 256 << 10
 // A Splitter cuts a stream of any size into parts that each parse alone.
 // Where it cuts depends only on the content, so a second reading gives the same parts.
 type Splitter struct {
+	// Records is the name of the array that the events are taken from, if the text is a wrapper around one.
+	Records string
+
+	wrapper *jsonevents.Unwrapper
 	source  io.Reader
 	size    int
 	format  string
@@ -36,8 +41,8 @@ type Part struct {
 	FirstLine int
 }
 
-// NewSplitter returns a Splitter of uncompressed data into parts of about this size. The format may be "".
-func NewSplitter(r io.Reader, format string, size int) (*Splitter, error) {
+// NewSplitter returns a Splitter of uncompressed data into parts of about this size. They are to be parsed with NoRecords.
+func NewSplitter(r io.Reader, options Options, size int) (*Splitter, error) {
 	buffered := bufio.NewReaderSize(r, sniffSize)
 	head, err := buffered.Peek(sniffSize)
 	if err != nil && !errors.Is(err, io.EOF) {
@@ -57,7 +62,7 @@ func NewSplitter(r io.Reader, format string, size int) (*Splitter, error) {
 	if s.oldMac = endsLinesWithCR(head); s.oldMac {
 		head = bytes.ReplaceAll(head, []byte("\r"), []byte("\n"))
 	}
-	f, err := formatOf(format, head)
+	f, err := formatOf(options.Format, head)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +71,19 @@ func NewSplitter(r io.Reader, format string, size int) (*Splitter, error) {
 	} else {
 		s.source = io.MultiReader(bytes.NewReader(head), s.source)
 	}
+	if s.Records = recordsOf(f, head, options, true); s.Records != "" {
+		s.wrapper = jsonevents.Unwrap(s.source, s.Records, 1)
+		s.source = s.wrapper
+	}
 	return s, nil
+}
+
+// Warnings says, after the last part, what was in none of them.
+func (s *Splitter) Warnings() []string {
+	if s.wrapper == nil {
+		return nil
+	}
+	return s.wrapper.Warnings()
 }
 
 // Next returns the next part, or io.EOF.

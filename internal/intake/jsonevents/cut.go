@@ -52,3 +52,10 @@ func cutArrays(text []byte) (cut int, inArray bool) {
 	}
 	return cut, inArray
 }
+
+// EndsEvent reports whether the last of some lines is not inside an indented object or an array.
+func EndsEvent(lines []byte) bool {
+	lines = bytes.TrimSpace(lines)
+	last := lines[bytes.LastIndexByte(lines, '\n')+1:]
+	return len(last) > 0 && !OpensArray(lines) && !isSpace(last[0]) && !bytes.ContainsAny(last[len(last)-1:], "{[,")
+}

@@ -19,7 +19,7 @@ import (
 const ReplayedHeader = "Idempotent-Replayed"
 
 // formatsByType has the content types that say something. Clients send the others by default, whatever the body is.
-var formatsByType = map[string]string{"text/csv": "csv", "text/tab-separated-values": "csv", "application/x-ndjson": "json"}
+var formatsByType = map[string]string{"text/csv": "csv", "text/tab-separated-values": "csv", "application/x-ndjson": "ndjson"}
 
 func (a *API) events(w http.ResponseWriter, r *http.Request) error {
 	values, err := url.ParseQuery(r.URL.RawQuery)
@@ -60,11 +60,13 @@ func (a *API) receive(w http.ResponseWriter, r *http.Request, table, coding stri
 // Loads is the reply that says how often the load of a file into a table has been begun.
 type Loads struct {
 	Runs int `json:"runs"`
+	// Last is the greatest name of a batch that the last run stored.
+	Last string `json:"last,omitempty"`
 }
 
 // LoadKey returns the idempotency key for one batch of one run of a file's load. Keys sort by run.
-func LoadKey(file string, run, batch int) string {
-	return fmt.Sprintf("%s%s:%09d:%d", ingest.LoadKeyPrefix, file, run, batch)
+func LoadKey(file string, run int, batch string) string {
+	return fmt.Sprintf("%s%s:%09d:%s", ingest.LoadKeyPrefix, file, run, batch)
 }
 
 func (a *API) load(w http.ResponseWriter, r *http.Request) error {
@@ -73,7 +75,7 @@ func (a *API) load(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	run, _, _ := strings.Cut(strings.TrimPrefix(last, prefix), ":")
+	run, batch, _ := strings.Cut(strings.TrimPrefix(last, prefix), ":")
 	runs, _ := strconv.Atoi(run) // 0 if there is no key
-	return sendJSON(w, Loads{runs})
+	return sendJSON(w, Loads{runs, batch})
 }

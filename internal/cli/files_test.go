@@ -1,0 +1,134 @@
+package cli_test
+
+import (
+	"context"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/varve-db/varve/internal/cli"
+)
+
+func appendTo(t *testing.T, path, text string) {
+	t.Helper()
+	_ = os.MkdirAll(filepath.Dir(path), 0o700) // a failure shows next
+	f, err := os.OpenFile(path, os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
+	if err == nil {
+		_, err = f.WriteString(text)
+	}
+	if err != nil || f.Close() != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestQueryFilesFoldersAndGlobs(t *testing.T) {
+	dir, scratch := t.TempDir(), t.TempDir()
+	t.Setenv("TMPDIR", scratch)
+	for name, text := range map[string]string{
+		"a.json": `{"n":1}`, "b[1].json": `{"n":2}`, "in/c.json": `{"n":4}`, "in/d.csv": "n\n8\n", ".e.json": `{"n":16}`, ".git/f": `{"n":32}`, "g.png": "\x89PNG",
+	} {
+		appendTo(t, filepath.Join(dir, name), text)
+	}
+	const sum = "SELECT sum(n) FROM t"
+	for want, args := range map[string][]string{
+		"15": {"--file", dir, sum}, "7": {sum, "--file", dir + "/**/*.json"}, "2": {"--file", dir + "/b[1].json", sum},
+		"3": {"--file", dir + "/*.json", "--file", dir + "/a.json", sum}, "9": {"--file", dir + "/a.json", dir + "/in/d.csv", sum},
+	} {
+		run(t, append([]string{"sql", "--format=csv"}, args...)...).prints("sum\n" + want + "\n")
+	}
+	runWith(t, strings.NewReader(""), "sql", "--format=csv", "--file=-", "SELECT count(*) FROM t").prints("count\n0\n")
+	run(t, "sql", "--file", dir, sum).says(0, "g.png is left out")
+	run(t, "sql", "--file", dir+"/g.png", sum).says(1, "an image")
+	run(t, "sql", "--file", dir+"/*.log", sum).says(1, "matches no file")
+	run(t, "sql", "--file", dir, "--data", dir, sum).says(2, "no server")
+	run(t, "sql", "SELECT", "1").says(2, "in quotes")
+	if left, _ := os.ReadDir(scratch); len(left) > 0 {
+		t.Errorf("%v was kept", left)
+	}
+}
+
+func TestWrappers(t *testing.T) {
+	count := func(text string, flags ...string) outcome {
+		return runWith(t, strings.NewReader(text), append([]string{"sql", "--format=csv", "--file=-", "SELECT count(*) FROM t"}, flags...)...)
+	}
+	const export = `{"exported_by":"cron","users":[{"a":1},{"a":2}],"more":{"x":[{}]}}`
+	count(export).prints("count\n2\n")
+	count(export).says(0, `("exported_by", "more") was not stored`)
+	count(export, "--records=none").prints("count\n1\n")
+	count(export, "--records=more.x").says(0, `events from "more.x"`)
+	count(export, "--records=nope").says(1, `has no array "nope"`)
+	count(export[:len(export)-1]).says(1, "ends inside")
+	count(`{"time":1769871845,"items":[{"a":1},{"a":2}]}`).prints("count\n1\n")
+	count(export+"\n"+export+"\n"+export, "--batch-size=1").prints("count\n3\n")
+	count("{\"Records\":[{}]}\n{\"n\":1}").says(1, "line 2: an object has no array")
+}
+
+// following runs load --follow until the returned function is called.
+func following(t *testing.T, in io.Reader, args ...string) (stop func()) {
+	ctx, cancel := context.WithCancel(t.Context())
+	var said strings.Builder
+	status := make(chan int)
+	go func() {
+		status <- cli.Main(ctx, append([]string{"load", "--follow"}, args...), cli.Streams{In: in, Err: &said})
+	}()
+	return func() {
+		if cancel(); <-status != 0 {
+			t.Error(said.String())
+		}
+	}
+}
+
+// await waits for the values of n in a table.
+func await(t *testing.T, url, table, want string) {
+	t.Helper()
+	var o outcome
+	for range 600 {
+		if o = run(t, "sql", url, "--format=csv", "SELECT string_agg(n::text, ' ' ORDER BY n) s FROM "+table); o.out == "s\n"+want+"\n" {
+			return
+		}
+		time.Sleep(50 * time.Millisecond)
+	}
+	t.Fatalf("got %s%s, want %s", o.out, o.err, want)
+}
+
+func TestFollow(t *testing.T) {
+	t.Parallel()
+	url, dir := server(t), t.TempDir()
+	log, sheet := filepath.Join(dir, "app.log"), filepath.Join(dir, "rows.csv")
+	stop := following(t, nil, url, "t", log, dir+"/*.csv")
+	appendTo(t, log, "{\"n\":1}\n{\"n\":")
+	appendTo(t, sheet, "n,s\n2,a\n")
+	await(t, url, "t", "1 2")
+	appendTo(t, log, "3}\n")
+	appendTo(t, sheet, "4,b\n")
+	await(t, url, "t", "1 2 3 4")
+	stop()
+
+	appendTo(t, log, "{\"n\":5}\n")
+	appendTo(t, sheet, "6,c\n")
+	defer following(t, nil, url, "t", log, dir+"/*.csv")()
+	await(t, url, "t", "1 2 3 4 5 6")
+	if err := os.Rename(log, log+".1"); err != nil {
+		t.Fatal(err)
+	}
+	appendTo(t, log+".1", "{\"n\":7}\n")
+	appendTo(t, log, "{\"n\":8}\n")
+	if err := os.WriteFile(sheet, []byte("n,s\n9,a\n10,b\n11,c\n12,d\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	await(t, url, "t", "1 2 3 4 5 6 7 8 9 10 11 12")
+}
+
+func TestFollowStandardInput(t *testing.T) {
+	t.Parallel()
+	url := server(t)
+	in, out := io.Pipe()
+	defer following(t, in, url, "t", "-")()
+	_, _ = io.WriteString(out, "{\"n\":1}\n{\"n\":2}") // a failure shows in the table
+	await(t, url, "t", "1")
+	_ = out.Close()
+	await(t, url, "t", "1 2")
+}

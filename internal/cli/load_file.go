@@ -1,0 +1,265 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io"
+	"os"
+	"regexp"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/varve-db/varve/internal/client"
+	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/ingest"
+	"github.com/varve-db/varve/internal/intake"
+	"github.com/varve-db/varve/internal/intake/event"
+	"github.com/varve-db/varve/internal/server/httpapi"
+)
+
+// Each batch of a file has an idempotency key made of the file's fingerprint, the number of the run and
+// the number of the batch. So a batch can always be sent again, and to resume is to repeat the last run.
+
+const (
+	inFlight = 3
+	// retryTime is how long a batch is tried again while the server is busy or away.
+	retryTime = time.Minute
+	// maxShownWarnings is for each file.
+	maxShownWarnings = 20
+)
+
+// A load is that of one file.
+type load struct {
+	*reading
+	server      *client.Client
+	table, path string
+	named       string // the format, if the user or the file's name gives it
+	resume      bool
+	fleeting    bool // whether the table lasts for one query
+	patient     bool // whether it waits for the server without end
+	progress    *progress
+
+	options     intake.Options
+	fingerprint string
+	records     string
+	number      int  // of the run
+	declared    bool // whether the table is
+
+	mu                                   sync.Mutex
+	stored, skipped, malformed, warnings int64
+	timeField                            string
+}
+
+var csvName = regexp.MustCompile(`(?i)\.[ct]sv(\.gz|\.zstd?)?$`)
+
+func (r *reading) newLoad(table, format, path string, server *client.Client, streams Streams) *load {
+	if format == "" && csvName.MatchString(path) {
+		format = "csv"
+	}
+	return &load{
+		reading: r, server: server, table: table, path: path, named: format, progress: &progress{Streams: streams, name: path, started: time.Now()},
+		options: intake.Options{Format: format, TimeField: r.TimeField, Timezone: r.Timezone, DateOrder: r.DateOrder, Records: r.Records, Strict: r.Strict},
+	}
+}
+
+// runAndReport tells the user how the load went. A folder may hold files that are not data, and those are no failure.
+func (l *load) runAndReport(ctx context.Context, in input) error {
+	switch err := l.run(ctx); {
+	case err == nil:
+		l.report()
+	case in.found && fault.From(err).Code == "unsupported_format":
+		l.progress.say("warning: %s is left out: %v", l.path, err)
+	default:
+		l.progress.say("error: %s: %s", l.path, explain(ctx, err))
+		return err
+	}
+	return nil
+}
+
+func explain(ctx context.Context, err error) string {
+	switch {
+	case ctx.Err() != nil:
+		return "interrupted"
+	case fault.Is(err, fault.Mismatch):
+		return "the file or --batch-size has changed since the load that is being resumed, so there is no telling what is new"
+	}
+	return err.Error()
+}
+
+func (l *load) run(ctx context.Context) error {
+	var source io.Reader
+	if l.path == "-" {
+		source = interruptible(ctx, l.progress.In)
+	} else {
+		file, err := os.Open(l.path)
+		if err != nil {
+			return err
+		}
+		defer file.Close() //nolint:errcheck // it was only read
+		if info, err := file.Stat(); err == nil {
+			l.progress.total = info.Size()
+		}
+		source = file
+	}
+	counted := &countingReader{Reader: source}
+	content, _, err := intake.Decompress(counted)
+	if err != nil {
+		return err
+	}
+	defer content.Close() //nolint:errcheck // it only frees a decoder
+	parts, err := intake.NewSplitter(content, l.options, int(l.BatchSize))
+	if err != nil {
+		return err
+	}
+	l.records, l.options.Records = parts.Records, intake.NoRecords
+	if err := l.sendAll(ctx, parts, counted); err != nil {
+		return err
+	}
+	l.count(&ingest.Reply{Warnings: parts.Warnings()}, 0)
+	return nil
+}
+
+func (l *load) sendAll(ctx context.Context, parts *intake.Splitter, counted *countingReader) error {
+	sending, ctx := errgroup.WithContext(ctx)
+	for batch := 0; ctx.Err() == nil; batch++ {
+		before := counted.total
+		part, err := parts.Next()
+		if errors.Is(err, io.EOF) {
+			return sending.Wait()
+		} else if err == nil && batch == 0 {
+			err = l.begin(ctx, part)
+			l.progress.advance(counted.total, l.stored+l.skipped)
+			if sending.SetLimit(inFlight); l.Strict || l.declared { // so that nothing after a refused batch is stored
+				sending.SetLimit(1)
+			}
+		}
+		if err != nil {
+			return cmp.Or(sending.Wait(), err)
+		}
+		if read := counted.total - before; batch > 0 {
+			sending.Go(func() error {
+				_, err := l.send(ctx, part, httpapi.LoadKey(l.fingerprint, l.number, strconv.Itoa(batch)), read)
+				return err
+			})
+		}
+	}
+	return cmp.Or(sending.Wait(), ctx.Err())
+}
+
+// begin numbers the run and sends the first batch, whose reply settles how the times of the rest are read.
+func (l *load) begin(ctx context.Context, first intake.Part) (err error) {
+	// The first two lines tell files apart, even CSV with one header, and stay the same when a log grows.
+	start := bytes.TrimLeft(first.Data, " \r\n")
+	lines := bytes.SplitAfterN(start[:min(len(start), 4096)], []byte("\n"), 3)
+	if len(lines[0]) < 8 { // or they are only the opening of indented JSON
+		lines = [][]byte{bytes.Join(lines, nil)}
+	}
+	l.fingerprint, l.options.Format = fingerprintOf(bytes.Join(lines[:min(len(lines), 2)], nil)), first.Format
+	loads, err := l.server.Loads(ctx, l.table, l.fingerprint)
+	if err != nil {
+		return err
+	}
+	if l.number = loads.Runs; l.number > 0 && !l.fleeting && !l.resume {
+		l.progress.say("warning: %s: a file that starts the same way has been loaded into %s before; --resume would skip what it stored", l.path, l.table)
+	}
+	if l.number == 0 || !l.resume {
+		l.number++
+	}
+	reply, err := l.send(ctx, first, httpapi.LoadKey(l.fingerprint, l.number, "0"), 0)
+	if err == nil {
+		l.settle(reply)
+	}
+	return err
+}
+
+func fingerprintOf(text []byte) string {
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:12])
+}
+
+// settle makes what the first reply says of the file hold for the rest of it.
+func (l *load) settle(reply *ingest.Reply) {
+	if l.declared = reply.Declared; !event.IsTimeName(reply.TimeField) {
+		l.options.TimeField = cmp.Or(l.TimeField, reply.TimeField)
+	}
+	l.options.DateOrder = cmp.Or(l.DateOrder, reply.DateOrder)
+}
+
+func (l *load) send(ctx context.Context, part intake.Part, key string, read int64) (reply *ingest.Reply, err error) {
+	options := l.options
+	options.FirstLine = part.FirstLine
+	err = l.retry(ctx, func() (err error) {
+		reply, err = l.server.Send(ctx, l.table, part.Data, options, key)
+		return err
+	})
+	if err == nil {
+		l.count(reply, read)
+	}
+	return reply, err
+}
+
+// retry calls the server again while it is busy or away.
+func (l *load) retry(ctx context.Context, call func() error) error {
+	for started, wait := time.Now(), 100*time.Millisecond; ; wait = min(2*wait, 2*time.Second) {
+		err := call()
+		if !fault.Is(err, fault.Unavailable) || time.Since(started) > retryTime && !l.patient {
+			return err
+		} else if l.patient && wait == 800*time.Millisecond {
+			l.progress.say("warning: %s: %v; still trying", l.path, err)
+		}
+		sleep(ctx, wait)
+	}
+}
+
+func (l *load) count(reply *ingest.Reply, read int64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.timeField = cmp.Or(l.timeField, reply.TimeField); reply.Replayed && l.resume {
+		l.skipped += int64(reply.Accepted)
+	} else {
+		l.stored, l.malformed = l.stored+int64(reply.Accepted), l.malformed+int64(reply.Malformed)
+		for _, warning := range reply.Warnings {
+			if l.warnings++; l.warnings <= maxShownWarnings {
+				l.progress.say("warning: %s: %s", l.path, warning)
+			}
+		}
+	}
+	l.progress.advance(read, l.stored+l.skipped)
+}
+
+func (l *load) report() {
+	if l.warnings > maxShownWarnings {
+		l.progress.say("warning: %s: and %d more warnings", l.path, l.warnings-maxShownWarnings)
+	}
+	l.progress.say("%s: loaded %s %s into %s in %v (%s)", l.path, humanize.Comma(l.stored), english.PluralWord(int(l.stored), "event", ""),
+		l.table, time.Since(l.progress.started).Round(time.Millisecond), l.details())
+}
+
+func (l *load) details() string {
+	details := "time from the clock"
+	if l.declared {
+		details = "checked against the table's columns"
+	} else if l.timeField != "" {
+		details = "time from " + fault.Quote(l.timeField)
+	}
+	if l.records != "" {
+		details = "events from " + fault.Quote(l.records) + ", " + details
+	}
+	details = cmp.Or(l.options.Format, "empty") + ", " + details
+	if l.malformed > 0 {
+		details += ", " + humanize.Comma(l.malformed) + " kept as raw lines"
+	}
+	if l.skipped > 0 {
+		details += ", " + humanize.Comma(l.skipped) + " more were stored already"
+	}
+	return details
+}
