@@ -21,6 +21,7 @@ func (p *Parser) Decode(data []byte, decode event.Decoder, table string, options
 	if err != nil {
 		return nil, err
 	}
+	rules.KeepAmbiguous = true
 	d := &decoding{Parser: p, data: data, table: table, options: options, batches: map[string]*Batch{}}
 	if err := decode(data, d); err != nil {
 		return nil, err
@@ -62,7 +63,7 @@ func (d *decoding) Table(name string) (*event.Builder, error) {
 	b := batch.builder
 	b.Reset()
 	b.Limits, b.Strict, b.Meter = d.Limits, d.options.Strict, d.options.Meter
-	b.LineOf = func(offset int) int { return lineOf(d.data, offset, 1) }
+	b.LineOf = lineCounter(d.data, 1)
 	d.batches[batch.Table] = batch
 	return b, nil
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/intake/bulk"
 	"github.com/varve-db/varve/internal/intake/csvevents"
 	"github.com/varve-db/varve/internal/intake/event"
 	"github.com/varve-db/varve/internal/intake/jsonevents"
@@ -32,6 +33,7 @@ func always(c cut) func([]byte) cut { return func([]byte) cut { return c } }
 
 // formats are tried in this order.
 var formats = []format{
+	{"bulk", nil, bulk.Detect, bulk.Parse, bulk.ParseRows, always(cutBulk)},
 	{"json", []string{"ndjson", "jsonl"}, isJSON, jsonevents.Parse, jsonevents.ParseRows, always(cutJSON)},
 	{"csv", []string{"tsv"}, isCSV, csvevents.Parse, csvevents.ParseRows, csvCutter},
 	{"text", nil, func([]byte) bool { return true }, textevents.Parse, textevents.ParseRows, always(cutLines)},
@@ -75,6 +77,8 @@ func isCSV(text []byte) bool {
 func cutLines(text []byte) (part, carried []byte) {
 	return cutAt(text, bytes.LastIndexByte(text, '\n')+1, nil)
 }
+
+func cutBulk(text []byte) (part, carried []byte) { return cutAt(text, bulk.Cut(text), nil) }
 
 func cutJSON(text []byte) (part, carried []byte) {
 	at, inArray := jsonevents.Cut(text)

@@ -55,7 +55,7 @@ func (p *Parser) Parse(data []byte, options Options, now time.Time) (*Batch, err
 	b, release := p.builder(len(text))
 	b.Reset()
 	b.Limits, b.Strict, b.Meter = p.Limits, options.Strict, options.Meter
-	b.LineOf = func(offset int) int { return lineOf(text, offset, options.FirstLine) }
+	b.LineOf = lineCounter(text, options.FirstLine)
 	defer func() { b.LineOf = nil }()
 	if rules.Field != "" {
 		b.Expect(rules.Field)
@@ -105,7 +105,7 @@ func (p *Parser) ParseRows(data []byte, options Options, rows event.Rows) (name 
 	b := new(event.Builder)
 	b.Reset()
 	b.Limits, b.Strict = p.Limits, true
-	b.LineOf = func(offset int) int { return lineOf(text, offset, options.FirstLine) }
+	b.LineOf = lineCounter(text, options.FirstLine)
 	return format.name, warnings, format.rows(text, b, rows)
 }
 
@@ -119,4 +119,18 @@ func (p *Parser) builder(size int) (b *event.Builder, release func(*event.Builde
 
 func lineOf(text []byte, offset, firstLine int) int {
 	return max(firstLine, 1) + bytes.Count(text[:min(offset, len(text))], []byte("\n"))
+}
+
+// lineCounter returns lineOf for one text. It counts on from its last answer, since a parser may ask about every event.
+func lineCounter(text []byte, firstLine int) func(offset int) int {
+	at, line := 0, max(firstLine, 1)
+	return func(offset int) int {
+		if offset = min(offset, len(text)); offset >= at {
+			line += bytes.Count(text[at:offset], []byte("\n"))
+		} else {
+			line -= bytes.Count(text[offset:at], []byte("\n"))
+		}
+		at = offset
+		return line
+	}
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"log/slog"
 	"os"
+	"regexp"
 	"runtime"
 	"sync"
 	"time"
@@ -21,16 +22,19 @@ import (
 
 // Settings are what a user can set on a node. The tags define their flags.
 type Settings struct {
-	Memory        budget.Size `default:"4GiB" help:"Memory for the whole process."`
-	InlineSize    budget.Size `default:"256KiB" help:"Largest fragment that is kept in the catalog instead of the store."`
-	FragmentRows  int         `default:"1048576" help:"Rows that compaction puts in a fragment, at most."`
-	budget.Limits `embed:"" group:"Limits"`
+	Memory               budget.Size `default:"4GiB" help:"Memory for the whole process."`
+	InlineSize           budget.Size `default:"256KiB" help:"Largest fragment that is kept in the catalog instead of the store."`
+	FragmentRows         int         `default:"1048576" help:"Rows that compaction puts in a fragment, at most."`
+	ElasticsearchVersion string      `default:"8.19.0" help:"The version that clients of Elasticsearch are told."`
+	budget.Limits        `embed:"" group:"Limits"`
 }
 
 // DefaultSettings returns the settings that apply when no flag changes them.
 func DefaultSettings() Settings {
-	return Settings{Memory: 4 << 30, InlineSize: 256 << 10, FragmentRows: 1 << 20, Limits: budget.DefaultLimits()}
+	return Settings{Memory: 4 << 30, InlineSize: 256 << 10, FragmentRows: 1 << 20, ElasticsearchVersion: "8.19.0", Limits: budget.DefaultLimits()}
 }
+
+var versionNumber = regexp.MustCompile(`^\d+\.\d+\.\d+$`)
 
 // Validate refuses settings that a node cannot work with.
 func (s Settings) Validate() error {
@@ -39,6 +43,8 @@ func (s Settings) Validate() error {
 		return errors.New("--memory must be at least 64MiB")
 	case s.FragmentRows < 1 || s.FragmentRows > 1<<24:
 		return errors.New("--fragment-rows must be from 1 to 16777216")
+	case !versionNumber.MatchString(s.ElasticsearchVersion):
+		return errors.New("--elasticsearch-version must be three numbers, such as 8.19.0")
 	case l.MaxRequestSize > 512<<20 || l.MaxNesting > 1000:
 		return errors.New("--max-request-size can be at most 512MiB, and --max-nesting at most 1000")
 	case min(l.MaxRequestSize, l.MaxEventSize, l.MaxNameSize, l.MaxSQLSize) < 1 || l.MaxQueryTime <= 0 ||

@@ -65,7 +65,10 @@ func (n *Node) ServeAll(ctx context.Context, web net.Listener, others ...Service
 func (n *Node) Serve(ctx context.Context, listener net.Listener, others ...prometheus.Collector) error {
 	metrics := n.metrics()
 	metrics.MustRegister(others...)
-	server := (&httpapi.API{Storage: n.Storage, Writer: n.Writer, Runner: n.Runner, Metrics: metrics, Log: n.config.Log}).Server()
+	server := (&httpapi.API{
+		Storage: n.Storage, Writer: n.Writer, Runner: n.Runner, Metrics: metrics, Log: n.config.Log,
+		ElasticsearchVersion: n.config.ElasticsearchVersion,
+	}).Server()
 	// Closing the server cancels its requests but does not wait for them, and they use the catalog.
 	var running sync.RWMutex
 	routes := server.Handler

@@ -43,6 +43,12 @@ func (b *Builder) Named(name string) *Field { return b.own(name) }
 // Position returns an offset of the input that is in the current event, or just before it.
 func (b *Builder) Position() int { return b.position + 1 }
 
+// Seek says where in the input the current event starts.
+func (b *Builder) Seek(offset int) { b.position = offset - 1 }
+
+// HasTime reports whether SetTime has given the current event its time.
+func (b *Builder) HasTime() bool { return len(b.times) > b.Rows() }
+
 // Has reports whether the current event has a value in a lasting field.
 func (b *Builder) Has(f *Field) bool { return f.event == b.serial }
 

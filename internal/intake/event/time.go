@@ -38,6 +38,9 @@ const smallEpoch = 1e17
 // TimeRules are what the sender says about its times.
 type TimeRules struct {
 	Field string // "" to find it
+	// KeepAmbiguous treats a date that could have the day or the month first as one that cannot be read.
+	// A shipper would drop the whole request if it were refused.
+	KeepAmbiguous bool
 	moment.Parser
 }
 
@@ -56,7 +59,7 @@ func (b *Builder) Expect(name string) { b.Field([]byte(name)) }
 
 // Finish gives each event its time. The batch shares the Builder's memory until Reset.
 func (b *Builder) Finish(rules TimeRules) (*Batch, error) {
-	t := &timer{Builder: b, parser: rules.Parser, batch: &Batch{Malformed: b.malformed, Dropped: b.dropped}, left: b.Rows()}
+	t := &timer{Builder: b, parser: rules.Parser, keepAmbiguous: rules.KeepAmbiguous, batch: &Batch{Malformed: b.malformed, Dropped: b.dropped}, left: b.Rows()}
 	t.batch.Times = make([]int64, b.Rows())
 	column.Fill(t.batch.Times, noTime)
 	if b.malformed > maxWarnings {
@@ -110,6 +113,7 @@ type timer struct {
 	credited, most int
 	unread         int
 	kept           column.Loose // what goes under BadTimeName
+	keepAmbiguous  bool
 }
 
 // SetTime gives the current event its time. Only a field that the sender names comes before it.
@@ -246,7 +250,12 @@ func (t *timer) take(f *Field) (err error) {
 	case 1 << moment.MonthFirst:
 		parser.Order = moment.MonthFirst
 	default:
-		if len(waiting.Rows) > 0 {
+		if t.keepAmbiguous {
+			for i := 0; i < len(waiting.Rows) && err == nil; i++ {
+				err = t.unreadable(f, waiting.Rows[i], waiting.Value(i))
+			}
+			return err
+		} else if len(waiting.Rows) > 0 {
 			return fault.Invalid.New("ambiguous_date", "line %d: %s in %s could have the day or the month first; set date_order (--date-order) to dmy or mdy",
 				t.LineOf(int(t.offsets[waiting.Rows[0]])), fault.Quote(waiting.Value(0).Bytes), fault.Quote(f.Name))
 		}

@@ -17,7 +17,12 @@ func (r *Reader) Object(text []byte) (ok bool, err error) {
 	p.text, p.refusal = text, nil
 	if end := p.event(p.space(0)); end >= 0 && p.space(end) == len(text) {
 		return true, nil
+	} else if end >= 0 {
+		p.fail(p.space(end), "nothing more")
 	}
 	p.b.Rewind(mark)
 	return false, p.refusal
 }
+
+// Problem describes the bad syntax that the last call of Object met.
+func (r *Reader) Problem() string { return r.p.cause(0) }

@@ -16,8 +16,8 @@ var otherNames = [...]struct {
 	others []string
 }{
 	{"level", []string{"log.level", "severity", "severity_text", "lvl", "loglevel", "levelname", "detected_level"}},
-	{"service", []string{"service.name", "service_name"}},
-	{"host", []string{"host.name", "hostname"}},
+	{"service", []string{"service.name", "service_name", "resource.attributes.service.name"}},
+	{"host", []string{"host.name", "hostname", "host_name", "fromhost", "resource.attributes.host.name"}},
 	{"trace_id", []string{"trace.id", "traceID", "traceId", "traceid"}},
 	{"span_id", []string{"span.id", "spanID", "spanId", "spanid"}},
 }
@@ -29,7 +29,7 @@ type Log struct {
 	b        *event.Builder
 	json     *jsonevents.Reader
 	pairs    *logfmt.Reader
-	log, msg *event.Field
+	document documentFields
 	// sources lists each shared field, followed by the fields that it can be filled from.
 	sources [len(otherNames)][]*event.Field
 	line    []byte
@@ -40,7 +40,7 @@ func New(b *event.Builder) *Log {
 	l := &Log{
 		Message: b.Named(event.MessageName), Level: b.Named("level"), Service: b.Named("service"), Host: b.Named("host"),
 		TraceID: b.Named("trace_id"), SpanID: b.Named("span_id"),
-		b: b, json: jsonevents.NewReader(b), pairs: logfmt.NewReader(b), log: b.Named("log"), msg: b.Named("msg"),
+		b: b, json: jsonevents.NewReader(b), pairs: logfmt.NewReader(b), document: documentFieldsOf(b),
 	}
 	for i, shared := range otherNames {
 		l.sources[i] = append(make([]*event.Field, 0, 1+len(shared.others)), b.Named(shared.name))
@@ -80,25 +80,6 @@ func (l *Log) extract(line []byte) {
 
 func isObject(line []byte) bool { return len(line) > 2 && line[0] == '{' && line[len(line)-1] == '}' }
 
-// Object adds a document's members, and then treats its text as Line does. That is its message; or else
-// its log, which moves there; or else its msg. If the document is not a JSON object, it adds nothing.
-func (l *Log) Object(json []byte) (ok bool, err error) {
-	if ok, err = l.json.Object(json); !ok {
-		return false, err
-	}
-	for _, f := range [...]*event.Field{l.Message, l.log} {
-		text := l.b.Get(f)
-		if line := bytes.TrimSpace(text.Bytes); f == l.Message && !text.IsNull() && (text.Type != column.Text || !isObject(line) && !logfmt.Is(line)) {
-			return true, nil
-		}
-		if l.line = append(l.line[:0], text.Bytes...); text.Type == column.Text && l.b.Remove(f) {
-			return true, l.Line(l.line)
-		}
-	}
-	l.b.Fill(l.Message, l.b.Get(l.msg))
-	return true, nil
-}
-
 // Finish fills the shared fields that the event lacks from their other names.
 func (l *Log) Finish() {
 	for _, fields := range l.sources {
@@ -106,6 +87,26 @@ func (l *Log) Finish() {
 			if l.b.Has(fields[i]) {
 				l.b.Fill(fields[0], l.b.Get(fields[i]))
 			}
+		}
+	}
+	l.lower(l.TraceID)
+	l.lower(l.SpanID)
+}
+
+// lower spells a hex id as the ids of spans are spelled, so that a log can be joined to its trace.
+func (l *Log) lower(f *event.Field) {
+	if !l.b.Has(f) {
+		return
+	}
+	id, upper := l.b.Get(f), false
+	for _, c := range id.Bytes {
+		if upper = upper || c-'A' < 6; c-'0' > 9 && (c|0x20)-'a' > 5 {
+			return
+		}
+	}
+	if upper && id.Type == column.Text {
+		if id.Bytes = bytes.ToLower(id.Bytes); l.b.Remove(f) {
+			l.b.Add(f, id)
 		}
 	}
 }

@@ -18,8 +18,8 @@ import (
 // ReplayedHeader marks the reply to a write whose key had been used, so that nothing was stored.
 const ReplayedHeader = "Idempotent-Replayed"
 
-// formatsByType has the content types that say something. Clients send the others by default, whatever the body is.
-var formatsByType = map[string]string{"text/csv": "csv", "text/tab-separated-values": "csv", "application/x-ndjson": "ndjson"}
+// formatsByType has the content types that name a format. Clients send the others by default, whatever the body is.
+var formatsByType = map[string]string{"text/csv": "csv", "text/tab-separated-values": "csv"}
 
 func (a *API) events(w http.ResponseWriter, r *http.Request) error {
 	values, err := url.ParseQuery(r.URL.RawQuery)
@@ -32,6 +32,9 @@ func (a *API) events(w http.ResponseWriter, r *http.Request) error {
 	}
 	if contentType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); options.Format == "" {
 		options.Format = formatsByType[contentType]
+		if contentType == "application/x-ndjson" { // several formats are lines of JSON, but a wrapper is not
+			options.Records = cmp.Or(options.Records, intake.NoRecords)
+		}
 	}
 	reply, err := a.Writer.Write(r.Context(), ingest.Request{
 		Tenant: tenantOf(r), Table: r.PathValue("table"), Body: bodyOf(w, r), Size: r.ContentLength,
@@ -49,11 +52,21 @@ func (a *API) events(w http.ResponseWriter, r *http.Request) error {
 // TableHeader names the table for a shipper's events, in place of its protocol's own.
 const TableHeader = "X-Varve-Table"
 
-// receive stores the events of a request in a shipper's protocol. The sender may name another table.
+// shippedLogs is the table for the logs of a protocol that names none.
+const shippedLogs = "logs"
+
+// namedTable returns the table that a shipper asks for, or "".
+func namedTable(r *http.Request) string {
+	return cmp.Or(r.Header.Get(TableHeader), r.URL.Query().Get("table"))
+}
+
+// receive stores the events of a request in a shipper's protocol. The sender may name another table, and say how
+// to read its times. Other parameters are the protocol's own.
 func (a *API) receive(w http.ResponseWriter, r *http.Request, table, coding string, decode event.Decoder) (*ingest.Reply, error) {
+	query := r.URL.Query()
 	return a.Writer.Write(r.Context(), ingest.Request{
-		Tenant: tenantOf(r), Table: cmp.Or(r.Header.Get(TableHeader), r.URL.Query().Get("table"), table),
-		Body: bodyOf(w, r), Size: r.ContentLength, Coding: coding, Decode: decode,
+		Tenant: tenantOf(r), Table: cmp.Or(namedTable(r), table), Body: bodyOf(w, r), Size: r.ContentLength, Coding: coding, Decode: decode,
+		Options: intake.Options{TimeField: query.Get("time_field"), Timezone: query.Get("timezone"), DateOrder: query.Get("date_order")},
 	})
 }
 

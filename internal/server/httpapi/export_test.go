@@ -9,8 +9,11 @@ import (
 // Routes returns the method and path of each route.
 func Routes() map[string]bool {
 	routes := map[string]bool{}
-	for pattern := range (&API{Metrics: prometheus.NewRegistry()}).routes() {
-		routes[strings.TrimSuffix(pattern, "{$}")] = true
+	a := &API{Metrics: prometheus.NewRegistry()}
+	for _, table := range []map[string]route{a.routes(), a.indexRoutes()} {
+		for pattern := range table {
+			routes[strings.NewReplacer("{$}", "", "...}", "}").Replace(pattern)] = true
+		}
 	}
 	return routes
 }

@@ -6,10 +6,12 @@ import (
 	"encoding/json"
 	"io"
 	"log/slog"
+	"maps"
 	"net/http"
 	"net/http/pprof"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -20,7 +22,6 @@ import (
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/ingest"
-	"github.com/varve-db/varve/internal/render"
 	"github.com/varve-db/varve/internal/schema"
 	"github.com/varve-db/varve/internal/statement"
 )
@@ -45,13 +46,15 @@ type API struct {
 	Runner  *statement.Runner
 	Metrics *prometheus.Registry
 	Log     *slog.Logger
+	// ElasticsearchVersion is what Elasticsearch's clients are told that the server is.
+	ElasticsearchVersion string
 }
 
 // A route returns an error only if it has sent nothing.
 type route func(w http.ResponseWriter, r *http.Request) error
 
 func (a *API) routes() map[string]route {
-	return map[string]route{
+	routes := map[string]route{
 		"POST /api/v1/tables/{table}/events":      a.events,
 		"POST /api/v1/query":                      a.query,
 		"GET /api/v1/tables":                      a.tables,
@@ -59,13 +62,25 @@ func (a *API) routes() map[string]route {
 		"GET /api/v1/tables/{table}/loads/{file}": a.load,
 		"GET /api/v1/openapi.json":                fixed(jsonType, openAPI),
 		"GET /healthz":                            fixed(textType, []byte("ok\n")),
-		"GET /readyz":                             a.ready,
-		"GET /{$}":                                fixed(textType, []byte(welcome)),
+		"GET /readyz":                             a.ifReady(textType, "ok\n"),
+		"GET /{$}":                                a.root,
 		"GET /metrics":                            served(promhttp.HandlerFor(a.Metrics, promhttp.HandlerOpts{}).ServeHTTP),
 		"GET /debug/pprof/profile":                served(pprof.Profile),
 		"GET /debug/pprof/heap":                   served(pprof.Handler("heap").ServeHTTP),
 		"GET /debug/pprof/goroutine":              served(pprof.Handler("goroutine").ServeHTTP),
 	}
+	for _, protocol := range []map[string]route{a.elasticRoutes(), a.lokiRoutes(), a.datadogRoutes(), a.splunkRoutes()} {
+		maps.Copy(routes, protocol)
+	}
+	return routes
+}
+
+// root tells a browser from one of Elasticsearch's clients, which all begin here.
+func (a *API) root(w http.ResponseWriter, r *http.Request) error {
+	if w.Header().Set("Vary", "Accept"); strings.Contains(r.Header.Get("Accept"), "text/html") {
+		return fixed(textType, []byte(welcome))(w, r)
+	}
+	return elastic(a.elasticInfo)(w, r)
 }
 
 // Server returns a server for the routes.
@@ -75,8 +90,7 @@ func (a *API) Server() *http.Server {
 		Buckets: prometheus.ExponentialBuckets(0.0005, 4, 10),
 	}, []string{"route", "outcome"})
 	a.Metrics.MustRegister(durations)
-	mux := http.NewServeMux()
-	handle := func(pattern string, serve route) {
+	handle := func(mux *http.ServeMux, pattern string, serve route) {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			started, outcome := time.Now(), "aborted"
 			defer func() { durations.WithLabelValues(pattern, outcome).Observe(time.Since(started).Seconds()) }()
@@ -90,21 +104,34 @@ func (a *API) Server() *http.Server {
 			}
 		})
 	}
+	mux, methods := http.NewServeMux(), map[string][]string{}
 	for pattern, serve := range a.routes() {
-		handle(pattern, serve)
+		handle(mux, pattern, serve)
 		method, path, _ := strings.Cut(pattern, " ")
-		handle(path, func(w http.ResponseWriter, _ *http.Request) error {
-			w.Header().Set("Allow", method)
-			return fault.Invalid.New(wrongMethod, "this route takes %s", method)
+		methods[path] = append(methods[path], method)
+	}
+	for path, allowed := range methods {
+		slices.Sort(allowed)
+		handle(mux, path, func(w http.ResponseWriter, _ *http.Request) error {
+			w.Header().Set("Allow", strings.Join(allowed, ", "))
+			return fault.Invalid.New(wrongMethod, "this route takes %s", strings.Join(allowed, " or "))
 		})
 	}
-	handle("/", func(_ http.ResponseWriter, r *http.Request) error {
-		return fault.NotFound.New("unknown_route", "no route %s; /api/v1/openapi.json lists them", fault.Quote(r.URL.Path))
-	})
+	// An index can have any name, so the paths that start with one get only what no other route wants.
+	rest := http.NewServeMux()
+	for pattern, serve := range a.indexRoutes() {
+		handle(rest, pattern, serve)
+	}
+	handle(rest, "/", unknownRoute)
+	mux.Handle("/", rest)
 	return &http.Server{
 		Handler: mux, ReadHeaderTimeout: patience / 4, IdleTimeout: 2 * patience, MaxHeaderBytes: 64 << 10,
 		ErrorLog: slog.NewLogLogger(a.Log.Handler(), slog.LevelWarn),
 	}
+}
+
+func unknownRoute(_ http.ResponseWriter, r *http.Request) error {
+	return fault.NotFound.New("unknown_route", "no route %s; /api/v1/openapi.json lists them", fault.Quote(r.URL.Path))
 }
 
 // IsLoopback reports whether a host name or address can only mean this machine.
@@ -125,7 +152,8 @@ func checkOrigin(r *http.Request) error {
 	return nil
 }
 
-// tenantOf returns the tenant that a request acts for.
+// tenantOf returns the tenant that a request acts for. There are no tokens, so it
+// ignores each protocol's credentials, and Loki's X-Scope-OrgID, which is only a claim.
 func tenantOf(*http.Request) string { return schema.DefaultTenant }
 
 const (
@@ -133,42 +161,6 @@ const (
 	textType    = "text/plain; charset=utf-8"
 	wrongMethod = "wrong_method"
 )
-
-var statuses = map[fault.Kind]int{
-	fault.Invalid: http.StatusBadRequest, fault.Exhausted: http.StatusBadRequest, fault.NotFound: http.StatusNotFound,
-	fault.Forbidden: http.StatusForbidden, fault.TooLarge: http.StatusRequestEntityTooLarge,
-	fault.Mismatch: http.StatusUnprocessableEntity, fault.Conflict: http.StatusConflict,
-	fault.Unavailable: http.StatusServiceUnavailable, fault.Canceled: http.StatusServiceUnavailable,
-	fault.Internal: http.StatusInternalServerError, fault.Corrupt: http.StatusInternalServerError,
-}
-
-// fail sends an error, and returns its code.
-func (a *API) fail(w http.ResponseWriter, r *http.Request, err error) string {
-	e := a.logged(r, err)
-	status := statuses[e.Kind]
-	if e.Code == wrongMethod {
-		status = http.StatusMethodNotAllowed
-	} else if status == http.StatusServiceUnavailable {
-		w.Header().Set("Retry-After", "1")
-	}
-	// Many clients read no reply until they have sent the whole request.
-	const maxDrained = 256 << 20
-	if r.Header.Get("Expect") == "" && http.NewResponseController(w).SetReadDeadline(time.Now().Add(2*time.Second)) == nil {
-		_, _ = io.CopyN(io.Discard, r.Body, maxDrained)
-	}
-	send(w, status, jsonType, append(render.AppendProblem([]byte("{"), e), "}\n"...))
-	return e.Code
-}
-
-// logged logs an error that is the server's own trouble. The stack of a panic goes only there.
-func (a *API) logged(r *http.Request, err error) *fault.Error {
-	e := fault.From(err)
-	if e.Kind == fault.Internal || e.Kind == fault.Corrupt || e.Kind == fault.Unavailable && e.Code != "busy" {
-		a.Log.Error("request failed", "route", r.Pattern, "error", err)
-		e.Message, _, _ = strings.Cut(e.Message, "\n")
-	}
-	return e
-}
 
 func send(w http.ResponseWriter, status int, contentType string, body []byte) {
 	w.Header().Set("Content-Type", contentType)
@@ -210,11 +202,14 @@ func fixed(contentType string, body []byte) route {
 	}
 }
 
-func (a *API) ready(w http.ResponseWriter, r *http.Request) error {
-	if _, err := a.Storage.Catalog.Head(r.Context(), schema.DefaultTenant); err != nil {
-		return err
+// ifReady returns a health check, which answers only while the catalog does.
+func (a *API) ifReady(contentType, body string) route {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		if _, err := a.Storage.Catalog.Head(r.Context(), schema.DefaultTenant); err != nil {
+			return err
+		}
+		return fixed(contentType, []byte(body))(w, r)
 	}
-	return fixed(textType, []byte("ok\n"))(w, r)
 }
 
 // patientBody is a request's body that fails if the client stalls.

@@ -1,0 +1,72 @@
+package httpapi
+
+import (
+	"errors"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/render"
+)
+
+var statuses = map[fault.Kind]int{
+	fault.Invalid: http.StatusBadRequest, fault.Exhausted: http.StatusBadRequest, fault.NotFound: http.StatusNotFound,
+	fault.Forbidden: http.StatusForbidden, fault.TooLarge: http.StatusRequestEntityTooLarge,
+	fault.Mismatch: http.StatusUnprocessableEntity, fault.Conflict: http.StatusConflict,
+	fault.Unavailable: http.StatusServiceUnavailable, fault.Canceled: http.StatusServiceUnavailable,
+	fault.Internal: http.StatusInternalServerError, fault.Corrupt: http.StatusInternalServerError,
+}
+
+// A dialect spells an error as a protocol's clients expect it. It is given the status that Varve's own routes would send.
+type dialect func(r *http.Request, e *fault.Error, status int) (newStatus int, contentType string, body []byte)
+
+type spokenError struct {
+	error
+	dialect dialect
+}
+
+func (e spokenError) Unwrap() error { return e.error }
+
+// speaking returns a route whose errors are sent in a dialect.
+func speaking(d dialect, serve route) route {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		if err := serve(w, r); err != nil {
+			return spokenError{err, d}
+		}
+		return nil
+	}
+}
+
+// fail sends an error, and returns its code.
+func (a *API) fail(w http.ResponseWriter, r *http.Request, err error) string {
+	e := a.logged(r, err)
+	status := statuses[e.Kind]
+	if e.Code == wrongMethod {
+		status = http.StatusMethodNotAllowed
+	} else if status == http.StatusServiceUnavailable {
+		w.Header().Set("Retry-After", "1")
+	}
+	contentType, body := jsonType, append(render.AppendProblem([]byte("{"), e), "}\n"...)
+	if spoken, ok := errors.AsType[spokenError](err); ok {
+		status, contentType, body = spoken.dialect(r, e, status)
+	}
+	// Many clients read no reply until they have sent the whole request.
+	const maxDrained = 256 << 20
+	if r.Header.Get("Expect") == "" && http.NewResponseController(w).SetReadDeadline(time.Now().Add(2*time.Second)) == nil {
+		_, _ = io.CopyN(io.Discard, r.Body, maxDrained)
+	}
+	send(w, status, contentType, body)
+	return e.Code
+}
+
+// logged logs an error that is the server's own trouble. The stack of a panic goes only there.
+func (a *API) logged(r *http.Request, err error) *fault.Error {
+	e := fault.From(err)
+	if e.Kind == fault.Internal || e.Kind == fault.Corrupt || e.Kind == fault.Unavailable && e.Code != "busy" {
+		a.Log.Error("request failed", "route", r.Pattern, "error", err)
+		e.Message, _, _ = strings.Cut(e.Message, "\n")
+	}
+	return e
+}
