@@ -13,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/intake"
 	"github.com/varve-db/varve/internal/render"
 )
 
@@ -79,7 +80,7 @@ func Main(ctx context.Context, args []string, streams Streams) (status int) {
 		kong.Description("Varve stores logs, traces, metrics and business facts, and answers SQL about them."),
 		kong.Writers(streams.Out, streams.Err), kong.Exit(func(code int) { panic(exited(code)) }),
 		kong.DefaultEnvars("VARVE"), kong.Resolvers(new(configFile)), kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
-		kong.BindTo(ctx, (*context.Context)(nil)), kong.Bind(streams), kong.PostBuild(hideSettings))
+		kong.BindTo(ctx, (*context.Context)(nil)), kong.Bind(streams), kong.Vars{"formats": strings.Join(intake.FormatNames(), ", ")}, kong.PostBuild(hideSettings))
 	if len(args) == 0 {
 		parser.Stdout, parser.Exit, args = streams.Err, func(int) { panic(exited(wrongUsage)) }, []string{"--help"}
 	}

@@ -22,7 +22,7 @@ import (
 type loadCommand struct {
 	Table   string   `arg:"" help:"Table to load into. An event table appears on first write."`
 	Files   []string `arg:"" name:"file" help:"Files, folders or globs; - is standard input. They may be compressed with gzip or zstd."`
-	Format  string   `default:"" enum:",json,ndjson,jsonl,csv,tsv,text" placeholder:"F" help:"json (also for NDJSON), csv or text (default: found from the content)."`
+	Format  string   `default:"" enum:",${formats}" placeholder:"F" help:"One of ${formats} (default: found from the content)."`
 	Reading reading  `embed:""`
 	Resume  bool     `help:"Go on with an interrupted load, without adding again what it stored."`
 	Follow  bool     `short:"f" help:"Keep storing lines as they are written, also across rotation. Started again, it goes on where it stopped."`
@@ -35,6 +35,8 @@ type reading struct {
 	Timezone  string      `placeholder:"ZONE" help:"Zone of the times that name none (default: UTC)."`
 	DateOrder string      `default:"" enum:",dmy,mdy" placeholder:"dmy|mdy" help:"How to read 01/02/2026, if the file does not show it."`
 	Records   string      `placeholder:"NAME|none" help:"Array that holds the events, if the JSON is a wrapper around one (default: found from the content)."`
+	Year      int         `placeholder:"YYYY" help:"Year of a log whose times have none (default: the last eleven months)."`
+	Pattern   string      `placeholder:"REGEXP" help:"Read each line by this regular expression, whose named groups, such as (?<level>[A-Z]+), are its fields."`
 	Strict    bool        `help:"Stop at the first batch that has a line or time that cannot be read."`
 	BatchSize budget.Size `default:"8MiB" help:"About how much to send at once."`
 }

@@ -62,12 +62,15 @@ type load struct {
 var csvName = regexp.MustCompile(`(?i)\.[ct]sv(\.gz|\.zstd?)?$`)
 
 func (r *reading) newLoad(table, format, path string, server *client.Client, streams Streams) *load {
-	if format == "" && csvName.MatchString(path) {
+	if format = (intake.Options{Format: format, Pattern: r.Pattern}).FormatName(); format == "" && csvName.MatchString(path) {
 		format = "csv"
 	}
 	return &load{
 		reading: r, server: server, table: table, path: path, named: format, progress: &progress{Streams: streams, name: path, started: time.Now()},
-		options: intake.Options{Format: format, TimeField: r.TimeField, Timezone: r.Timezone, DateOrder: r.DateOrder, Records: r.Records, Strict: r.Strict},
+		options: intake.Options{
+			Format: format, TimeField: r.TimeField, Timezone: r.Timezone, DateOrder: r.DateOrder, Records: r.Records,
+			Year: r.Year, Pattern: r.Pattern, Strict: r.Strict,
+		},
 	}
 }
 

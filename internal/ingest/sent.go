@@ -34,7 +34,7 @@ func (w *Writer) writeDeclared(ctx context.Context, snap *catalog.Snapshot, tabl
 	for i := range table.Columns {
 		rows.byName[table.Columns[i].Name] = i
 	}
-	format, warnings, err := w.parser.ParseRows(data, options, rows)
+	format, warnings, err := w.parser.ParseRows(data, options, rules.Now, rows)
 	if err == nil {
 		err = rows.flush()
 	}

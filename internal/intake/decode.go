@@ -22,7 +22,7 @@ func (p *Parser) Decode(data []byte, decode event.Decoder, table string, options
 		return nil, err
 	}
 	rules.KeepAmbiguous = true
-	d := &decoding{Parser: p, data: data, table: table, options: options, batches: map[string]*Batch{}}
+	d := &decoding{Parser: p, data: data, table: table, options: options, rules: rules, batches: map[string]*Batch{}}
 	if err := decode(data, d); err != nil {
 		return nil, err
 	}
@@ -42,6 +42,7 @@ type decoding struct {
 	data    []byte
 	table   string
 	options Options
+	rules   event.TimeRules
 	batches map[string]*Batch
 }
 
@@ -62,8 +63,8 @@ func (d *decoding) Table(name string) (*event.Builder, error) {
 	batch.builder, batch.release = d.builder(size)
 	b := batch.builder
 	b.Reset()
-	b.Limits, b.Strict, b.Meter = d.Limits, d.options.Strict, d.options.Meter
 	b.LineOf = lineCounter(d.data, 1)
+	b.Limits, b.Strict, b.Meter, b.Rules = d.Limits, d.options.Strict, d.options.Meter, d.rules
 	d.batches[batch.Table] = batch
 	return b, nil
 }

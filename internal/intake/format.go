@@ -6,10 +6,18 @@ import (
 	"strings"
 
 	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/intake/accesslog"
 	"github.com/varve-db/varve/internal/intake/bulk"
+	"github.com/varve-db/varve/internal/intake/containerlog"
 	"github.com/varve-db/varve/internal/intake/csvevents"
 	"github.com/varve-db/varve/internal/intake/event"
+	"github.com/varve-db/varve/internal/intake/journal"
 	"github.com/varve-db/varve/internal/intake/jsonevents"
+	"github.com/varve-db/varve/internal/intake/logfmt"
+	"github.com/varve-db/varve/internal/intake/patternlog"
+	"github.com/varve-db/varve/internal/intake/plainlog"
+	"github.com/varve-db/varve/internal/intake/shape"
+	"github.com/varve-db/varve/internal/intake/syslogevents"
 	"github.com/varve-db/varve/internal/intake/textevents"
 )
 
@@ -19,7 +27,7 @@ type format struct {
 	// detect says whether the start of a text is in the format.
 	detect func(text []byte) bool
 	parse  func(text []byte, b *event.Builder) error
-	// rows reads the text for a declared table.
+	// rows reads the text for a declared table. If it is nil, the fields of the events are taken for columns.
 	rows func(text []byte, b *event.Builder, rows event.Rows) error
 	// cutter returns the cut for the text that has this start.
 	cutter func(head []byte) cut
@@ -31,23 +39,67 @@ type cut func(text []byte) (part, carried []byte)
 
 func always(c cut) func([]byte) cut { return func([]byte) cut { return c } }
 
-// formats are tried in this order.
+// between returns the cutter of a format whose parts need nothing from those before.
+func between(find func(text []byte) int) func([]byte) cut {
+	return always(func(text []byte) (part, carried []byte) { return cutAt(text, find(text), nil) })
+}
+
+const patternName = "pattern"
+
+// formats are tried in this order: the kinds of JSON before JSON, and strict layouts before loose ones.
+// Package lines has the way to judge a sample.
 var formats = []format{
 	{"bulk", nil, bulk.Detect, bulk.Parse, bulk.ParseRows, always(cutBulk)},
+	{"journald", nil, journal.Detect, journal.Parse, nil, between(journal.Cut)},
+	{"docker", nil, containerlog.DetectDocker, containerlog.ParseDocker, nil, between(containerlog.CutDocker)},
 	{"json", []string{"ndjson", "jsonl"}, isJSON, jsonevents.Parse, jsonevents.ParseRows, always(cutJSON)},
+	{"cri", nil, containerlog.DetectCRI, containerlog.ParseCRI, nil, between(containerlog.CutCRI)},
+	{"access", []string{"apache", "nginx"}, accesslog.Detect, accesslog.Parse, nil, always(cutLines)},
+	{"syslog", nil, syslogevents.Detect, syslogevents.Parse, nil, between(syslogevents.Cut)},
+	{"logfmt", nil, logfmt.Detect, parseLogfmt, logfmt.ParseRows, always(cutLines)},
 	{"csv", []string{"tsv"}, isCSV, csvevents.Parse, csvevents.ParseRows, csvCutter},
+	{"log", nil, plainlog.Detect, plainlog.Parse, nil, between(plainlog.Cut)},
+	{patternName, nil, func([]byte) bool { return false }, nil, nil, between(patternlog.Cut)}, // Options.format gives it its parser
 	{"text", nil, func([]byte) bool { return true }, textevents.Parse, textevents.ParseRows, always(cutLines)},
 }
 
+// FormatNames returns the names that Options.Format may have.
+func FormatNames() (names []string) {
+	for _, f := range formats {
+		names = append(append(names, f.name), f.aliases...)
+	}
+	return names
+}
+
+// FormatName returns the format that the options settle, or "" if the content must.
+func (o Options) FormatName() string {
+	if o.Format == "" && o.Pattern != "" {
+		return patternName
+	}
+	return o.Format
+}
+
+// format returns the format in which to read a text.
+func (o Options) format(text []byte) (*format, error) {
+	f, err := formatOf(o.FormatName(), text)
+	if err != nil || f.name != patternName && o.Pattern == "" {
+		return f, err
+	} else if f.name != patternName {
+		return nil, fault.Invalid.New("invalid_option", "a pattern cannot be used with the format %s", f.name)
+	}
+	pattern, err := patternlog.Compile(o.Pattern)
+	own := *f
+	own.parse = func(text []byte, b *event.Builder) error { return patternlog.Parse(text, b, pattern) }
+	return &own, err
+}
+
 func formatOf(name string, text []byte) (*format, error) {
-	var names []string
 	for i, f := range formats {
 		if name == "" && f.detect(text) || name == f.name || slices.Contains(f.aliases, name) {
 			return &formats[i], nil
 		}
-		names = append(append(names, f.name), f.aliases...)
 	}
-	return nil, fault.Invalid.New("invalid_option", "no format %s; there are %s", fault.Quote(name), strings.Join(names, ", "))
+	return nil, fault.Invalid.New("invalid_option", "no format %s; there are %s", fault.Quote(name), strings.Join(FormatNames(), ", "))
 }
 
 // isJSON allows for a few lines of other text among the first, as a program's banner leaves in its log.
@@ -67,6 +119,10 @@ func isJSON(text []byte) bool {
 		}
 	}
 	return objects > 0 && 3*objects >= lines
+}
+
+func parseLogfmt(text []byte, b *event.Builder) error {
+	return logfmt.Parse(text, b, shape.New(b).Finish)
 }
 
 func isCSV(text []byte) bool {

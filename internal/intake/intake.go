@@ -19,6 +19,8 @@ type Options struct {
 	Timezone  string
 	DateOrder string // dmy or mdy
 	Records   string // the array of events in a JSON wrapper, or NoRecords
+	Year      int    // of a log whose times have none
+	Pattern   string // a regular expression whose named groups are the fields of a line
 	Strict    bool
 	FirstLine int // the number of the first line, when the data is part of a file
 	// Zone stands in for Timezone, for a caller in this process.
@@ -29,10 +31,13 @@ type Options struct {
 
 // TimeRules returns what the options say about times.
 func (o Options) TimeRules(now time.Time) (rules event.TimeRules, err error) {
-	rules = event.TimeRules{Field: o.TimeField, Parser: moment.Parser{Now: now, Zone: o.Zone}}
+	rules = event.TimeRules{Field: o.TimeField, Year: o.Year, Parser: moment.Parser{Now: now, Zone: o.Zone}}
 	var known bool
 	if rules.Order, known = dateOrders[o.DateOrder]; !known {
 		return rules, fault.Invalid.New("invalid_option", "date_order is dmy or mdy, not %s", fault.Quote(o.DateOrder))
+	}
+	if o.Year != 0 && (o.Year < 1970 || o.Year > 2261) {
+		return rules, fault.Invalid.New("invalid_option", "year is from 1970 to 2261, not %d", o.Year)
 	}
 	if o.Timezone != "" {
 		rules.Zone, err = moment.Zone(o.Timezone)
@@ -53,6 +58,12 @@ func (o Options) Values() url.Values {
 			values.Set(name, value)
 		}
 	}
+	if o.Year != 0 {
+		values.Set("year", strconv.Itoa(o.Year))
+	}
+	if o.Pattern != "" {
+		values.Set("pattern", o.Pattern)
+	}
 	return values
 }
 
@@ -70,12 +81,16 @@ func OptionsOf(values url.Values) (o Options, err error) {
 			o.DateOrder = value
 		case "records":
 			o.Records = value
+		case "year":
+			o.Year, err = strconv.Atoi(value)
+		case "pattern":
+			o.Pattern = value
 		case "strict":
 			o.Strict, err = strconv.ParseBool(cmp.Or(value, "true"))
 		case "first_line":
 			o.FirstLine, err = strconv.Atoi(value)
 		default:
-			return o, fault.Invalid.New("invalid_option", "no option %s; there are format, time_field, timezone, date_order, records, strict and first_line", fault.Quote(name))
+			return o, fault.Invalid.New("invalid_option", "no option %s; there are format, time_field, timezone, date_order, records, year, pattern, strict and first_line", fault.Quote(name))
 		}
 		if err != nil {
 			return o, fault.Invalid.New("invalid_option", "%s cannot be %s", name, fault.Quote(values.Get(name)))

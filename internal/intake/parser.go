@@ -43,7 +43,7 @@ func (p *Parser) Parse(data []byte, options Options, now time.Time) (*Batch, err
 	if err != nil {
 		return nil, err
 	}
-	format, err := formatOf(options.Format, text)
+	format, err := options.format(text)
 	if err != nil {
 		return nil, err
 	}
@@ -54,8 +54,8 @@ func (p *Parser) Parse(data []byte, options Options, now time.Time) (*Batch, err
 
 	b, release := p.builder(len(text))
 	b.Reset()
-	b.Limits, b.Strict, b.Meter = p.Limits, options.Strict, options.Meter
 	b.LineOf = lineCounter(text, options.FirstLine)
+	b.Limits, b.Strict, b.Meter, b.Rules = p.Limits, options.Strict, options.Meter, rules
 	defer func() { b.LineOf = nil }()
 	if rules.Field != "" {
 		b.Expect(rules.Field)
@@ -80,14 +80,14 @@ func (p *Parser) Parse(data []byte, options Options, now time.Time) (*Batch, err
 }
 
 // ParseRows reads data for a declared table, strictly, and returns the name of its format.
-func (p *Parser) ParseRows(data []byte, options Options, rows event.Rows) (name string, warnings []string, err error) {
+func (p *Parser) ParseRows(data []byte, options Options, now time.Time, rows event.Rows) (name string, warnings []string, err error) {
 	text, warning, err := toUTF8(data, options.FirstLine)
 	if err != nil {
 		return "", nil, err
 	} else if warning != "" {
 		warnings = append(warnings, warning)
 	}
-	format, err := formatOf(options.Format, text)
+	format, err := options.format(text)
 	if err != nil {
 		return "", nil, err
 	}
@@ -101,6 +101,10 @@ func (p *Parser) ParseRows(data []byte, options Options, rows event.Rows) (name 
 			return "", nil, err
 		}
 		warnings = append(warnings, left...)
+	}
+	if format.rows == nil {
+		more, err := p.eventsAsRows(text, options, now, rows)
+		return format.name, append(warnings, more...), err
 	}
 	b := new(event.Builder)
 	b.Reset()

@@ -62,7 +62,7 @@ func NewSplitter(r io.Reader, options Options, size int) (*Splitter, error) {
 	if s.oldMac = endsLinesWithCR(head); s.oldMac {
 		head = bytes.ReplaceAll(head, []byte("\r"), []byte("\n"))
 	}
-	f, err := formatOf(options.Format, head)
+	f, err := options.format(head)
 	if err != nil {
 		return nil, err
 	}

@@ -49,6 +49,8 @@ type Builder struct {
 	Strict bool
 	// LineOf returns the line that an offset of the input is on.
 	LineOf func(offset int) int
+	// Rules are for a parser that reads part of a time itself.
+	Rules TimeRules
 	// Meter, if set, is told of the memory that the values take.
 	Meter *Meter
 
@@ -113,6 +115,9 @@ func (b *Builder) next() {
 
 // Rows returns the number of events so far.
 func (b *Builder) Rows() int { return len(b.offsets) }
+
+// Offset returns where in the input an event began.
+func (b *Builder) Offset(row int) int { return int(b.offsets[row]) }
 
 // Field returns the field for a sender's name.
 func (b *Builder) Field(name []byte) *Field {
@@ -295,16 +300,21 @@ func (f *Field) pop() {
 
 // Malformed replaces the current event's values with its unreadable text, found at an offset of the input.
 func (b *Builder) Malformed(text []byte, offset int, cause string) error {
-	if b.Strict {
-		return fault.Invalid.New("malformed", "line %d: %s", b.LineOf(offset), cause)
-	}
-	if b.malformed++; b.malformed <= maxWarnings {
-		b.Warn("line %d was kept as text: %s", b.LineOf(offset), cause)
-	}
 	b.takeBack()
 	b.Add(b.Field([]byte(MessageName)), column.Value{Type: column.Text, Bytes: text})
+	return b.EndMalformed(offset, offset+len(text), cause)
+}
+
+// EndMalformed is End for an event of which only a part could be read. Its text must be among its values.
+func (b *Builder) EndMalformed(from, to int, cause string) error {
+	if b.Strict {
+		return fault.Invalid.New("malformed", "line %d: %s", b.LineOf(from), cause)
+	}
+	if b.malformed++; b.malformed <= maxWarnings {
+		b.Warn("line %d was kept as text: %s", b.LineOf(from), cause)
+	}
 	b.Add(b.Field([]byte(ErrorName)), column.TextValue(cause))
-	return b.End(offset, offset+len(text))
+	return b.End(from, to)
 }
 
 // Warn adds a warning to the reply.

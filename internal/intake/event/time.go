@@ -41,6 +41,7 @@ type TimeRules struct {
 	// KeepAmbiguous treats a date that could have the day or the month first as one that cannot be read.
 	// A shipper would drop the whole request if it were refused.
 	KeepAmbiguous bool
+	Year          int // of a log whose times have none; 0 to take it from the clock
 	moment.Parser
 }
 

@@ -3,11 +3,10 @@ package logfmt
 
 import (
 	"bytes"
-	"strconv"
-	"unicode/utf8"
 
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/intake/event"
+	"github.com/varve-db/varve/internal/intake/lines"
 )
 
 // A pair is a name and its value as they are written. A word without = has a nil value.
@@ -54,19 +53,24 @@ func next(line []byte) (p pair, rest []byte, ok bool) {
 
 // Is reports whether a line is logfmt and not prose: it starts with a pair, has another, and few of its words lack a value.
 func Is(line []byte) bool {
-	pairs, words := 0, 0
+	pairs, words := count(line)
+	return pairs >= 2 && 4*words <= pairs
+}
+
+// count returns the number of pairs in a line, and of words without a value. There are none unless it starts with a pair and has nothing else.
+func count(line []byte) (pairs, words int) {
 	for line = bytes.TrimSpace(line); len(line) > 0; {
 		p, rest, ok := next(line)
 		switch line = rest; {
 		case !ok || p.value == nil && pairs == 0:
-			return false
+			return 0, 0
 		case p.value == nil:
 			words++
 		default:
 			pairs++
 		}
 	}
-	return pairs >= 2 && 4*words <= pairs
+	return pairs, words
 }
 
 // A Reader adds the pairs of lines to a builder's events.
@@ -105,21 +109,5 @@ func (r *Reader) value(text []byte) column.Value {
 	case len(text) == 0 || text[0] != '"':
 		return event.Cell(text)
 	}
-	if text = text[1 : len(text)-1]; bytes.IndexByte(text, '\\') < 0 {
-		return column.Value{Type: column.Text, Bytes: text}
-	}
-	r.scratch = r.scratch[:0]
-	for rest := column.View(text); rest != ""; {
-		c, wide, tail, err := strconv.UnquoteChar(rest, '"')
-		switch {
-		case err != nil: // a backslash that escapes nothing, as in a path on Windows
-			r.scratch, tail = append(r.scratch, rest[0]), rest[1:]
-		case wide:
-			r.scratch = utf8.AppendRune(r.scratch, c)
-		default:
-			r.scratch = append(r.scratch, byte(c))
-		}
-		rest = tail
-	}
-	return column.Value{Type: column.Text, Bytes: event.Text(r.scratch)}
+	return column.Value{Type: column.Text, Bytes: lines.Unescape(text[1:len(text)-1], &r.scratch)}
 }

@@ -30,7 +30,7 @@ func (a *API) events(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	if contentType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); options.Format == "" {
+	if contentType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); options.FormatName() == "" {
 		options.Format = formatsByType[contentType]
 		if contentType == "application/x-ndjson" { // several formats are lines of JSON, but a wrapper is not
 			options.Records = cmp.Or(options.Records, intake.NoRecords)
