@@ -80,7 +80,7 @@ func Main(ctx context.Context, args []string, streams Streams) (status int) {
 		kong.Description("Varve stores logs, traces, metrics and business facts, and answers SQL about them."),
 		kong.Writers(streams.Out, streams.Err), kong.Exit(func(code int) { panic(exited(code)) }),
 		kong.DefaultEnvars("VARVE"), kong.Resolvers(new(configFile)), kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
-		kong.BindTo(ctx, (*context.Context)(nil)), kong.Bind(streams), kong.Vars{"formats": strings.Join(intake.FormatNames(), ", ")}, kong.PostBuild(hideSettings))
+		kong.BindTo(ctx, (*context.Context)(nil)), kong.Bind(streams), helpVars(), kong.PostBuild(hideSettings))
 	if len(args) == 0 {
 		parser.Stdout, parser.Exit, args = streams.Err, func(int) { panic(exited(wrongUsage)) }, []string{"--help"}
 	}
@@ -102,3 +102,6 @@ func Main(ctx context.Context, args []string, streams Streams) (status int) {
 
 // errReported is a failure that the command has already explained.
 var errReported = errors.New("failed")
+
+// helpVars are what the tags of flags may refer to.
+func helpVars() kong.Vars { return kong.Vars{"formats": strings.Join(intake.FormatNames(), ", ")} }

@@ -9,6 +9,6 @@ import (
 // ServeSettings returns the settings that the command serve has without flags.
 func ServeSettings() (node.Settings, error) {
 	var c commands
-	_, err := kong.Must(&c).Parse([]string{"serve"})
+	_, err := kong.Must(&c, helpVars()).Parse([]string{"serve"})
 	return c.Serve.Settings, err
 }

@@ -83,8 +83,7 @@ func (r *Reader) Add(m Received, offset int) error {
 	} else {
 		r.b.AddBytes(r.Message, column.Text, whole)
 	}
-	// Every event is given a time here, or a date in its text that is ambiguous would refuse the others in its batch.
-	if _, ok := r.b.Rules.Text(r.b.Get(r.Time.Field).Bytes); !ok || h.stamp.Form == logtime.None {
+	if h.stamp.Form == logtime.None {
 		r.b.SetTime(m.Time)
 	}
 	if r.b.Fill(r.Host, text(m.Sender)); m.Problem != "" {
