@@ -1,8 +1,10 @@
 package function
 
 import (
+	"math"
 	"math/big"
 	"math/bits"
+	"slices"
 
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/simd"
@@ -230,7 +232,11 @@ func (a *floatSum) Merge(other Accumulator, groups []uint32) error {
 }
 
 func (a *floatSum) Result(Context) (*column.Vector, error) {
-	return a.floatResults(func(t *total) column.Value {
+	// NaN is an ordinary sample of a metric, so it spoils only its own group. An infinity may be an overflow.
+	if slices.ContainsFunc(a.of, func(t total) bool { return math.IsInf(t.sum, 0) }) {
+		return nil, outOfRange(double)
+	}
+	return a.results(double, func(t *total) column.Value {
 		switch {
 		case t.count == 0:
 			return column.Value{}
@@ -273,7 +279,7 @@ func (a *numberSum) Result(Context) (*column.Vector, error) {
 	out := column.New(column.Mixed)
 	for _, s := range a.of {
 		switch {
-		case isNotFinite(s.floats.sum):
+		case math.IsInf(s.floats.sum, 0):
 			return nil, outOfRange(double)
 		case s.floats.count > 0:
 			out.Append(column.FloatValue(s.ints.float() + s.floats.sum))
