@@ -1,6 +1,8 @@
 package function
 
 import (
+	"cmp"
+
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/sketch"
@@ -12,6 +14,8 @@ func sketchManual() Topic {
 		{"sketch(x)", "Aggregate: the sketch of some numbers. NaN and the infinities are left out.", "sketch(0)", `{"$ddsketch":{"count":1,"sum":0,"min":0,"max":0,"zeros":1,"scales":[]}}`},
 		{"sketch_merge(s)", "Aggregate: the sketch of all that some sketches hold.", "sketch_count(sketch_merge(s)) FROM (SELECT sketch(x) AS s" + nine + " GROUP BY x % 2) parts", "9"},
 		{"sketch_percentile(s, fraction)", "`percentile_cont` of its values, within 1%.", "round(sketch_percentile(sketch(x), 0.5))" + nine, "5"},
+		{"sketch_increase(s, earlier)", "What a [cumulative histogram](metrics.md#histograms) has gained since an earlier sample. If any count has fallen, it began again, and this is `s`.",
+			"sketch_count(sketch_increase(sketch(x), sketch(x) FILTER (WHERE x < 4)))" + nine, "6"},
 		{"sketch_count(s), sketch_sum(s), sketch_min(s), sketch_max(s)", "The totals of its values, as double precision.",
 			"sketch_count(sketch(x)), sketch_sum(sketch(x)), sketch_min(sketch(x)), sketch_max(sketch(x))" + nine, "9, 45, 1, 9"},
 	}}
@@ -31,6 +35,7 @@ func sketchScalars() []*Scalar {
 			f, ok := d.Quantile(rest[0].Float())
 			return f, ok, nil
 		}), column.Sketch, double),
+		define("sketch_increase", column.Sketch, eachValue(sketchIncrease), column.Sketch, column.Sketch),
 		total("sketch_count", (*sketch.Distribution).Count),
 		total("sketch_sum", func(d *sketch.Distribution) float64 { return d.Sum }),
 		total("sketch_min", func(d *sketch.Distribution) float64 { return d.Min }),
@@ -51,6 +56,18 @@ func eachSketch(f func(d *sketch.Distribution, rest []column.Value) (float64, bo
 		}
 		return column.FloatValue(result), nil
 	})
+}
+
+func sketchIncrease(args []column.Value) (column.Value, error) {
+	var later, earlier sketch.Distribution
+	if err := cmp.Or(later.Decode(args[0].Bytes), earlier.Decode(args[1].Bytes)); err != nil {
+		return column.Value{}, fault.Corruption("%v", err)
+	}
+	increase := later.Since(&earlier)
+	if increase.Check() != nil {
+		return column.Value{}, outOfRange(double)
+	}
+	return column.Value{Type: column.Sketch, Bytes: increase.Append(nil)}, nil
 }
 
 func parseSketch(text []byte) (column.Value, error) {

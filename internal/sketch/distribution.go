@@ -146,7 +146,7 @@ func (d *Distribution) add(from *layer) {
 	}
 	at, found := slices.BinarySearchFunc(d.layers, from.scale, func(l layer, s scale) int { return l.compare(s) })
 	if !found && from.scale != own && d.sendersScales() == maxScales {
-		d.add(from.rescaled())
+		d.add(from.rescaled(own))
 		return
 	} else if !found {
 		d.layers = slices.Insert(d.layers, at, layer{scale: from.scale})
@@ -165,10 +165,10 @@ func (d *Distribution) sendersScales() (n int) {
 	return n
 }
 
-func (l *layer) rescaled() *layer {
+func (l *layer) rescaled(s scale) *layer {
 	from, _ := l.mapping()
-	to, _ := own.mapping()
-	moved := &layer{scale: own}
+	to, _ := s.mapping()
+	moved := &layer{scale: s}
 	for side, bins := range l.sides {
 		for _, b := range bins {
 			moved.sides[side] = append(moved.sides[side], bin{int32(to.Index(from.Value(int(b.index)))), b.count})
