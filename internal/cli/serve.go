@@ -25,6 +25,7 @@ type serveCommand struct {
 	Data          string `placeholder:"DIR" help:"Folder that holds the data (default: varve-data; with --demo, a temporary one)."`
 	Listen        string `default:"127.0.0.1:7440" help:"Address for HTTP. Empty turns it off."`
 	PGListen      string `name:"pg-listen" default:"127.0.0.1:7432" help:"Address for PostgreSQL's protocol. Empty turns it off."`
+	OTLPListen    string `name:"otlp-grpc-listen" placeholder:"ADDRESS" help:"Address for OpenTelemetry's protocol over gRPC, such as 127.0.0.1:4317."`
 	Demo          bool   `help:"Fill the table logs with a day of generated logs, and keep adding to it."`
 	node.Settings `embed:""`
 	Connections   pgwire.Limits `embed:"" group:"Limits"`
@@ -44,6 +45,9 @@ func (c *serveCommand) listeners() []listener {
 		{"http", "HTTP", "--listen", c.Listen, nil},
 		{"postgresql", "PostgreSQL clients", "--pg-listen", c.PGListen, func(n *node.Node, socket net.Listener) (node.Service, error) {
 			return n.PostgresService(socket, c.Connections), nil
+		}},
+		{"otlp_grpc", "OTLP over gRPC", "--otlp-grpc-listen", c.OTLPListen, func(n *node.Node, socket net.Listener) (node.Service, error) {
+			return n.OTLPService(socket), nil
 		}},
 	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/varve-db/varve/internal/intake/journal"
 	"github.com/varve-db/varve/internal/intake/jsonevents"
 	"github.com/varve-db/varve/internal/intake/logfmt"
+	"github.com/varve-db/varve/internal/intake/otlp"
 	"github.com/varve-db/varve/internal/intake/patternlog"
 	"github.com/varve-db/varve/internal/intake/plainlog"
 	"github.com/varve-db/varve/internal/intake/shape"
@@ -52,6 +53,7 @@ var formats = []format{
 	{"bulk", nil, bulk.Detect, bulk.Parse, bulk.ParseRows, always(cutBulk)},
 	{"journald", nil, journal.Detect, journal.Parse, nil, between(journal.Cut)},
 	{"docker", nil, containerlog.DetectDocker, containerlog.ParseDocker, nil, between(containerlog.CutDocker)},
+	{"otlp", nil, otlp.Detect, otlp.Parse, nil, always(otlp.Cut)},
 	{"json", []string{"ndjson", "jsonl"}, isJSON, jsonevents.Parse, jsonevents.ParseRows, always(cutJSON)},
 	{"cri", nil, containerlog.DetectCRI, containerlog.ParseCRI, nil, between(containerlog.CutCRI)},
 	{"access", []string{"apache", "nginx"}, accesslog.Detect, accesslog.Parse, nil, always(cutLines)},

@@ -69,6 +69,11 @@ func (n *Node) Serve(ctx context.Context, listener net.Listener, others ...prome
 		Storage: n.Storage, Writer: n.Writer, Runner: n.Runner, Metrics: metrics, Log: n.config.Log,
 		ElasticsearchVersion: n.config.ElasticsearchVersion,
 	}).Server()
+	return n.run(ctx, server, listener, grace)
+}
+
+// run serves until ctx ends, and then gives the requests in progress the grace to finish.
+func (n *Node) run(ctx context.Context, server *http.Server, listener net.Listener, grace time.Duration) error {
 	// Closing the server cancels its requests but does not wait for them, and they use the catalog.
 	var running sync.RWMutex
 	routes := server.Handler

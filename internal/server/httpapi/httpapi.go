@@ -69,7 +69,9 @@ func (a *API) routes() map[string]route {
 		"GET /debug/pprof/heap":                   served(pprof.Handler("heap").ServeHTTP),
 		"GET /debug/pprof/goroutine":              served(pprof.Handler("goroutine").ServeHTTP),
 	}
-	for _, protocol := range []map[string]route{a.elasticRoutes(), a.lokiRoutes(), a.datadogRoutes(), a.splunkRoutes()} {
+	for _, protocol := range []map[string]route{
+		a.elasticRoutes(), a.lokiRoutes(), a.datadogRoutes(), a.splunkRoutes(), a.otlpRoutes(), a.remoteWriteRoutes(), a.jaegerRoutes(),
+	} {
 		maps.Copy(routes, protocol)
 	}
 	return routes
