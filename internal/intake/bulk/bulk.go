@@ -16,7 +16,8 @@ import (
 
 const (
 	idName, indexName = "_id", "_index"
-	maxIndexSize      = 255 // as in Elasticsearch
+	maxIndexSize      = 255     // as in Elasticsearch
+	maxIndexes        = 100_000 // in one request
 	notAnAction       = `expected an action such as {"index":{}}`
 )
 
@@ -152,6 +153,8 @@ func isItemsOwn(err error) bool {
 func (d *decoder) index(name []byte) (*index, error) {
 	if found := d.indexes[string(name)]; found != nil {
 		return found, nil
+	} else if len(d.indexes) == maxIndexes {
+		return nil, fault.TooLarge.New("request_too_large", "a request may name %d indexes", maxIndexes)
 	}
 	found, tableName := &index{name: string(name)}, ""
 	if d.indexes[found.name] = found; len(name) > maxIndexSize {

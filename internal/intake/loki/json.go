@@ -38,34 +38,33 @@ func JSON(data []byte, tables event.Tables) error {
 
 func (d *decoder) jsonStream(c *jsonevents.Cursor) error {
 	labels, start := []byte("{}"), c.At
-	var values []jsonevents.Cursor // read last, since the labels may follow them
+	var v jsonevents.Cursor // on the values, which are read last, since the labels may follow them
 	for more := c.Enter('{'); more; more = c.More('}') {
 		switch name, value := c.Name(), c.Value(); string(name) {
 		case "stream":
 			labels = value
 		case "values":
-			values = append(values, jsonevents.Cursor{Text: c.Text[:c.At], At: c.At - len(value)})
+			c.Failed = c.Failed || v.Text != nil
+			v = jsonevents.Cursor{Text: c.Text[:c.At], At: c.At - len(value)}
 		}
 	}
 	if c.Failed {
 		return nil
-	} else if values == nil {
+	} else if v.Text == nil {
 		return fault.Invalid.New("malformed", `the stream at byte %d has no "values"`, start+1)
 	}
 	var ok bool
 	d.labels, ok = appendMembers(d.labels[:0], labels)
 	d.beginStream(labels, ok)
-	for _, v := range values {
-		for more := v.Peek() != 'n' && v.Enter('['); more; more = v.More(']') {
-			if entry := v.Value(); entry != nil {
-				if err := d.jsonEntry(entry, v.At-len(entry)); err != nil {
-					return err
-				}
+	for more := v.Peek() != 'n' && v.Enter('['); more; more = v.More(']') {
+		if entry := v.Value(); entry != nil {
+			if err := d.jsonEntry(entry, v.At-len(entry)); err != nil {
+				return err
 			}
 		}
-		if v.Failed {
-			c.At, c.Failed = v.At, true
-		}
+	}
+	if v.Failed {
+		c.At, c.Failed = v.At, true
 	}
 	return nil
 }
@@ -103,7 +102,9 @@ func appendMembers(pairs []pair, object []byte) (_ []pair, ok bool) {
 	}
 	c := jsonevents.Cursor{Text: object}
 	for more := c.Enter('{'); more; more = c.More('}') {
-		if name, value := c.Name(), jsonevents.ValueOf(c.Value()); !value.IsNull() {
+		if name, value := c.Name(), jsonevents.ValueOf(c.Value()); len(pairs) == maxPairs {
+			return pairs, false
+		} else if !value.IsNull() {
 			pairs = append(pairs, pair{name: name, value: value})
 		}
 	}

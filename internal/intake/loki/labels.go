@@ -22,7 +22,7 @@ func appendLabels(labels []pair, text []byte) (_ []pair, ok bool) {
 		if rest, ok = cut(rest, "="); ok {
 			value, rest, ok = quoted(rest)
 		}
-		if !ok {
+		if !ok || len(labels) == maxPairs {
 			return labels, false
 		}
 		labels = append(labels, textPair(name, value))

@@ -11,6 +11,9 @@ import (
 // NoStreams is the code of the error for a request without any.
 const NoStreams = "no_streams"
 
+// maxPairs is the most labels of a stream, and the most metadata of an entry. Loki allows a few dozen.
+const maxPairs = 4096
+
 var errNoStreams = fault.Invalid.New(NoStreams, "the request has no streams")
 
 // A pair is a label, or an item of structured metadata.

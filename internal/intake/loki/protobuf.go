@@ -93,7 +93,10 @@ func (d *decoder) protobufStream(stream message, end int) error {
 			continue
 		}
 		to := end - len(stream.rest)
-		if err := d.entry(d.protobufEntry(stream.inner()), to-len(stream.bytes), to); err != nil {
+		from, line := to-len(stream.bytes), d.protobufEntry(stream.inner())
+		if len(d.metadata) > maxPairs {
+			return fault.TooLarge.New("event_too_large", "an entry may have %d items of metadata", maxPairs)
+		} else if err := d.entry(line, from, to); err != nil {
 			return err
 		}
 	}
@@ -118,7 +121,9 @@ func (d *decoder) protobufEntry(entry message) (line []byte) {
 					value = m.bytes
 				}
 			}
-			d.metadata = append(d.metadata, textPair(name, value))
+			if len(d.metadata) <= maxPairs {
+				d.metadata = append(d.metadata, textPair(name, value))
+			}
 		}
 	}
 	return line

@@ -98,13 +98,11 @@ func (l *Log) lower(f *event.Field) {
 	if !l.b.Has(f) {
 		return
 	}
-	id, upper := l.b.Get(f), false
-	for _, c := range id.Bytes {
-		if upper = upper || c-'A' < 6; c-'0' > 9 && (c|0x20)-'a' > 5 {
-			return
-		}
+	id, upper := l.b.Get(f), byte(0)
+	for _, c := range id.Bytes { // without a branch, since an id's digits and letters come at random
+		upper |= c >> 1 &^ c & 0x20
 	}
-	if upper && id.Type == column.Text {
+	if upper != 0 && id.Type == column.Text && len(bytes.TrimLeft(id.Bytes, "0123456789abcdefABCDEF")) == 0 {
 		if id.Bytes = bytes.ToLower(id.Bytes); l.b.Remove(f) {
 			l.b.Add(f, id)
 		}
