@@ -63,7 +63,7 @@ func (f *follower) run(ctx context.Context) (err error) {
 }
 
 func (f *follower) restart() {
-	f.feed, f.digest, f.offset, f.pending, f.fingerprint = &intake.Feed{Format: f.named}, sha256.New(), 0, nil, ""
+	f.feed, f.digest, f.offset, f.pending, f.fingerprint = &intake.Feed{Format: f.named, CSV: f.options.CSV}, sha256.New(), 0, nil, ""
 }
 
 // followStream reads standard input to its end. What it held is gone, so there is nothing to resume.

@@ -33,7 +33,8 @@ type loadCommand struct {
 type reading struct {
 	TimeField string      `placeholder:"NAME" help:"Field that holds each event's time (default: found from its name)."`
 	Timezone  string      `placeholder:"ZONE" help:"Zone of the times that name none (default: UTC)."`
-	DateOrder string      `default:"" enum:",dmy,mdy" placeholder:"dmy|mdy" help:"How to read 01/02/2026, if the file does not show it."`
+	DateOrder string      `default:"" enum:",dmy,mdy,ymd" placeholder:"dmy|mdy|ymd" help:"How to read 01/02/26, if the file does not show it."`
+	CSV       csvFlags    `embed:"" group:"CSV"`
 	Records   string      `placeholder:"NAME|none" help:"Array that holds the events, if the JSON is a wrapper around one (default: found from the content)."`
 	Year      int         `placeholder:"YYYY" help:"Year of a log whose times have none (default: the last eleven months)."`
 	Pattern   string      `placeholder:"REGEXP" help:"Read each line by this regular expression, whose named groups, such as (?<level>[A-Z]+), are its fields."`
@@ -45,7 +46,7 @@ func (r *reading) check() error {
 	if r.BatchSize < 1 || r.BatchSize > 256<<20 {
 		return errors.New("--batch-size must be from 1 byte to 256MiB")
 	}
-	return nil
+	return r.CSV.options().Check()
 }
 
 func (c *loadCommand) Validate(parsed *kong.Context) error {

@@ -69,7 +69,7 @@ func (r *reading) newLoad(table, format, path string, server *client.Client, str
 		reading: r, server: server, table: table, path: path, named: format, progress: &progress{Streams: streams, name: path, started: time.Now()},
 		options: intake.Options{
 			Format: format, TimeField: r.TimeField, Timezone: r.Timezone, DateOrder: r.DateOrder, Records: r.Records,
-			Year: r.Year, Pattern: r.Pattern, Strict: r.Strict,
+			Year: r.Year, Pattern: r.Pattern, Strict: r.Strict, CSV: r.CSV.options(),
 		},
 	}
 }
@@ -199,7 +199,7 @@ func (l *load) settle(reply *ingest.Reply) {
 
 func (l *load) send(ctx context.Context, part intake.Part, key string, read int64) (reply *ingest.Reply, err error) {
 	options := l.options
-	options.FirstLine = part.FirstLine
+	options.FirstLine, options.CSV = part.FirstLine, part.CSV
 	err = l.retry(ctx, func() (err error) {
 		reply, err = l.server.Send(ctx, l.table, part.Data, options, key)
 		return err

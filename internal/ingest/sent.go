@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"strings"
@@ -60,18 +61,38 @@ type sentRows struct {
 	*declaredRows
 	byName  map[string]int
 	parser  moment.Parser
+	sheet   bool
 	scratch []byte
 }
 
-// Find takes a name as it is spelled, or else as the only one that differs from it by case.
+func (r *sentRows) Columns() int { return len(r.table.Columns) }
+
+func (r *sentRows) Type(index int) column.Type { return r.table.Columns[index].Type }
+
+func (r *sentRows) FromSheet(order moment.Order) {
+	r.sheet, r.parser.Order = true, cmp.Or(r.parser.Order, order)
+}
+
+// civil reads a date, which a spreadsheet may give as a count of days.
+func (r *sentRows) civil(text []byte) (moment.Civil, bool) {
+	if r.sheet {
+		if c, ok := moment.Serial(event.Cell(text)); ok {
+			return c, true
+		}
+	}
+	return r.parser.Civil(text)
+}
+
+// Find takes a name as it is spelled, or else as the only one that differs from it by case, or by spaces for underscores.
 func (r *sentRows) Find(name []byte) int {
 	index, known := r.byName[string(name)]
 	if known {
 		return index
 	}
 	index = -1
+	joined := strings.ReplaceAll(column.View(name), " ", "_")
 	for i := range r.table.Columns {
-		if strings.EqualFold(r.table.Columns[i].Name, column.View(name)) {
+		if own := r.table.Columns[i].Name; strings.EqualFold(own, column.View(name)) || strings.EqualFold(own, joined) {
 			if index >= 0 {
 				return -1
 			}
@@ -103,7 +124,7 @@ func (r *sentRows) Set(index int, form event.Form, text []byte) error {
 // read deals with the spellings that senders have and SQL lacks. It leaves the rest as text, to be read as a literal is.
 func (r *sentRows) read(t column.Type, form event.Form, text []byte) (column.Value, error) {
 	value := column.Value{Type: column.Text, Bytes: text}
-	r.parser.Ambiguous = false
+	r.parser.Ambiguous, r.parser.ZoneUnclear = false, false
 	switch t {
 	case column.JSON:
 		if form == event.String {
@@ -119,11 +140,15 @@ func (r *sentRows) read(t column.Type, form event.Form, text []byte) (column.Val
 			}
 		}
 	case column.Time:
-		if nanos, ok := r.parser.Value(value); ok {
+		if civil, ok := r.civil(text); ok {
+			if nanos, inRange := r.parser.Instant(civil); inRange {
+				return column.Value{Type: t, Word: nanos}, nil
+			}
+		} else if nanos, ok := r.parser.Value(value); ok {
 			return column.Value{Type: t, Word: nanos}, nil
 		}
 	case column.Date, column.LocalTime:
-		civil, ok := r.parser.Civil(text)
+		civil, ok := r.civil(text)
 		if ok && t == column.Date {
 			return column.Value{Type: t, Word: column.FloorDiv(civil.Seconds, 86400)}, nil
 		} else if nanos, inRange := moment.Nanos(time.Unix(civil.Seconds, civil.Nanos)); ok && inRange {
@@ -131,7 +156,9 @@ func (r *sentRows) read(t column.Type, form event.Form, text []byte) (column.Val
 		}
 	}
 	if r.parser.Ambiguous {
-		return value, fault.Invalid.New("ambiguous_date", "%s could have the day or the month first; set date_order (--date-order) to dmy or mdy", fault.Quote(text))
+		return value, fault.Invalid.New("ambiguous_date", "%s %s", fault.Quote(text), r.parser.AskForOrder())
+	} else if r.parser.ZoneUnclear {
+		return value, fault.Invalid.New("ambiguous_date", "cannot read %s: %s", fault.Quote(text), moment.AskForZone)
 	}
 	return value, nil
 }

@@ -11,9 +11,11 @@ import (
 // A Feed cuts a text that is still being written into parts that each parse alone.
 type Feed struct {
 	Format string // "" to find it
+	CSV    CSVOptions
 
 	format  *format
 	cut     cut
+	handOn  func(*Part)
 	opening []byte // that each further part must begin with
 	lines   int    // that have been used
 	used    int
@@ -22,7 +24,7 @@ type Feed struct {
 // Take returns the whole events that some lines start with, and how many of the bytes they are; the rest must be given again.
 // An event that further lines could continue is whole only if the writer has paused.
 func (f *Feed) Take(lines []byte, paused bool) (part Part, used int, err error) {
-	if part, err = f.Rest(lines); err != nil || len(bytes.TrimSpace(lines)) == 0 {
+	if part, err = f.part(lines); err != nil || len(bytes.TrimSpace(lines)) == 0 {
 		return Part{}, 0, err
 	}
 	text := part.Data
@@ -41,11 +43,20 @@ func (f *Feed) Take(lines []byte, paused bool) (part Part, used int, err error) 
 	}
 	used = len(lines) - (len(text) - len(part.Data))
 	f.Skip(lines[:used])
+	f.handOn(&part)
 	return part, used, nil
 }
 
 // Rest returns the last of the text as a part, whatever it ends in.
 func (f *Feed) Rest(text []byte) (Part, error) {
+	part, err := f.part(text)
+	if err == nil {
+		f.handOn(&part)
+	}
+	return part, err
+}
+
+func (f *Feed) part(text []byte) (Part, error) {
 	if text = slices.Concat(f.opening, text); f.used == 0 {
 		text = bytes.TrimPrefix(text, utf8Mark)
 	}
@@ -67,9 +78,10 @@ func (f *Feed) detect(head []byte) (err error) {
 	} else if f.used == 0 && (refuseBinary(head) != nil || utf16Of(head) != nil || isCompressed(head)) {
 		return fault.Invalid.New("unsupported_format", "only text that is neither compressed nor in UTF-16 can be followed")
 	}
-	found, err := formatOf(f.Format, head)
+	found, err := Options{Format: f.Format, CSV: f.CSV}.format(head)
 	if err == nil && (f.format == nil || f.used == 0 || found.name != "csv") { // a header can only come first
-		f.format, f.cut = found, found.cutter(head)
+		f.format = found
+		f.cut, f.handOn = cutterFor(found, head, f.CSV)
 	}
 	return err
 }

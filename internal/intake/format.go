@@ -9,7 +9,6 @@ import (
 	"github.com/varve-db/varve/internal/intake/accesslog"
 	"github.com/varve-db/varve/internal/intake/bulk"
 	"github.com/varve-db/varve/internal/intake/containerlog"
-	"github.com/varve-db/varve/internal/intake/csvevents"
 	"github.com/varve-db/varve/internal/intake/event"
 	"github.com/varve-db/varve/internal/intake/journal"
 	"github.com/varve-db/varve/internal/intake/jsonevents"
@@ -59,7 +58,7 @@ var formats = []format{
 	{"access", []string{"apache", "nginx"}, accesslog.Detect, accesslog.Parse, nil, always(cutLines)},
 	{"syslog", nil, syslogevents.Detect, syslogevents.Parse, nil, between(syslogevents.Cut)},
 	{"logfmt", nil, logfmt.Detect, parseLogfmt, logfmt.ParseRows, always(cutLines)},
-	{"csv", []string{"tsv"}, isCSV, csvevents.Parse, csvevents.ParseRows, csvCutter},
+	csvFormat(CSVOptions{}),
 	{"log", nil, plainlog.Detect, plainlog.Parse, nil, between(plainlog.Cut)},
 	{patternName, nil, func([]byte) bool { return false }, nil, nil, between(patternlog.Cut)}, // Options.format gives it its parser
 	{"text", nil, func([]byte) bool { return true }, textevents.Parse, textevents.ParseRows, always(cutLines)},
@@ -77,6 +76,8 @@ func FormatNames() (names []string) {
 func (o Options) FormatName() string {
 	if o.Format == "" && o.Pattern != "" {
 		return patternName
+	} else if o.Format == "" && o.CSV.Separator+o.CSV.Header+o.CSV.Columns != "" {
+		return "csv"
 	}
 	return o.Format
 }
@@ -84,7 +85,9 @@ func (o Options) FormatName() string {
 // format returns the format in which to read a text.
 func (o Options) format(text []byte) (*format, error) {
 	f, err := formatOf(o.FormatName(), text)
-	if err != nil || f.name != patternName && o.Pattern == "" {
+	if err == nil && f.name == "csv" && o.Pattern == "" {
+		return new(csvFormat(o.CSV)), o.CSV.Check()
+	} else if err != nil || f.name != patternName && o.Pattern == "" {
 		return f, err
 	} else if f.name != patternName {
 		return nil, fault.Invalid.New("invalid_option", "a pattern cannot be used with the format %s", f.name)
@@ -127,11 +130,6 @@ func parseLogfmt(text []byte, b *event.Builder) error {
 	return logfmt.Parse(text, b, shape.New(b).Finish)
 }
 
-func isCSV(text []byte) bool {
-	_, sure := csvevents.FindHeader(text)
-	return sure
-}
-
 func cutLines(text []byte) (part, carried []byte) {
 	return cutAt(text, bytes.LastIndexByte(text, '\n')+1, nil)
 }
@@ -146,24 +144,6 @@ func cutJSON(text []byte) (part, carried []byte) {
 	part, carried = cutAt(text, at, []byte("["))
 	part[at-1] = ']'
 	return part, carried
-}
-
-func csvCutter(head []byte) cut {
-	header, _ := csvevents.FindHeader(head)
-	return func(text []byte) (part, carried []byte) {
-		at := csvevents.Cut(text, header)
-		if at == 0 {
-			return nil, nil
-		}
-		if header.Start > 0 { // it takes some rows to tell a header from the title above it
-			if found, _ := csvevents.FindHeader(text[:at]); found != header && at < len(head) {
-				return nil, nil
-			}
-		}
-		names := text[header.Start:header.End]
-		header.Start, header.End = 0, len(names) // a title is not carried
-		return cutAt(text, at, names)
-	}
 }
 
 func cutAt(text []byte, at int, opening []byte) (part, carried []byte) {

@@ -17,7 +17,8 @@ type Options struct {
 	Format    string
 	TimeField string
 	Timezone  string
-	DateOrder string // dmy or mdy
+	DateOrder string // dmy, mdy or ymd
+	CSV       CSVOptions
 	Records   string // the array of events in a JSON wrapper, or NoRecords
 	Year      int    // of a log whose times have none
 	Pattern   string // a regular expression whose named groups are the fields of a line
@@ -34,7 +35,7 @@ func (o Options) TimeRules(now time.Time) (rules event.TimeRules, err error) {
 	rules = event.TimeRules{Field: o.TimeField, Year: o.Year, Parser: moment.Parser{Now: now, Zone: o.Zone}}
 	var known bool
 	if rules.Order, known = dateOrders[o.DateOrder]; !known {
-		return rules, fault.Invalid.New("invalid_option", "date_order is dmy or mdy, not %s", fault.Quote(o.DateOrder))
+		return rules, fault.Invalid.New("invalid_option", "date_order is dmy, mdy or ymd, not %s", fault.Quote(o.DateOrder))
 	}
 	if o.Year != 0 && (o.Year < 1970 || o.Year > 2261) {
 		return rules, fault.Invalid.New("invalid_option", "year is from 1970 to 2261, not %d", o.Year)
@@ -45,7 +46,7 @@ func (o Options) TimeRules(now time.Time) (rules event.TimeRules, err error) {
 	return rules, err
 }
 
-var dateOrders = map[string]moment.Order{"": moment.UnknownOrder, "dmy": moment.DayFirst, "mdy": moment.MonthFirst}
+var dateOrders = map[string]moment.Order{"": moment.UnknownOrder, "dmy": moment.DayFirst, "mdy": moment.MonthFirst, "ymd": moment.YearFirst}
 
 // Values returns the options as the parameters of a URL.
 func (o Options) Values() url.Values {
@@ -63,6 +64,11 @@ func (o Options) Values() url.Values {
 	}
 	if o.Pattern != "" {
 		values.Set("pattern", o.Pattern)
+	}
+	for name, value := range csvOptions(&o.CSV) {
+		if *value != "" {
+			values.Set(name, *value)
+		}
 	}
 	return values
 }
@@ -90,7 +96,11 @@ func OptionsOf(values url.Values) (o Options, err error) {
 		case "first_line":
 			o.FirstLine, err = strconv.Atoi(value)
 		default:
-			return o, fault.Invalid.New("invalid_option", "no option %s; there are format, time_field, timezone, date_order, records, year, pattern, strict and first_line", fault.Quote(name))
+			if option := csvOptions(&o.CSV)[name]; option != nil {
+				*option = value
+				continue
+			}
+			return o, fault.Invalid.New("invalid_option", "no option %s; there are format, time_field, timezone, date_order, records, year, pattern, separator, decimal, header, columns, text_columns, strict and first_line", fault.Quote(name))
 		}
 		if err != nil {
 			return o, fault.Invalid.New("invalid_option", "%s cannot be %s", name, fault.Quote(values.Get(name)))

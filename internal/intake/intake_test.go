@@ -78,7 +78,7 @@ func TestPartsGiveTheEventsOfTheWhole(t *testing.T) {
 				for ; err == nil; parts++ {
 					var part intake.Part
 					if part, err = splitter.Next(); err == nil {
-						e, w := read(t, part.Data, intake.Options{Format: part.Format, Records: intake.NoRecords, FirstLine: part.FirstLine})
+						e, w := read(t, part.Data, intake.Options{Format: part.Format, Records: intake.NoRecords, FirstLine: part.FirstLine, CSV: part.CSV})
 						events, warnings = append(events, e...), append(warnings, w...)
 					}
 				}

@@ -93,7 +93,7 @@ func (p *Parser) ParseRows(data []byte, options Options, now time.Time, rows eve
 	}
 	// A file of one column, or of no rows, does not look like CSV. But its header names a column, which a log's first line does not.
 	if options.Format == "" && format.name == "text" && (rows.Find([]byte(event.MessageName)) < 0 || csvevents.Names(text, rows)) {
-		format, _ = formatOf("csv", text)
+		format = new(csvFormat(options.CSV))
 	}
 	if name := recordsOf(format, text, options, false); name != "" && (options.Records != "" || rows.Find([]byte(name)) < 0) {
 		var left []string
@@ -110,7 +110,8 @@ func (p *Parser) ParseRows(data []byte, options Options, now time.Time, rows eve
 	b.Reset()
 	b.Limits, b.Strict = p.Limits, true
 	b.LineOf = lineCounter(text, options.FirstLine)
-	return format.name, warnings, format.rows(text, b, rows)
+	err = format.rows(text, b, rows)
+	return format.name, append(warnings, b.Warnings()...), err
 }
 
 func (p *Parser) builder(size int) (b *event.Builder, release func(*event.Builder)) {

@@ -28,6 +28,7 @@ type Splitter struct {
 	size    int
 	format  string
 	cut     cut
+	handOn  func(*Part)
 	carried []byte
 	line    int // of the first carried byte
 	ended   bool
@@ -39,6 +40,7 @@ type Part struct {
 	Data      []byte
 	Format    string
 	FirstLine int
+	CSV       CSVOptions // in place of the sender's
 }
 
 // NewSplitter returns a Splitter of uncompressed data into parts of about this size. They are to be parsed with NoRecords.
@@ -66,7 +68,8 @@ func NewSplitter(r io.Reader, options Options, size int) (*Splitter, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.format, s.cut = f.name, f.cutter(head); s.ended { // a terminal would wait to be told its end again
+	s.cut, s.handOn = cutterFor(f, head, options.CSV)
+	if s.format = f.name; s.ended { // a terminal would wait to be told its end again
 		s.source, s.ended = bytes.NewReader(head), false
 	} else {
 		s.source = io.MultiReader(bytes.NewReader(head), s.source)
@@ -103,9 +106,10 @@ func (s *Splitter) Next() (Part, error) {
 			part, carried = s.cut(text)
 		}
 		if part != nil {
-			first := s.line
+			next := Part{Data: part, Format: s.format, FirstLine: s.line}
+			s.handOn(&next)
 			s.carried, s.line = carried, s.line+lines-bytes.Count(carried, []byte("\n"))
-			return Part{part, s.format, first}, nil
+			return next, nil
 		}
 		if len(text) > maxPartSize {
 			return Part{}, fault.TooLarge.New("event_too_large", "line %d: an event does not end within %d MiB", s.line, maxPartSize>>20)

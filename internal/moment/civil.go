@@ -26,16 +26,20 @@ func (p *Parser) Civil(text []byte) (c Civil, ok bool) {
 	} else if c, ok = inUTC(text); ok {
 		return c, true
 	}
-	s := scanner{text: bytes.TrimSpace(text)}
+	s := scanner{text: bytes.TrimSpace(inASCII(text))}
 	if s.skip("[") && bytes.HasSuffix(s.text, []byte("]")) {
 		s.text = s.text[:len(s.text)-1]
 	}
-	d, eitherWay := s.date()
+	d, eitherWay := s.date(p.Order)
 	if d.month == 0 || !s.clock(&c) {
 		return c, false
 	}
 	s.skipAll(" ")
-	if c.Offset, c.HasOffset = s.offset(); d.year == noYear { // as in "Mon Jan 2 15:04:05 UTC 2006"
+	var zone []byte
+	if c.Offset, c.HasOffset = s.offset(); !c.HasOffset && !s.done() {
+		zone = s.abbreviation()
+	}
+	if d.year == noYear { // as in "Mon Jan 2 15:04:05 UTC 2006"
 		s.skipAll(" ")
 		if year, digits := s.number(4); digits == 4 {
 			d.year = year
@@ -45,11 +49,36 @@ func (p *Parser) Civil(text []byte) (c Civil, ok bool) {
 			d.year = nearestYear(d, p.Now)
 		}
 	}
-	if !s.done() || eitherWay && !p.settle(&d) || !d.valid() {
+	if !s.done() || p.mayBeYearFirst(d, s.yearFirst) || eitherWay && !p.settle(&d) || !d.valid() {
 		return c, false
+	} else if zone != nil {
+		if c.Offset, c.HasOffset = p.offsetOf(zone, d.year); !c.HasOffset {
+			return c, false
+		}
 	}
 	c.Seconds += d.days() * 86400
 	return c, true
+}
+
+// signs turns what word processors and East Asian dates have into the signs that the scanner knows.
+var signs = strings.NewReplacer("\u00a0", " ", "\u202f", " ", "年", "-", "月", "-", "日", " ", "년", "-", "월", "-", "일", " ", "ä", "a", "é", "e", "û", "u")
+
+func inASCII(text []byte) []byte {
+	if !slices.ContainsFunc(text, func(c byte) bool { return c >= 0x80 }) {
+		return text
+	}
+	return []byte(signs.Replace(string(text)))
+}
+
+// mayBeYearFirst reports whether a date such as 26-01-31 is years ahead as it was read, but not the other way round.
+func (p *Parser) mayBeYearFirst(d, other date) bool {
+	if p.Order != UnknownOrder || p.Now.IsZero() || !other.valid() {
+		return false
+	} else if next := int64(p.Now.Year() + 1); d.year <= next || other.year > next {
+		return false
+	}
+	p.Ambiguous, p.Seen = true, p.Seen|1<<YearFirst
+	return true
 }
 
 // inUTC reads the commonest spelling, as in 2006-01-02T15:04:05.999Z, several times faster than the general way.
@@ -85,7 +114,7 @@ func (p *Parser) settle(d *date) bool {
 		p.Seen |= 1 << DayFirst
 		*d = swapped
 		return order != MonthFirst
-	case order == UnknownOrder:
+	case order == UnknownOrder || order == YearFirst:
 		p.Ambiguous = true
 		return false
 	case order == DayFirst:
@@ -117,186 +146,4 @@ func (d date) days() int64 {
 		year, month = year-1, month+12
 	}
 	return year*365 + year/4 - year/100 + year/400 + (153*month+2)/5 + d.day - 1 - 719468 - 146097
-}
-
-type scanner struct {
-	text []byte
-	at   int
-}
-
-func (s *scanner) done() bool { return s.at == len(s.text) }
-
-func (s *scanner) peek() byte {
-	if s.at < len(s.text) {
-		return s.text[s.at]
-	}
-	return 0
-}
-
-// skip passes over one byte if it is among these.
-func (s *scanner) skip(among string) bool {
-	for c, i := s.peek(), 0; i < len(among); i++ {
-		if c == among[i] {
-			s.at++
-			return true
-		}
-	}
-	return false
-}
-
-func (s *scanner) skipAll(among string) {
-	for s.skip(among) {
-		continue
-	}
-}
-
-func (s *scanner) number(most int) (value int64, digits int) {
-	for ; digits < most && s.peek()-'0' <= 9; digits++ {
-		value = value*10 + int64(s.text[s.at]-'0')
-		s.at++
-	}
-	return value, digits
-}
-
-// fraction reads a point and decimals, if they come next, as nanoseconds.
-func (s *scanner) fraction() int64 {
-	if !s.skip(".,") {
-		return 0
-	}
-	nanos, digits := s.number(9)
-	for ; digits < 9; digits++ {
-		nanos *= 10
-	}
-	s.skipAll("0123456789")
-	return nanos
-}
-
-var (
-	months   = strings.Fields("january february march april may june july august september october november december")
-	weekdays = strings.Fields("monday tuesday wednesday thursday friday saturday sunday")
-	meridiem = []string{"am", "pm"}
-	utcNames = []string{"z", "ut", "utc", "gmt"}
-)
-
-// word reads one of the names, or at least three letters of it, and returns its number from 1, or 0.
-func (s *scanner) word(names []string) int64 {
-	end := s.at
-	for end < len(s.text) && s.text[end]|0x20-'a' < 26 {
-		end++
-	}
-	word := s.text[s.at:end]
-	if len(word) == 0 {
-		return 0
-	}
-	i := slices.IndexFunc(names, func(name string) bool {
-		return len(word) <= len(name) && len(word) >= min(3, len(name)) && strings.EqualFold(string(word), name[:len(word)])
-	})
-	if i >= 0 {
-		s.at = end
-	}
-	return int64(i + 1)
-}
-
-// date returns a zero month if there is no date. eitherWay says that the month and day may be the other way round.
-func (s *scanner) date() (d date, eitherWay bool) {
-	const between = "-/., "
-	if s.word(weekdays) > 0 {
-		s.skipAll(between)
-	}
-	if d.month = s.word(months); d.month > 0 {
-		s.skipAll(between)
-		d.day, _ = s.number(2)
-		d.year = s.year()
-		return d, false
-	}
-	first, digits := s.number(8)
-	if digits == 8 && (s.done() || s.peek() == 'T') && first >= 1678_00_00 && first < 2263_00_00 {
-		return date{first / 10000, first / 100 % 100, first % 100}, false
-	}
-	separator := s.peek()
-	if digits == 0 || digits == 3 || digits > 4 || !s.skip(between) {
-		return date{}, false
-	}
-	s.skip(" ")
-	second, secondDigits := s.number(2)
-	if secondDigits == 0 {
-		second = s.word(months)
-	}
-	switch {
-	case digits == 4 && s.skip(between):
-		d.day, _ = s.number(2)
-		return date{first, second, d.day}, false
-	case digits == 4:
-		return date{}, false
-	}
-	switch d.year = s.year(); {
-	case d.year == noYear:
-		return date{}, false
-	case secondDigits == 0 || separator == '.' && second <= 12: // no country writes the month first with points
-		return date{d.year, second, first}, false
-	}
-	return date{d.year, first, second}, true
-}
-
-// year reads a separator and a year of two or four digits, unless what comes next is an hour.
-func (s *scanner) year() int64 {
-	start := s.at
-	if s.skipAll("-/., "); s.at == start { // or Jan 2026 would be the 20th of January '26
-		return noYear
-	}
-	switch year, digits := s.number(4); {
-	case digits == 4:
-		return year
-	case digits == 2 && s.peek() != ':':
-		return 1970 + (year+30)%100
-	}
-	s.at = start
-	return noYear
-}
-
-// clock reads a time of day, if there is one.
-func (s *scanner) clock(c *Civil) bool {
-	start := s.at
-	compact := s.peek() == 'T'
-	s.skipAll("Tt_:, -")
-	hour, digits := s.number(2)
-	if digits == 0 || !s.skip(":") && (!compact || s.peek()-'0' > 9) {
-		s.at = start
-		return true
-	}
-	minute, digits := s.number(2)
-	var second int64
-	if s.skip(":") || compact && s.peek()-'0' <= 9 {
-		second, digits = s.number(2)
-		c.Nanos = s.fraction()
-	}
-	s.skip(" ")
-	if s.peek() != 'Z' {
-		if half := s.word(meridiem); half > 0 && hour <= 12 {
-			hour = hour%12 + 12*(half-1)
-		}
-	}
-	c.Seconds = hour*3600 + minute*60 + second
-	return digits > 0 && minute < 60 && second <= 60 && (hour < 24 || c.Seconds == 86400 && c.Nanos == 0)
-}
-
-// offset reads a zone, if one comes next.
-func (s *scanner) offset() (seconds int64, ok bool) {
-	named := s.skip("Z") || s.word(utcNames) > 0
-	start, sign := s.at, int64(44)-int64(s.peek()) // '+' is 43 and '-' is 45
-	if !s.skip("+-") {
-		return 0, named
-	}
-	hours, digits := s.number(2)
-	s.skip(":")
-	minutes, _ := s.number(2)
-	if digits == 0 || hours > 23 || minutes > 59 {
-		s.at = start
-		return 0, named
-	}
-	// Go and JavaScript follow the offset with the zone's name, which adds nothing.
-	if rest := bytes.TrimLeft(s.text[s.at:], " "); len(rest) > 0 && (rest[0] == '(' || rest[0]-'A' < 26) {
-		s.at = len(s.text)
-	}
-	return sign * (hours*3600 + minutes*60), true
 }

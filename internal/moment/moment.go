@@ -18,6 +18,7 @@ const (
 	UnknownOrder Order = iota
 	DayFirst
 	MonthFirst
+	YearFirst // of a year with two digits; one with four shows where it is
 )
 
 // A Parser reads times. The zero value reads them in UTC.
@@ -28,8 +29,21 @@ type Parser struct {
 
 	// Ambiguous is set when a date was not read for want of an Order.
 	Ambiguous bool
+	// ZoneUnclear is set when a time was not read because several zones share its abbreviation.
+	ZoneUnclear bool
 	// Seen has bit 1<<order set for each Order that some date could only be read in.
 	Seen uint8
+}
+
+// AskForZone ends the message about a time that was not read with ZoneUnclear.
+const AskForZone = "several zones have that abbreviation; set timezone (--timezone) to the one that is meant"
+
+// AskForOrder ends the message about a date that was Ambiguous.
+func (p *Parser) AskForOrder() string {
+	if p.Seen&(1<<YearFirst) != 0 {
+		return "could have the year first or last; set date_order (--date-order) to ymd, dmy or mdy"
+	}
+	return "could have the day or the month first; set date_order (--date-order) to dmy or mdy"
 }
 
 // The seconds whose nanoseconds fit in a word: the years 1678 to 2262.
@@ -91,6 +105,11 @@ func (p *Parser) Text(text []byte) (int64, bool) {
 	if !ok {
 		return 0, false
 	}
+	return p.Instant(c)
+}
+
+// Instant returns a date and time as nanoseconds since 1970.
+func (p *Parser) Instant(c Civil) (int64, bool) {
 	if !c.HasOffset && p.Zone != nil && p.Zone != time.UTC {
 		return Nanos(InZone(time.Unix(c.Seconds, c.Nanos), p.Zone))
 	}

@@ -27,16 +27,18 @@ func TestSpellings(t *testing.T) {
 			"2026-01-31T20:34:05+05:30", "2026-01-31 10:04:05-05", "2026-01-31 16:04:05 +0100 CET", "[31/Jan/2026:08:04:05 -0700]",
 			"Jan 31 15:04:05", "Sat Jan 31 15:04:05 UTC 2026", "Sat, 31 Jan 2026 15:04:05 GMT", "January 31, 2026 3:04:05 PM",
 			"Sat Jan 31 2026 16:04:05 GMT+0100 (Central European Time)", "1/31/26 3:04:05 pm", "31.01.2026 15:04:05",
+			"2026-01-31 10:04:05 EST", "Sat Jan 31 16:04:05 CET 2026", "January 31st, 2026 at 3:04:05\u202fp.m.", "31. Januar 2026 um 15:04:05",
+			"31 de enero de 2026 15:04:05", "2026年1月31日 15:04:05", "20260131 15:04:05", "2026-02-01 02:04:05 AEDT",
 			"1769871845", "1769871845000", "1769871845000000", "1769871845000000000",
 		},
 		"2026-01-31T15:04:05.25Z":        {"2026-01-31 15:04:05,250", "1769871845.25", "1769871845250.0"},
 		"2026-01-31T15:04:05.123456789Z": {"2026-01-31T15:04:05.1234567891Z"},
-		"2026-02-01T00:00:00Z":           {"2026-02-01", "20260201", "1-Feb-26", "Feb 1,2026", "1.2.2026", "2026-01-31 24:00", "2026-02-01 12:00 AM"},
+		"2026-02-01T00:00:00Z":           {"2026-02-01", "20260201", "1-Feb-26", "Feb 1,2026", "1.2.2026", "2026-01-31 24:00", "2026-02-01 12:00 AM", "1 févr. 2026", "1st of Feb '26", "Feb 1, 2026 12 am"},
 		"2025-12-31T23:00:00Z":           {"Dec 31 23:00:00"},
 		"1969-12-31T23:59:59Z":           {"-1"},
 		"": {
-			"", "soon", "12:30", "2026-01", "Jan 2026", "2026-02-29", "2026-13-01", "2026-01-01 25:00", "2026-01-01 10:61", "2026-01-01 10:00 EST",
-			"1600-01-01", "2263-01-01", "9999999999999999999", "99999999999", "12,", "1.2.3", "01/02/2026",
+			"", "soon", "12:30", "2026-01", "Jan 2026", "2026-02-29", "2026-13-01", "2026-01-01 25:00", "2026-01-01 10:61", "2026-01-01 10:00 CST",
+			"1600-01-01", "2263-01-01", "9999999999999999999", "99999999999", "12,", "1.2.3", "01/02/2026", "26-01-31", "1 jui 2026",
 		},
 	} {
 		for _, text := range texts {
@@ -69,6 +71,7 @@ func TestOrder(t *testing.T) {
 		{moment.DayFirst, "01/02/2026", "2026-02-01T00:00:00Z"},
 		{moment.MonthFirst, "01/02/2026", "2026-01-02T00:00:00Z"},
 		{moment.MonthFirst, "13/02/2026", ""},
+		{moment.YearFirst, "26-01-31", "2026-01-31T00:00:00Z"},
 		{moment.UnknownOrder, "02/02/2026", "2026-02-02T00:00:00Z"},
 	} {
 		if got := read(&moment.Parser{Order: c.order}, column.TextValue(c.text)); got != c.want {
@@ -82,6 +85,9 @@ func TestZones(t *testing.T) {
 		{"America/New_York", "2026-03-08 02:30", "2026-03-08T07:30:00Z"}, // skipped
 		{"America/New_York", "2026-11-01 01:30", "2026-11-01T06:30:00Z"}, // repeated
 		{"+05:30", "2026-01-01", "2025-12-31T18:30:00Z"},
+		{"America/Chicago", "2026-01-01 10:00 CST", "2026-01-01T16:00:00Z"},
+		{"Asia/Shanghai", "2026-01-01 10:00 CST", "2026-01-01T02:00:00Z"},
+		{"Europe/London", "2026-07-01 10:00 BST", "2026-07-01T09:00:00Z"},
 		{"utc", "2026-01-01", "2026-01-01T00:00:00Z"},
 	} {
 		zone, err := moment.Zone(c[0])
@@ -107,4 +113,42 @@ func TestAgreesWithPackageTime(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestSerial(t *testing.T) {
+	for days, want := range map[float64]string{
+		46053: "2026-01-31T00:00:00Z", 46053.75: "2026-01-31T18:00:00Z", 46053.627836: "2026-01-31T15:04:05Z",
+		46053.6278385417: "2026-01-31T15:04:05.25Z", 46053.9999999: "2026-01-31T23:59:59.991Z", 150: "", 1769871845: "",
+	} {
+		got := ""
+		if c, ok := moment.Serial(column.FloatValue(days)); ok {
+			got = time.Unix(c.Seconds, c.Nanos).UTC().Format(time.RFC3339Nano)
+		}
+		if got != want {
+			t.Errorf("%v is %q, want %q", days, got, want)
+		}
+	}
+}
+
+// FuzzText checks that what is read as a time can be written and read again, and that RFC 3339 is read as package time reads it.
+func FuzzText(f *testing.F) {
+	for _, seed := range []string{
+		"2026-01-31T15:04:05.25+05:30", "[31/Jan/2026:08:04:05 -0700]", "Sat Jan 31 15:04:05 CST 2026", "January 31st, 2026 at 3 p.m.",
+		"1/2/26 3:04 PM", "26-01-31", "2026年1月31日", "1769871845.25", "20260131T150405Z",
+	} {
+		f.Add(seed, uint8(0))
+	}
+	chicago, _ := moment.Zone("America/Chicago")
+	f.Fuzz(func(t *testing.T, text string, order uint8) {
+		parser := moment.Parser{Now: now, Order: moment.Order(order % 4), Zone: chicago}
+		got := read(&parser, column.TextValue(text))
+		if again := read(&parser, column.TextValue(got)); again != got {
+			t.Errorf("%q is %s, which is %q", text, got, again)
+		}
+		if want, err := time.Parse(time.RFC3339Nano, text); err == nil && want.Format(time.RFC3339Nano) == text && want.Year() > 1678 && want.Year() < 2262 {
+			if _, offset := want.Zone(); max(offset, -offset) < 86400 && got != want.UTC().Format(time.RFC3339Nano) {
+				t.Errorf("%q is %q", text, got)
+			}
+		}
+	})
 }

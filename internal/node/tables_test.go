@@ -40,7 +40,7 @@ func TestBadRowRefusesItsBatch(t *testing.T) {
 		{"d/events", "[" + good + ",\n{\"n\":1,\n\"m\":100}]", `line 4: column "m": 100 is out of range`},
 		{"d/events?first_line=10", "n,m\n1,2\n1,x\n", `line 12: column "m": "x" is not a valid numeric`},
 		{"d/events", "n,m\n1,2\n1\n", `line 3: invalid CSV: the row has 1 cells`},
-		{"d/events", "n,m\n1,2\n,\n", `line 3: column "n" cannot be NULL`},
+		{"d/events", "n,m\n1,2\n,3\n", `line 3: column "n" cannot be NULL`},
 		{"d/events", "n,z\n1,2\n", `line 1: d has no column "z"`},
 		{"d/events", "n;day\n1;01/02/2026\n", `line 2: column "day": "01/02/2026" could have the day or the month first`},
 		{"d/events?format=text", "hello", `line 1: d has no column "message"`},

@@ -1,89 +1,128 @@
 package csvevents
 
 import (
-	"bytes"
 	"fmt"
+	"slices"
 
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/intake/event"
 )
 
-// ParseRows is Parse for a declared table. The Builder must be strict. A line of only separators is a row of NULLs.
-func ParseRows(text []byte, b *event.Builder, rows event.Rows) error {
-	if len(bytes.TrimSpace(text)) == 0 {
-		return nil
-	}
-	header := headerFor(text, rows)
-	if err := keepTitle(text[:header.Start], header.Separator, b); err != nil {
+// ParseRows is Parse for a declared table. The Builder must be strict.
+func ParseRows(text []byte, options Options, b *event.Builder, rows event.Rows) error {
+	given, err := options.read()
+	if err != nil {
 		return err
 	}
-	r := reader{text: text, at: header.Start, separator: header.Separator}
-	if err := r.next(); err != nil {
-		return b.Malformed(nil, header.Start, "invalid CSV: "+err.Error())
+	g := findLayout(text, given)
+	if given.headerLine == 0 && !given.noHeader {
+		g.useNames(text, rows)
 	}
-	r.notePadding(header)
-	columns := make([]int, r.width())
-	for i := range columns {
-		name := bytes.TrimSpace(r.cells.Bytes(i))
-		if columns[i] = rows.Find(name); columns[i] < 0 {
-			return b.At(header.Start, rows.Unknown(name))
+	s, err := open(text, g, given, b)
+	if s == nil {
+		return err
+	}
+	columns, err := s.match(rows)
+	if err != nil {
+		return b.At(s.start, err)
+	}
+	traits, numeric := s.survey(), make([]bool, len(columns))
+	for i, index := range columns {
+		if numeric[i] = index >= 0 && rows.Type(index).IsNumber(); numeric[i] {
+			traits[i] &^= ofLists | ofWords
+			s.styles[i].sure = true
+		} else if index < 0 || !isTime(rows.Type(index)) {
+			traits[i] = 0
 		}
 	}
-	for r.at < len(text) {
-		start := r.at
-		problem := r.next()
-		record := bytes.TrimRight(text[start:r.at], "\r\n")
-		if len(record) == 0 {
-			continue
-		} else if problem == nil && (r.width() > len(columns) || r.cells.N < len(columns)) {
-			problem = fmt.Errorf("the row has %d cells and the header %d", r.cells.N, len(columns))
-		}
-		if problem != nil {
-			return b.Malformed(record, start, "invalid CSV: "+problem.Error())
-		}
-		empties := r.empties
-		for i, index := range columns {
-			form, cell := event.Bare, r.cells.Bytes(i)
-			if len(empties) > 0 && empties[0] == i {
-				empties = empties[1:]
-			} else if len(cell) == 0 {
-				form = event.Null
-			}
-			if err := rows.Set(index, form, cell); err != nil {
-				return b.At(start, err)
+	s.typed = true
+	rows.FromSheet(s.settle(traits))
+	return s.each(func(r *reader) error {
+		for i := range min(len(r.cells), len(columns)) {
+			if err := s.set(rows, i, columns[i], &r.cells[i], r.start); err != nil {
+				return err
 			}
 		}
-		if err := b.EndRow(rows, start, start+len(record)); err != nil {
+		return b.EndRow(rows, r.start, r.start+len(r.record()))
+	}, func(r *reader, problem error) error {
+		return b.Malformed(r.record(), r.start, "invalid CSV: "+problem.Error())
+	})
+}
+
+func isTime(t column.Type) bool { return t == column.Time || t == column.LocalTime || t == column.Date }
+
+// set gives cell i of a row to the table's column of that index.
+func (s *sheet) set(rows event.Rows, i, index int, c *cell, offset int) error {
+	form, text, bare := event.Bare, c.text, c.bare()
+	switch {
+	case index < 0 && len(bare) > 0:
+		return fault.Invalid.New("unknown_field", "line %d: cell %d holds %s, but the header gives it no name; set columns (--columns) and header (--header) to name it",
+			s.b.LineOf(offset), i+1, fault.Quote(text))
+	case index < 0:
+		return nil
+	case len(text) == 0 && !c.quoted:
+		form = event.Null
+	case len(bare) > 0 && (rows.Type(index).IsNumber() || isTime(rows.Type(index))):
+		if plain, err := s.plain(i, bare, offset); err != nil {
 			return err
+		} else if plain != nil {
+			text = plain
 		}
 	}
-	return nil
+	return s.b.At(offset, rows.Set(index, form, text))
 }
 
-// Names reports whether the first line of a text is a header of the table's columns.
+// match returns the table's column for each of the sheet's, or -1 for one that has no name and must be empty.
+func (s *sheet) match(rows event.Rows) ([]int, error) {
+	columns := make([]int, len(s.names))
+	byPlace := s.start == s.end && len(s.columns) == 0
+	if n := rows.Columns(); byPlace && n != len(columns) && (n > len(columns) || s.firstWidth() > n) {
+		return nil, fault.Invalid.New("malformed", "there is no header, and the row has %d cells for the table's %d columns; set columns (--columns) to name them", len(columns), n)
+	} else if byPlace && !s.noHeader {
+		s.b.Warn("line %d looks like a row, so the cells were taken in the order of the table's columns", s.b.LineOf(s.start))
+	}
+	for i, name := range s.names {
+		if columns[i] = -1; byPlace && i < rows.Columns() {
+			columns[i] = i
+		} else if len(name) > 0 {
+			if columns[i] = rows.Find(name); columns[i] < 0 && i == 0 {
+				return nil, fmt.Errorf("%w; if this line is not the header, set header (--header) to its line or to none", rows.Unknown(name))
+			} else if columns[i] < 0 {
+				return nil, rows.Unknown(name)
+			}
+		}
+	}
+	return columns, nil
+}
+
+func (s *sheet) firstWidth() int {
+	r := s.rows()
+	_ = r.next() // it is reported with the rows
+	return r.width()
+}
+
+// useNames prefers a row that names the table's columns to what the shape of the rows suggests.
+func (g *guess) useNames(text []byte, rows event.Rows) bool {
+	names := func(at row) bool {
+		r := reader{text: text, at: at.start, separator: g.separator}
+		if r.next() != nil || at.filled == 0 || at.filled == 1 && g.cells > 2 {
+			return false
+		}
+		return !slices.ContainsFunc(r.cells, func(c cell) bool { return len(c.bare()) > 0 && rows.Find(c.bare()) < 0 })
+	}
+	i := g.first
+	if len(g.rows) == 0 || !names(g.rows[i]) {
+		if i = slices.IndexFunc(g.rows[:min(len(g.rows), maxTitles+1)], names); i < 0 || i > g.first && g.rows[i].filled <= g.rows[g.first].filled && g.cells > 1 {
+			return false
+		}
+	}
+	g.first, g.start, g.end, g.cells = i, g.rows[i].start, g.rows[i].end, len(g.rows[i].kinds)
+	return true
+}
+
+// Names reports whether a text starts with a header of the table's columns.
 func Names(text []byte, rows event.Rows) bool {
-	_, found := firstLine(text, rows)
-	return found
-}
-
-// headerFor prefers what the table's columns show to what the shape of the rows suggests.
-func headerFor(text []byte, rows event.Rows) Header {
-	header, found := firstLine(text, rows)
-	if !found {
-		header, _ = FindHeader(text)
-	}
-	return header
-}
-
-func firstLine(text []byte, rows event.Rows) (Header, bool) {
-	for _, separator := range separators {
-		r := reader{text: text, separator: separator}
-		known := r.next() == nil && r.width() > 0
-		for i := 0; known && i < r.width(); i++ {
-			known = rows.Find(bytes.TrimSpace(r.cells.Bytes(i))) >= 0
-		}
-		if known {
-			return Header{End: r.at, Separator: separator}, true
-		}
-	}
-	return Header{}, false
+	g := findLayout(text, settings{})
+	return g.useNames(text, rows) && g.first == 0
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/moment"
 )
 
 const (
@@ -61,6 +62,8 @@ type Builder struct {
 	malformed   int
 	warnings    []string
 	badSketches int
+	sheet       bool
+	sheetOrder  moment.Order
 	dropped     int
 	times       []int64 // that SetTime gave, up to the last event that has one
 	unmetered   int
@@ -99,6 +102,7 @@ func (b *Builder) Reset() {
 	}
 	b.used, b.offsets, b.loose, b.malformed, b.warnings = b.used[:0], b.offsets[:0], column.Loose{}, 0, nil
 	b.badSketches, b.dropped, b.times, b.unmetered, b.position, b.extracting = 0, 0, b.times[:0], 0, 0, false
+	b.sheet, b.sheetOrder = false, moment.UnknownOrder
 	b.next()
 }
 

@@ -1,6 +1,11 @@
 package event
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/moment"
+)
 
 // Rows takes the rows of a declared table from a format's parser, with each value as the sender spelled it.
 type Rows interface {
@@ -8,6 +13,12 @@ type Rows interface {
 	Find(name []byte) int
 	// Unknown returns the error for a name that is no column's.
 	Unknown(name []byte) error
+	// Columns returns how many there are.
+	Columns() int
+	// Type returns that of a column.
+	Type(index int) column.Type
+	// FromSheet is as for a Builder.
+	FromSheet(order moment.Order)
 	// Set gives the current row a value, which is copied.
 	Set(column int, form Form, text []byte) error
 	// End completes the row.

@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
@@ -20,7 +19,7 @@ var timeNames = []string{
 }
 
 // speaksOfTime matches names such as order_date, StartTime, when and updated_at.
-var speaksOfTime = regexp.MustCompile(`(?i:time|date|epoch|\b(when|day)\b|[_. -](at|on|ts|day)$)|[a-z]At$`)
+var speaksOfTime = regexp.MustCompile(`(?i:time|date|datum|fecha|epoch|\b(when|day)\b|[_. -](at|on|ts|day)$)|[a-z]At$`)
 
 func timeRank(name string) int {
 	return slices.IndexFunc(timeNames, func(known string) bool { return strings.EqualFold(name, known) })
@@ -61,6 +60,9 @@ func (b *Builder) Expect(name string) { b.Field([]byte(name)) }
 // Finish gives each event its time. The batch shares the Builder's memory until Reset.
 func (b *Builder) Finish(rules TimeRules) (*Batch, error) {
 	t := &timer{Builder: b, parser: rules.Parser, keepAmbiguous: rules.KeepAmbiguous, batch: &Batch{Malformed: b.malformed, Dropped: b.dropped}, left: b.Rows()}
+	if t.named = rules.Field; rules.Order == moment.UnknownOrder {
+		t.parser.Order, t.batch.Order = b.sheetOrder, b.sheetOrder
+	}
 	t.batch.Times = make([]int64, b.Rows())
 	column.Fill(t.batch.Times, noTime)
 	if b.malformed > maxWarnings {
@@ -107,9 +109,11 @@ func (b *Builder) Finish(rules TimeRules) (*Batch, error) {
 
 type timer struct {
 	*Builder
-	parser moment.Parser
-	batch  *Batch
-	left   int // events without a time
+	parser    moment.Parser
+	batch     *Batch
+	left      int    // events without a time
+	named     string // the field that the sender names
+	notedDays bool
 	// credited is how many events have had their source counted, and most how many the best source gave a time.
 	credited, most int
 	unread         int
@@ -197,10 +201,13 @@ func (t *timer) sources(named string) []*Field {
 // readsAsTime reports whether nearly all of a field's values are times. A small number is a duration, not a time in 1970.
 func (t *timer) readsAsTime(f *Field) bool {
 	const year1990 = 631152000e9
+	if t.countsDays(f) {
+		return true
+	}
 	parser, misses, allowed := t.parser, 0, f.count()/10
 	return f.each(func(_ uint32, value column.Value) bool {
-		parser.Ambiguous = false
-		if _, ok := parser.Text(value.Bytes); !ok && !parser.Ambiguous {
+		parser.Ambiguous, parser.ZoneUnclear = false, false
+		if _, ok := parser.Text(value.Bytes); !ok && !parser.Ambiguous && !parser.ZoneUnclear {
 			nanos, ok := parser.Value(value)
 			misses += int(column.Bit(!ok || nanos < year1990))
 		}
@@ -213,7 +220,7 @@ func (t *timer) readsAsTime(f *Field) bool {
 func (t *timer) take(f *Field) (err error) {
 	parser, times := t.parser, t.batch.Times
 	var waiting column.Loose // for the order of day and month
-	doubted, dates := f.Name == column.TimeName, t.datesFor(f)
+	doubted, reader := f.Name == column.TimeName, t.readerOf(f)
 	read := func(row uint32, value column.Value) bool {
 		if times[row] != noTime {
 			if f.Name == column.TimeName {
@@ -221,11 +228,8 @@ func (t *timer) take(f *Field) (err error) {
 			}
 			return true
 		}
-		parser.Ambiguous = false
-		nanos, ok := parser.Value(value)
-		if !ok && !parser.Ambiguous && value.Type == column.Text && dates != nil {
-			nanos, ok = parser.Text(slices.Concat(dates()[row], []byte(" "), value.Bytes))
-		}
+		parser.Ambiguous, parser.ZoneUnclear = false, false
+		nanos, ok := reader(&parser, row, value)
 		switch {
 		case ok:
 			times[row] = nanos
@@ -237,8 +241,10 @@ func (t *timer) take(f *Field) (err error) {
 			}
 		case parser.Ambiguous:
 			waiting.Add(row, nil, value)
+		case parser.ZoneUnclear:
+			err = t.unreadable(f, row, value, " ("+moment.AskForZone+")")
 		default:
-			err = t.unreadable(f, row, value)
+			err = t.unreadable(f, row, value, "")
 		}
 		return err == nil
 	}
@@ -253,12 +259,12 @@ func (t *timer) take(f *Field) (err error) {
 	default:
 		if t.keepAmbiguous {
 			for i := 0; i < len(waiting.Rows) && err == nil; i++ {
-				err = t.unreadable(f, waiting.Rows[i], waiting.Value(i))
+				err = t.unreadable(f, waiting.Rows[i], waiting.Value(i), "")
 			}
 			return err
 		} else if len(waiting.Rows) > 0 {
-			return fault.Invalid.New("ambiguous_date", "line %d: %s in %s could have the day or the month first; set date_order (--date-order) to dmy or mdy",
-				t.LineOf(int(t.offsets[waiting.Rows[0]])), fault.Quote(waiting.Value(0).Bytes), fault.Quote(f.Name))
+			return fault.Invalid.New("ambiguous_date", "line %d: %s in %s %s",
+				t.LineOf(int(t.offsets[waiting.Rows[0]])), fault.Quote(waiting.Value(0).Text(nil)), fault.Quote(f.Name), parser.AskForOrder())
 		}
 	}
 	t.batch.Order, t.parser.Order = parser.Order, parser.Order
@@ -270,31 +276,14 @@ func (t *timer) take(f *Field) (err error) {
 	return err
 }
 
-// datesFor returns what gives each event's date, if the field is named time and another date, and otherwise nil.
-// Such a time is often only the time of day.
-func (t *timer) datesFor(f *Field) func() [][]byte {
-	i := slices.IndexFunc(t.used, func(f *Field) bool { return strings.EqualFold(f.Name, "date") && f.count() > 0 })
-	if i < 0 || !strings.EqualFold(f.Name, "time") {
-		return nil
-	}
-	return sync.OnceValue(func() [][]byte {
-		dates := make([][]byte, t.Rows())
-		t.used[i].each(func(row uint32, value column.Value) bool {
-			dates[row] = value.Text(nil)
-			return true
-		})
-		return dates
-	})
-}
-
 // unreadable leaves an event for a later field or the clock, and keeps what it was sent with.
-func (t *timer) unreadable(f *Field, row uint32, value column.Value) error {
+func (t *timer) unreadable(f *Field, row uint32, value column.Value, why string) error {
 	if t.unread++; t.unread <= maxWarnings {
 		line, text := t.LineOf(int(t.offsets[row])), fault.Quote(value.Text(nil))
 		if t.Strict {
-			return fault.Invalid.New("malformed", "line %d: cannot read %s in %s as a time", line, text, fault.Quote(f.Name))
+			return fault.Invalid.New("malformed", "line %d: cannot read %s in %s as a time%s", line, text, fault.Quote(f.Name), why)
 		}
-		t.Warn("line %d: cannot read %s in %s as a time; it is kept in %s", line, text, fault.Quote(f.Name), BadTimeName)
+		t.Warn("line %d: cannot read %s in %s as a time%s; it is kept in %s", line, text, fault.Quote(f.Name), why, BadTimeName)
 	}
 	t.kept.Add(row, nil, value)
 	return nil
