@@ -22,11 +22,12 @@ import (
 const defaultAddress = "127.0.0.1:7440"
 
 type serveCommand struct {
-	Data          string `placeholder:"DIR" help:"Folder that holds the data (default: varve-data; with --demo, a temporary one)."`
-	Listen        string `default:"127.0.0.1:7440" help:"Address for HTTP. Empty turns it off."`
-	PGListen      string `name:"pg-listen" default:"127.0.0.1:7432" help:"Address for PostgreSQL's protocol. Empty turns it off."`
-	OTLPListen    string `name:"otlp-grpc-listen" placeholder:"ADDRESS" help:"Address for OpenTelemetry's protocol over gRPC, such as 127.0.0.1:4317."`
-	Demo          bool   `help:"Fill the table logs with a day of generated logs, and keep adding to it."`
+	Data          string      `placeholder:"DIR" help:"Folder that holds the data (default: varve-data; with --demo, a temporary one)."`
+	Listen        string      `default:"127.0.0.1:7440" help:"Address for HTTP. Empty turns it off."`
+	PGListen      string      `name:"pg-listen" default:"127.0.0.1:7432" help:"Address for PostgreSQL's protocol. Empty turns it off."`
+	OTLPListen    string      `name:"otlp-grpc-listen" placeholder:"ADDRESS" help:"Address for OpenTelemetry's protocol over gRPC, such as 127.0.0.1:4317."`
+	Demo          bool        `help:"Fill the table logs with a day of generated logs, and keep adding to it."`
+	Syslog        syslogFlags `embed:"" group:"Syslog"`
 	node.Settings `embed:""`
 	Connections   pgwire.Limits `embed:"" group:"Limits"`
 }
@@ -49,6 +50,12 @@ func (c *serveCommand) listeners() []listener {
 		{"otlp_grpc", "OTLP over gRPC", "--otlp-grpc-listen", c.OTLPListen, func(n *node.Node, socket net.Listener) (node.Service, error) {
 			return n.OTLPService(socket), nil
 		}},
+		{"syslog", "syslog", "--syslog-listen", c.Syslog.SyslogListen, func(n *node.Node, socket net.Listener) (node.Service, error) {
+			return n.SyslogService(socket, c.Syslog.Settings)
+		}},
+		{"syslog_tls", "syslog over TLS", "--syslog-tls-listen", c.Syslog.SyslogTLSListen, func(n *node.Node, socket net.Listener) (node.Service, error) {
+			return n.SyslogTLSService(socket, c.Syslog.Settings, c.Syslog.config), nil
+		}},
 	}
 }
 
@@ -60,7 +67,7 @@ func (c *serveCommand) Validate() error {
 			}
 		}
 	}
-	return cmp.Or(c.Settings.Validate(), c.Connections.Validate())
+	return cmp.Or(c.Settings.Validate(), c.Connections.Validate(), c.Syslog.settle())
 }
 
 // openNode opens a data folder, and holds the process to the node's memory.
