@@ -22,74 +22,77 @@ linters:
       rules:
         # Imports point down this list: a package is denied to all that follow it. Tests may import anything.
         cli:
-          files: ["**/internal/{client,demo,node,server,render,statement,maintain,ingest,query,exec,sql,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,simd,column,sketch,budget,fault}/**", "!$test"]
+          files: ["**/internal/{client,demo,node,server,render,statement,maintain,ingest,query,exec,sql,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
           deny: [{pkg: github.com/varve-db/varve/internal/cli}]
         client:
-          files: ["**/internal/{demo,node,server,render,statement,maintain,ingest,query,exec,sql,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,simd,column,sketch,budget,fault}/**", "!$test"]
+          files: ["**/internal/{demo,node,server,render,statement,maintain,ingest,query,exec,sql,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
           deny: [{pkg: github.com/varve-db/varve/internal/client}]
         demo:
-          files: ["**/internal/{node,server,render,statement,maintain,ingest,query,exec,sql,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,simd,column,sketch,budget,fault}/**", "!$test"]
+          files: ["**/internal/{node,server,render,statement,maintain,ingest,query,exec,sql,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
           deny: [{pkg: github.com/varve-db/varve/internal/demo}]
         node:
-          files: ["**/internal/{server,render,statement,maintain,ingest,query,exec,sql,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,simd,column,sketch,budget,fault}/**", "!$test"]
+          files: ["**/internal/{server,render,statement,maintain,ingest,query,exec,sql,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
           deny: [{pkg: github.com/varve-db/varve/internal/node}]
         server:
-          files: ["**/internal/{render,statement,maintain,ingest,query,exec,sql,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,simd,column,sketch,budget,fault}/**", "!$test"]
+          files: ["**/internal/{render,statement,maintain,ingest,query,exec,sql,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
           deny: [{pkg: github.com/varve-db/varve/internal/server}]
         render:
-          files: ["**/internal/{statement,maintain,ingest,query,exec,sql,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,simd,column,sketch,budget,fault}/**", "!$test"]
+          files: ["**/internal/{statement,maintain,ingest,query,exec,sql,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
           deny: [{pkg: github.com/varve-db/varve/internal/render}]
         statement:
-          files: ["**/internal/{maintain,ingest,query,exec,sql,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,simd,column,sketch,budget,fault}/**", "!$test"]
+          files: ["**/internal/{maintain,ingest,query,exec,sql,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
           deny: [{pkg: github.com/varve-db/varve/internal/statement}]
         maintain:
-          files: ["**/internal/{ingest,query,exec,sql,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,simd,column,sketch,budget,fault}/**", "!$test"]
+          files: ["**/internal/{ingest,query,exec,sql,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
           deny: [{pkg: github.com/varve-db/varve/internal/maintain}]
         ingest:
-          files: ["**/internal/{query,exec,sql,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,simd,column,sketch,budget,fault}/**", "!$test"]
+          files: ["**/internal/{query,exec,sql,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
           deny: [{pkg: github.com/varve-db/varve/internal/ingest}]
         query:
-          files: ["**/internal/{exec,sql,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,simd,column,sketch,budget,fault}/**", "!$test"]
+          files: ["**/internal/{exec,sql,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
           deny: [{pkg: github.com/varve-db/varve/internal/query}]
         exec:
-          files: ["**/internal/{sql,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,simd,column,sketch,budget,fault}/**", "!$test"]
+          files: ["**/internal/{sql,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
           deny: [{pkg: github.com/varve-db/varve/internal/exec}]
         sql:
-          files: ["**/internal/{function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,simd,column,sketch,budget,fault}/**", "!$test"]
+          files: ["**/internal/{function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
           deny: [{pkg: github.com/varve-db/varve/internal/sql}]
         function:
-          files: ["**/internal/{intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,simd,column,sketch,budget,fault}/**", "!$test"]
+          files: ["**/internal/{intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
           deny: [{pkg: github.com/varve-db/varve/internal/function}]
         intake:
-          files: ["**/internal/{catalog,fragment,store,schema,match,encoding,token,moment,spill,simd,column,sketch,budget,fault}/**", "!$test"]
+          files: ["**/internal/{catalog,fragment,store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
           deny: [{pkg: github.com/varve-db/varve/internal/intake}]
         catalog:
-          files: ["**/internal/{fragment,store,schema,match,encoding,token,moment,spill,simd,column,sketch,budget,fault}/**", "!$test"]
+          files: ["**/internal/{fragment,store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
           deny: [{pkg: github.com/varve-db/varve/internal/catalog}]
         fragment:
-          files: ["**/internal/{store,schema,match,encoding,token,moment,spill,simd,column,sketch,budget,fault}/**", "!$test"]
+          files: ["**/internal/{store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
           deny: [{pkg: github.com/varve-db/varve/internal/fragment}]
         store:
-          files: ["**/internal/{schema,match,encoding,token,moment,spill,simd,column,sketch,budget,fault}/**", "!$test"]
+          files: ["**/internal/{schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
           deny: [{pkg: github.com/varve-db/varve/internal/store}]
         schema:
-          files: ["**/internal/{match,encoding,token,moment,spill,simd,column,sketch,budget,fault}/**", "!$test"]
+          files: ["**/internal/{match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
           deny: [{pkg: github.com/varve-db/varve/internal/schema}]
         match:
-          files: ["**/internal/{encoding,token,moment,spill,simd,column,sketch,budget,fault}/**", "!$test"]
+          files: ["**/internal/{encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
           deny: [{pkg: github.com/varve-db/varve/internal/match}]
         encoding:
-          files: ["**/internal/{token,moment,spill,simd,column,sketch,budget,fault}/**", "!$test"]
+          files: ["**/internal/{token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
           deny: [{pkg: github.com/varve-db/varve/internal/encoding}]
         token:
-          files: ["**/internal/{moment,spill,simd,column,sketch,budget,fault}/**", "!$test"]
+          files: ["**/internal/{moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
           deny: [{pkg: github.com/varve-db/varve/internal/token}]
         moment:
-          files: ["**/internal/{spill,simd,column,sketch,budget,fault}/**", "!$test"]
+          files: ["**/internal/{spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
           deny: [{pkg: github.com/varve-db/varve/internal/moment}]
         spill:
-          files: ["**/internal/{simd,column,sketch,budget,fault}/**", "!$test"]
+          files: ["**/internal/{parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
           deny: [{pkg: github.com/varve-db/varve/internal/spill}]
+        parquetfile:
+          files: ["**/internal/{simd,column,sketch,budget,fault}/**", "!$test"]
+          deny: [{pkg: github.com/varve-db/varve/internal/parquetfile}]
         simd:
           files: ["**/internal/{column,sketch,budget,fault}/**", "!$test"]
           deny: [{pkg: github.com/varve-db/varve/internal/simd}]

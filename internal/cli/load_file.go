@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"context"
@@ -52,6 +53,7 @@ type load struct {
 	fingerprint string
 	records     string
 	number      int  // of the run
+	parquet     bool // whether the file is, though its rows are sent as JSON
 	declared    bool // whether the table is
 
 	mu                                   sync.Mutex
@@ -114,12 +116,27 @@ func (l *load) run(ctx context.Context) error {
 		source = file
 	}
 	counted := &countingReader{Reader: source}
-	content, _, err := intake.Decompress(counted)
+	content, compressed, err := intake.Decompress(counted)
 	if err != nil {
 		return err
 	}
 	defer content.Close() //nolint:errcheck // it only frees a decoder
-	parts, err := intake.NewSplitter(content, l.options, int(l.BatchSize))
+	text := bufio.NewReader(content)
+	head, err := text.Peek(8)
+	if errors.Is(err, io.EOF) { // a terminal would wait to be told its end again
+		text = bufio.NewReader(bytes.NewReader(head))
+	} else if err != nil {
+		return err
+	}
+	if l.parquet = l.options.IsParquet(head); l.parquet {
+		rows, err := openParquet(source, text, compressed, counted)
+		if err != nil {
+			return err
+		}
+		defer rows.close()
+		text, l.options = bufio.NewReader(rows), l.options.ForParquetRows()
+	}
+	parts, err := intake.NewSplitter(text, l.options, int(l.BatchSize))
 	if err != nil {
 		return err
 	}
@@ -257,7 +274,11 @@ func (l *load) details() string {
 	if l.records != "" {
 		details = "events from " + fault.Quote(l.records) + ", " + details
 	}
-	details = cmp.Or(l.options.Format, "empty") + ", " + details
+	format := cmp.Or(l.options.Format, "empty")
+	if l.parquet {
+		format = intake.Parquet
+	}
+	details = format + ", " + details
 	if l.malformed > 0 {
 		details += ", " + humanize.Comma(l.malformed) + " kept as raw lines"
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -25,14 +26,15 @@ import (
 )
 
 type sqlCommand struct {
-	Query     string       `arg:"" optional:"" help:"Statements to run. Without them, or with -, they are read from standard input, or by a shell on a terminal."`
-	More      []string     `arg:"" optional:"" name:"file" help:"More files for --file, as a shell spreads a glob."`
-	Format    string       `default:"table" enum:"table,expanded,csv,json,ndjson" help:"Form of the result: table, expanded, csv, json or ndjson."`
-	Param     []string     `sep:"none" placeholder:"VALUE" help:"Value for $1; repeat it for $2 and so on."`
-	AtVersion *int64       `placeholder:"N" help:"Read this earlier version."`
-	History   string       `placeholder:"FILE" help:"Where the shell keeps what is typed, or off (default: ~/.varve_history)."`
-	Target    target       `embed:""`
-	Files     queriedFiles `embed:"" group:"Files"`
+	Query          string       `arg:"" optional:"" help:"Statements to run. Without them, or with -, they are read from standard input, or by a shell on a terminal."`
+	More           []string     `arg:"" optional:"" name:"file" help:"More files for --file, as a shell spreads a glob."`
+	Format         string       `default:"table" enum:"table,expanded,csv,json,ndjson,parquet" help:"Form of the result: table, expanded, csv, json, ndjson or parquet."`
+	EscapeFormulas bool         `default:"true" negatable:"" help:"In CSV, put an apostrophe before text that a spreadsheet would run as a formula."`
+	Param          []string     `sep:"none" placeholder:"VALUE" help:"Value for $1; repeat it for $2 and so on."`
+	AtVersion      *int64       `placeholder:"N" help:"Read this earlier version."`
+	History        string       `placeholder:"FILE" help:"Where the shell keeps what is typed, or off (default: ~/.varve_history)."`
+	Target         target       `embed:""`
+	Files          queriedFiles `embed:"" group:"Files"`
 
 	untimed bool
 }
@@ -42,6 +44,9 @@ func (c *sqlCommand) Validate(parsed *kong.Context) error {
 }
 
 func (c *sqlCommand) Run(ctx context.Context, streams Streams) error {
+	if c.Format == "parquet" && isTerminal(streams.Out) {
+		return errors.New("a terminal cannot show Parquet; send it to a file, as in > result.parquet")
+	}
 	text, piped := c.Query, c.Query == "" || c.Query == "-"
 	interactive := piped && isTerminal(streams.In) && isTerminal(streams.Out)
 	if piped && !interactive {
@@ -73,8 +78,26 @@ func (c *sqlCommand) run(ctx context.Context, server *client.Client, settings, t
 	for _, param := range c.Param {
 		req.Params = append(req.Params, column.AppendJSONString(nil, param))
 	}
+	report := func(err error) error {
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		streams.say("error: %v%s", err, caret(text, fault.From(err).Position-utf8.RuneCountInString(settings)))
+		return errReported
+	}
+	if c.Format == "parquet" {
+		warnings, err := server.QueryParquet(ctx, req, streams.Out)
+		if err != nil {
+			return report(err)
+		}
+		for _, warning := range warnings {
+			streams.say("warning: %s", warning)
+		}
+		return nil
+	}
 	formats := map[string]render.Format{
-		"table": new(render.Table), "expanded": new(render.Expanded), "csv": render.CSV{}, "json": new(render.JSON), "ndjson": new(render.NDJSON),
+		"table": new(render.Table), "expanded": new(render.Expanded), "csv": render.CSV{RawText: !c.EscapeFormulas},
+		"json": new(render.JSON), "ndjson": new(render.NDJSON),
 	}
 	out := &printer{format: formats[c.Format], out: streams.Out, toTerminal: isTerminal(streams.Out)}
 	summary, err := server.Query(ctx, req, out)
@@ -82,11 +105,7 @@ func (c *sqlCommand) run(ctx context.Context, server *client.Client, settings, t
 		if out.started {
 			_ = out.print(out.format.Fail(out.buffer, err)) // the first error is the one to report
 		}
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
-		streams.say("error: %v%s", err, caret(text, fault.From(err).Position-utf8.RuneCountInString(settings)))
-		return errReported
+		return report(err)
 	}
 	members, err := json.Marshal(summary)
 	if err == nil {

@@ -116,6 +116,17 @@ func (w *Writer) Write(ctx context.Context, req Request) (reply *Reply, err erro
 		return nil, err
 	}
 	defer body.release()
+	if req.Decode == nil && req.Options.IsParquet(body.data) {
+		if err := body.unparquet(ctx, w.config.Limits.MaxRequestSize); err != nil {
+			return nil, err
+		}
+		req.Options = req.Options.ForParquetRows()
+		defer func() {
+			if reply != nil {
+				reply.Format = intake.Parquet
+			}
+		}()
+	}
 	if req.Key != "" {
 		unlock, err := w.keys.lock(ctx, [3]string{req.Tenant, req.Table, req.Key})
 		if err != nil {

@@ -38,7 +38,7 @@ func utf16Of(data []byte) encoding.Encoding {
 
 // binaryFiles are what people may take for a file of events, by how they start.
 var binaryFiles = map[string]string{
-	"PAR1\x15": "a Parquet file", "PK\x03\x04": "a zip archive or a spreadsheet", "\xd0\xcf\x11\xe0": "a spreadsheet", "%PDF-": "a PDF",
+	"PAR1\x15": "a Parquet file, which must be read whole", "PK\x03\x04": "a zip archive or a spreadsheet", "\xd0\xcf\x11\xe0": "a spreadsheet", "%PDF-": "a PDF",
 	"\xfd7zXZ": "compressed with xz", "BZh91AY": "compressed with bzip2", "\x04\x22\x4d\x18": "compressed with LZ4",
 	"SQLite format 3\x00": "a SQLite database", "\x7fELF": "a program", "\x89PNG": "an image",
 	"\xff\xfe\x00\x00": "in UTF-32", "\x00\x00\xfe\xff": "in UTF-32",
@@ -46,7 +46,7 @@ var binaryFiles = map[string]string{
 
 func refuseBinary(data []byte) error {
 	refuse := func(what string) error {
-		return fault.Invalid.New("unsupported_format", "this is %s; send JSON, CSV or text, as it is or compressed with gzip or zstd", what)
+		return fault.Invalid.New("unsupported_format", "this is %s; send JSON, CSV, text or Parquet, as it is or compressed with gzip or zstd", what)
 	}
 	for start, what := range binaryFiles {
 		if bytes.HasPrefix(data, []byte(start)) {

@@ -78,7 +78,7 @@ func (f *Feed) detect(head []byte) (err error) {
 	} else if f.used == 0 && (refuseBinary(head) != nil || utf16Of(head) != nil || isCompressed(head)) {
 		return fault.Invalid.New("unsupported_format", "only text that is neither compressed nor in UTF-16 can be followed")
 	}
-	found, err := Options{Format: f.Format, CSV: f.CSV}.format(head)
+	found, err := formatOf(Options{Format: f.Format, CSV: f.CSV}.FormatName(), head)
 	if err == nil && (f.format == nil || f.used == 0 || found.name != "csv") { // a header can only come first
 		f.format = found
 		f.cut, f.handOn = cutterFor(found, head, f.CSV)

@@ -69,7 +69,7 @@ func FormatNames() (names []string) {
 	for _, f := range formats {
 		names = append(append(names, f.name), f.aliases...)
 	}
-	return names
+	return append(names, Parquet)
 }
 
 // FormatName returns the format that the options settle, or "" if the content must.

@@ -2,13 +2,16 @@ package render
 
 import (
 	"bytes"
+	"unicode/utf8"
 
 	"github.com/varve-db/varve/internal/column"
 )
 
 // CSV is a header and a line for each row. NULL is an empty cell, and empty text is "".
-// Text that a spreadsheet would run as a formula gets an apostrophe in front.
-type CSV struct{}
+type CSV struct {
+	// RawText leaves out the apostrophe that is put before text that a spreadsheet would run as a formula.
+	RawText bool
+}
 
 // Start implements Format.
 func (c CSV) Start(dst []byte, headings []column.Heading) []byte {
@@ -23,7 +26,7 @@ func (c CSV) Start(dst []byte, headings []column.Heading) []byte {
 }
 
 // Row implements Format.
-func (CSV) Row(dst []byte, values []column.Value) []byte {
+func (c CSV) Row(dst []byte, values []column.Value) []byte {
 	var scratch [64]byte
 	for i, value := range values {
 		if i > 0 {
@@ -33,10 +36,10 @@ func (CSV) Row(dst []byte, values []column.Value) []byte {
 			continue
 		}
 		text := plainText(value, scratch[:0])
-		if value.Type == column.Text && isFormula(text) {
+		if value.Type == column.Text && !c.RawText && isFormula(text) {
 			text = append([]byte("'"), text...)
 		}
-		if len(text) == 0 || bytes.ContainsAny(text, "\",;\t\r\n") {
+		if len(text) == 0 || len(bytes.TrimSpace(text)) < len(text) || bytes.ContainsAny(text, "\",;\t\r\n") {
 			dst = append(append(append(dst, '"'), bytes.ReplaceAll(text, []byte(`"`), []byte(`""`))...), '"')
 		} else {
 			dst = append(dst, text...)
@@ -45,13 +48,16 @@ func (CSV) Row(dst []byte, values []column.Value) []byte {
 	return append(dst, '\n')
 }
 
+// isFormula lets a lone sign and a plain number pass. Spreadsheets in East Asia also take the wide forms of the signs.
 func isFormula(text []byte) bool {
-	text = bytes.TrimLeft(text, " \t\r\n")
-	if len(text) < 2 {
-		return false
+	first, size := utf8.DecodeRune(bytes.TrimSpace(text))
+	switch rest := bytes.TrimSpace(text)[size:]; first {
+	case '=', '@', '＝', '＠', '＋', '－':
+		return len(rest) > 0
+	case '+', '-':
+		return len(bytes.TrimLeft(rest, "0123456789.")) > 0
 	}
-	signed := text[0] == '+' || text[0] == '-'
-	return text[0] == '=' || text[0] == '@' || signed && len(bytes.TrimLeft(text[1:], "0123456789.")) > 0
+	return false
 }
 
 // End implements Format.

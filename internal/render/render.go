@@ -1,4 +1,4 @@
-// Package render writes results as JSON, NDJSON, CSV or an aligned table.
+// Package render writes results as JSON, NDJSON, CSV, Parquet or an aligned table.
 package render
 
 import (

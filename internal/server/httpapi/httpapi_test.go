@@ -93,7 +93,7 @@ func TestRefusalsStoreNothing(t *testing.T) {
 		{events + "?strict&first_line=10", "{}\n{\"ts\":\"soon\"}", 400, "malformed", "line 11: cannot read"},
 		{events + "?strict&time_field=x", "{}", 400, "malformed", "no event has the time field"},
 		{events, "date,n\n01/02/2026,1", 400, "ambiguous_date", "date_order"},
-		{events, "PAR1\x15", 400, "unsupported_format", "Parquet"},
+		{events, "PAR1\x15", 400, "malformed", "Parquet"},
 		{events + "?format=xml", "{}", 400, "invalid_option", "xml"},
 		{events + "?stric=true", "{}", 400, "invalid_option", "stric"},
 		{events + "?strict=true;format=csv", "{}", 400, "invalid_option", "semicolon"},

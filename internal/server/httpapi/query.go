@@ -13,6 +13,7 @@ import (
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/function"
+	"github.com/varve-db/varve/internal/render"
 	"github.com/varve-db/varve/internal/statement"
 )
 
@@ -24,6 +25,8 @@ type QueryRequest struct {
 	Cache    *bool             `json:"cache,omitempty"`
 	PageSize int64             `json:"page_size,omitempty"`
 	Cursor   string            `json:"cursor,omitempty"`
+	// EscapeFormulas is for CSV, and true if left out.
+	EscapeFormulas *bool `json:"escape_formulas,omitempty"`
 }
 
 func (a *API) query(w http.ResponseWriter, r *http.Request) error {
@@ -39,7 +42,7 @@ func (a *API) query(w http.ResponseWriter, r *http.Request) error {
 		}
 		req.Params = append(req.Params, value)
 	}
-	out, err := newResult(w, r.Header.Get("Accept"))
+	out, err := newResult(w, r.Header.Get("Accept"), render.CSV{RawText: given.EscapeFormulas != nil && !*given.EscapeFormulas})
 	if err != nil {
 		return err
 	}
@@ -53,6 +56,9 @@ func (a *API) query(w http.ResponseWriter, r *http.Request) error {
 		page.Output, rows = out, page
 	}
 	summary, err := a.Runner.Run(r.Context(), req, rows)
+	if err == nil && out.parquet != nil {
+		err = out.parquet.End()
+	}
 	if err == nil {
 		return out.end(summary, page.next(summary.Version))
 	} else if out.streaming {

@@ -25,6 +25,7 @@ var buffers = sync.Pool{New: func() any { return new([]byte) }}
 type result struct {
 	w           http.ResponseWriter
 	format      render.Format
+	parquet     *render.Parquet // in place of a format
 	contentType string
 	buffer      *[]byte
 	values      []column.Value
@@ -41,7 +42,7 @@ func quality(item string) float64 {
 }
 
 // newResult takes the most wanted type in an Accept header that can be served, and among equals the first.
-func newResult(w http.ResponseWriter, accept string) (*result, error) {
+func newResult(w http.ResponseWriter, accept string, csv render.CSV) (*result, error) {
 	items := slices.DeleteFunc(strings.Split(accept, ","), func(item string) bool { return quality(item) == 0 })
 	slices.SortStableFunc(items, func(a, b string) int { return cmp.Compare(quality(b), quality(a)) })
 	for _, item := range items {
@@ -52,14 +53,16 @@ func newResult(w http.ResponseWriter, accept string) (*result, error) {
 		case "application/x-ndjson", "application/ndjson", "application/jsonl":
 			out.format, out.contentType = new(render.NDJSON), wanted
 		case "text/csv", "text/*":
-			out.format, out.contentType = render.CSV{}, "text/csv; charset=utf-8"
+			out.format, out.contentType = csv, "text/csv; charset=utf-8"
+		case render.ParquetType, "application/x-parquet", "application/parquet":
+			out.parquet, out.contentType = &render.Parquet{Out: out}, wanted
 		default:
 			continue
 		}
 		out.buffer = buffers.Get().(*[]byte)
 		return out, nil
 	}
-	return nil, fault.Invalid.New("unsupported", "a result as %s is not supported; accept application/json, application/x-ndjson or text/csv", fault.Quote(accept))
+	return nil, fault.Invalid.New("unsupported", "a result as %s is not supported; accept application/json, application/x-ndjson, text/csv or %s", fault.Quote(accept), render.ParquetType)
 }
 
 func (r *result) release() {
@@ -70,11 +73,18 @@ func (r *result) release() {
 }
 
 func (r *result) Start(headings []column.Heading) error {
+	if r.parquet != nil {
+		r.parquet.Start(headings)
+		return nil
+	}
 	*r.buffer, r.values = r.format.Start(*r.buffer, headings), make([]column.Value, len(headings))
 	return nil
 }
 
 func (r *result) Rows(batch *column.Batch) error {
+	if r.parquet != nil {
+		return r.parquet.Rows(batch)
+	}
 	var varying []int
 	for i, v := range batch.Vectors {
 		if r.values[i] = v.Value(0); !v.IsConstant() {
@@ -92,6 +102,14 @@ func (r *result) Rows(batch *column.Batch) error {
 		}
 	}
 	return nil
+}
+
+// Write takes the bytes of Parquet.
+func (r *result) Write(p []byte) (n int, err error) {
+	if *r.buffer = append(*r.buffer, p...); len(*r.buffer) >= heldBack {
+		err = r.flush()
+	}
+	return len(p), err
 }
 
 func (r *result) flush() error {
@@ -124,7 +142,10 @@ func (r *result) end(summary *statement.Summary, cursor string) error {
 	for _, warning := range summary.Warnings {
 		r.w.Header().Add(prefix+"Varve-Warning", strconv.QuoteToASCII(warning))
 	}
-	if *r.buffer = r.format.End(*r.buffer, members); r.streaming {
+	if r.parquet == nil {
+		*r.buffer = r.format.End(*r.buffer, members)
+	}
+	if r.streaming {
 		_ = r.flush() // a client that has gone needs no reply
 	} else {
 		send(r.w, http.StatusOK, r.contentType, *r.buffer)
@@ -134,7 +155,12 @@ func (r *result) end(summary *statement.Summary, cursor string) error {
 
 // abort says what went wrong, and then breaks the connection, so that the reply has no proper end. It does not return.
 func (r *result) abort(err error) {
-	if *r.buffer = r.format.Fail(*r.buffer, err); r.flush() == nil {
+	if r.parquet != nil {
+		*r.buffer = render.AppendParquetFailure(*r.buffer, err)
+	} else {
+		*r.buffer = r.format.Fail(*r.buffer, err)
+	}
+	if r.flush() == nil {
 		_ = http.NewResponseController(r.w).Flush()
 	}
 	panic(http.ErrAbortHandler)
