@@ -13,6 +13,7 @@ import (
 func FuzzDecode(f *testing.F) {
 	f.Add([]byte(`[{"message":"a=1 b=2","status":"info","ddtags":"a:2,a:3,ddtags:x,message:y"},{"ddtags":["a"]},{"n":{"m":1}}]`), "env:prod")
 	f.Add([]byte("{\"a\":\n{\"log\":\"x\"}\n\"text\" 7,"), "")
+	f.Add([]byte(`{"a":1}"cut in é`), "")
 	f.Add([]byte("one\r\ntwo"), "a:b")
 	f.Fuzz(func(t *testing.T, data []byte, tags string) {
 		events, err := intaketest.Decode(t, data, datadog.Request{Query: url.Values{"ddtags": {tags}}}.Decode)

@@ -1,8 +1,6 @@
 package jsonevents
 
 import (
-	"bytes"
-
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/intake/event"
 )
@@ -112,8 +110,8 @@ func closingBracket(text []byte, at int) int {
 func Unquote(value []byte, scratch *[]byte) (text []byte, ok bool) {
 	if len(value) < 2 || value[0] != '"' {
 		return nil, false
-	} else if text = value[1 : len(value)-1]; bytes.IndexByte(text, '\\') < 0 {
-		return text, true
+	} else if end := plain(value, 1); end == len(value)-1 && value[end] == '"' {
+		return value[1:end], true
 	}
 	p := parser{text: value}
 	if scratch != nil {
