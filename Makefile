@@ -27,16 +27,27 @@ test:
 # The built binary against real clients, and against a real PostgreSQL. The tests start the servers, on free ports.
 POSTGRES = .tools/postgres/bin/psql
 PSYCOPG = .tools/psycopg/installed
+RSYSLOG = .tools/rsyslog/usr/sbin/rsyslogd
 JDBC_VERSION = 42.7.8
 JDBC = .tools/jdbc/postgresql-$(JDBC_VERSION).jar
 JAVA = $(if $(and $(shell command -v javac),$(shell command -v mvn)),,.tools/java/bin/mvn)
 WITH_JAVA = PATH="$$PATH:$(CURDIR)/.tools/java/bin"
 
-test-integration: build $(POSTGRES) $(PSYCOPG) $(JAVA) $(JDBC)
+test-integration: build $(POSTGRES) $(PSYCOPG) $(JAVA) $(JDBC) $(RSYSLOG)
 	$(WITH_JAVA) VARVE_TEST_JDBC=$(CURDIR)/$(JDBC) go test -tags integration -count=1 ./integration
 
 $(POSTGRES):
 	micromamba create -q -y -p $(CURDIR)/.tools/postgres -c conda-forge postgresql=18
+
+# Debian's packages, and those of their libraries that the machine lacks, are unpacked and not installed: no root, and no service.
+APT = apt-get -qq -o Dir::State::Lists=$(CURDIR)/.tools/apt/lists -o Dir::Cache=$(CURDIR)/.tools/apt -o Debug::NoLocking=true
+
+$(RSYSLOG):
+	mkdir -p .tools/apt/lists/partial .tools/apt/archives/partial
+	$(APT) update
+	$(APT) install --download-only --reinstall --no-install-recommends rsyslog rsyslog-openssl rsyslog-elasticsearch
+	for package in .tools/apt/archives/*.deb; do dpkg -x $$package .tools/rsyslog || exit; done
+	rm -r .tools/apt
 
 $(PSYCOPG):
 	python3 -m venv $(@D)
