@@ -44,6 +44,8 @@ func cleanEnv() []string {
 type server struct {
 	// HTTP and Postgres are addresses on loopback.
 	HTTP, Postgres string
+	// Ready is the line of its log that has the address of every listener.
+	Ready string
 }
 
 var readyLine = regexp.MustCompile(`msg=ready http=(\S+) postgresql=(\S+)`)
@@ -70,7 +72,7 @@ func startVarve(t testing.TB, flags ...string) server {
 			if log.WriteString(line); err != nil {
 				return
 			} else if found := readyLine.FindStringSubmatch(line); found != nil {
-				ready <- server{found[1], found[2]}
+				ready <- server{found[1], found[2], line}
 			}
 		}
 	}()
@@ -88,6 +90,13 @@ func startVarve(t testing.TB, flags ...string) server {
 		t.Fatal("varve serve ended before it was ready")
 		return server{}
 	}
+}
+
+// address returns that of a listener, by its name in the ready line.
+func (s server) address(name string) string {
+	_, rest, _ := strings.Cut(s.Ready, " "+name+"=")
+	address, _, _ := strings.Cut(rest, " ")
+	return address
 }
 
 // URL returns the server's address as PostgreSQL's clients take it.
