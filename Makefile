@@ -1,5 +1,5 @@
 # Each target does its own set-up. build, run and test need only Go 1.26;
-# lint also needs Python 3.11, test-integration that and micromamba, and the benchmarks micromamba, npm and zstd.
+# lint also needs Python 3.11, test-integration that, micromamba and Debian's apt, and the benchmarks micromamba, npm and zstd.
 
 export CGO_ENABLED = 0
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo development)
