@@ -19,6 +19,8 @@ type Setter struct {
 	text   []byte
 	warned [Epoch + 1]bool
 	zone   *time.Location // the last that a line named
+	// day is the last date that had no year, with the one that it was given.
+	day struct{ year, month, day int }
 }
 
 // NewSetter returns a Setter for a builder.
@@ -45,6 +47,7 @@ func (t *Setter) Set(stamp *Stamp, offset int) error {
 			s.Form, s.year = Named, rules.Year
 		} else {
 			t.warn(NoYear, "the times have no year, and were taken to lie between eleven months ago and one month ahead; for an older log, set year (--year)")
+			t.findYear(&s)
 		}
 	case ShortYear:
 		t.warn(ShortYear, "dates such as 26/01/31 and 260131 were read as year, month and day")
@@ -69,6 +72,19 @@ func (t *Setter) warn(form Form, warning string) {
 		t.warned[form] = true
 		t.b.Warn("%s", warning)
 	}
+}
+
+// findYear asks moment once for each date, and not for each line. It leaves a date that cannot be as it is.
+func (t *Setter) findYear(s *Stamp) {
+	if t.day.year == 0 || t.day.month != s.month || t.day.day != s.day {
+		t.text = append(s.appendDate(t.text[:0]), "00:00:00"...)
+		midnight, ok := t.b.Rules.Civil(t.text)
+		if !ok {
+			return
+		}
+		t.day.year, t.day.month, t.day.day = time.Unix(midnight.Seconds, 0).UTC().Year(), s.month, s.day
+	}
+	s.Form, s.year = Named, t.day.year
 }
 
 // findZone deals with a zone whose name alone gives no offset.
