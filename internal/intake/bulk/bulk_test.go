@@ -67,6 +67,8 @@ func TestDetect(t *testing.T) {
 
 const awkward = `{"index":{"_index":"a-2026.01.02","_id":"1"}}
 {"index":{}}
+{"index":{"_index":"a-2026.01.02","_id":"2","_index":"b"}}
+{}
 {"delete":{"_id":"\u00e9"}}
 {"update":{"_id":2}}
 

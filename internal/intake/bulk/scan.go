@@ -37,6 +37,8 @@ type header struct {
 	action    Action
 	index, id []byte
 	strange   bool // whether it has a member that Elasticsearch does not know
+	// What the line has on each side of the id, if it has one.
+	before, after []byte
 }
 
 func readHeader(line []byte) header {
@@ -53,7 +55,7 @@ func readHeader(line []byte) header {
 		case "_index":
 			h.index = scalar(&c, value)
 		case "_id":
-			h.id = scalar(&c, value)
+			h.id, h.before, h.after = scalar(&c, value), line[:c.At-len(value)], line[c.At:]
 		default:
 			h.strange = h.strange || !slices.Contains(metadata, string(name))
 		}
@@ -62,6 +64,18 @@ func readHeader(line []byte) header {
 		h.action = Action(action)
 	}
 	return h
+}
+
+// follow reads the next item's header, if it is this one again or differs only in its id, as most do.
+func (h *header) follow(line []byte) bool {
+	if h.before == nil || h.action == none {
+		return bytes.Equal(line, h.line)
+	}
+	value, starts := bytes.CutPrefix(line, h.before)
+	value, ends := bytes.CutSuffix(value, h.after)
+	id, ok := jsonevents.Unquote(value, nil)
+	h.line, h.id = line, id
+	return starts && ends && ok
 }
 
 // scalar returns the text of a string or a number, and nil for null.
@@ -102,7 +116,7 @@ func (s *scanner) next() bool {
 	line, start := s.nextLine()
 	if line == nil {
 		return false
-	} else if !bytes.Equal(line, s.line) { // most shippers repeat one line
+	} else if !s.follow(line) {
 		s.header = readHeader(line)
 	}
 	s.start, s.document = start, nil

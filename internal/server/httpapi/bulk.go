@@ -28,7 +28,7 @@ func (a *API) bulk(w http.ResponseWriter, r *http.Request) error {
 	for result := range request.Results {
 		if len(body) >= chunk { // a reply can be far larger than its request
 			if write(w, body) != nil {
-				return nil //nolint:nilerr // the client has gone
+				return nil // the client has gone
 			}
 			body = body[:0]
 		}

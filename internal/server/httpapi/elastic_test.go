@@ -195,17 +195,18 @@ func TestBulkAsAFile(t *testing.T) {
 // BenchmarkBulk sends the same events as NDJSON and to _bulk. Compare their events/s.
 func BenchmarkBulk(b *testing.B) {
 	const count = 20000
-	for _, c := range []struct{ name, path, action string }{
-		{"ndjson", events, ""},
-		{"bulk", "/_bulk", `{"create":{"_index":"t-2026.01.02"}}` + "\n"},
-		{"bulk with ids", "/_bulk", `{"index":{"_index":"t-2026.01.02","_id":"ID"}}` + "\n"},
+	for _, c := range []struct{ name, path, action, id string }{
+		{"ndjson", events, "", ""},
+		{"bulk", "/_bulk", `{"create":{"_index":"t-2026.01.02"}}` + "\n", ""},
+		{"ndjson with ids", events, "", `"_id":"ID",`},
+		{"bulk with ids", "/_bulk", `{"index":{"_index":"t-2026.01.02","_id":"ID"}}` + "\n", ""},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			var body []byte
 			for i := range uint64(count) {
 				random := i * 0x9e3779b97f4a7c15
-				body = fmt.Appendf(append(body, strings.Replace(c.action, "ID", fmt.Sprintf("%020x", random), 1)...),
-					`{"@timestamp":"2026-01-02T03:%02d:%02d.%03dZ","level":"info","service":"api-%d","host":"web-%d","trace_id":"%016x%016x",`+
+				body = fmt.Appendf(append(body, strings.Replace(c.action+"{"+c.id, "ID", fmt.Sprintf("%020x", random), 1)...),
+					`"@timestamp":"2026-01-02T03:%02d:%02d.%03dZ","level":"info","service":"api-%d","host":"web-%d","trace_id":"%016x%016x",`+
 						`"http":{"method":"GET","status":%d},"duration_ms":%d.5,"message":"served /orders/%d to user %d from the cache"}`+"\n",
 					i/6000, i/100%60, i%100*10, random>>61, random>>58, random, random*31, 200+random>>62, random>>55, random>>44, random>>50)
 			}
