@@ -21,6 +21,9 @@ const (
 	filterPageSize   = 4096
 	// A column with less text than this is as quick to read as its filter would be.
 	minFilteredSize = 64 << 10
+	// A trace is looked up with no time range, in every fragment, and mostly while it is new. So its ids have a filter from the start.
+	traceIDName    = "trace_id"
+	minFilteredIDs = 2 << 10
 	// A search for a long text asks about this many of its tokens.
 	maxKeysAsked = 8
 )

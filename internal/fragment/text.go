@@ -28,6 +28,11 @@ type textWriter struct {
 // hasTokens reports whether a type's bytes are searched, and so gain from an index and templates.
 func hasTokens(t column.Type) bool { return t == column.Text || t == column.JSON }
 
+// isWorthFiltering reports whether a column with this much text should have a filter.
+func isWorthFiltering(c *Column, size int) bool {
+	return hasTokens(c.Type) && (size >= minFilteredSize || c.Name == traceIDName && size >= minFilteredIDs)
+}
+
 // writeText chooses a layout for a run of text. With the best effort, a large
 // dictionary or templates must prove smaller than plain compression would be.
 func (w *Writer) writeText(out *output, c *Column, r *run) {
@@ -36,7 +41,7 @@ func (w *Writer) writeText(out *output, c *Column, r *run) {
 		return
 	}
 	best := out.Effort == encoding.Best
-	indexed := best && hasTokens(c.Type) && c.RawSize-8*c.Count >= minFilteredSize
+	indexed := (best || c.Name == traceIDName) && isWorthFiltering(c, c.RawSize-8*c.Count)
 	blank := *c
 	pays := func() bool {
 		if len(out.Data)-int(c.offset) < w.plainSize(r) {
@@ -46,7 +51,7 @@ func (w *Writer) writeText(out *output, c *Column, r *run) {
 		return false
 	}
 	most := c.Count / 2
-	templated := indexed && w.text.templates.promising(r)
+	templated := best && indexed && w.text.templates.promising(r)
 	if templated {
 		most = c.Count / 16
 	}
@@ -112,7 +117,7 @@ func (w *Writer) writeCoded(out *output, c *Column, r *run, entries *column.Vect
 }
 
 func (w *Writer) indexDictionary(out *output, c *Column, entries *column.Vector) {
-	if len(entries.Data) < minFilteredSize || !hasTokens(c.Type) {
+	if !isWorthFiltering(c, len(entries.Data)) {
 		return
 	}
 	w.text.filter.reset()
