@@ -26,6 +26,7 @@ test:
 
 # The built binary against real clients, and against a real PostgreSQL. The tests start the servers, on free ports.
 POSTGRES = .tools/postgres/bin/psql
+PROMETHEUS = .tools/prometheus/bin/prometheus
 PSYCOPG = .tools/psycopg/installed
 RSYSLOG = .tools/rsyslog/usr/sbin/rsyslogd
 JDBC_VERSION = 42.7.8
@@ -33,7 +34,7 @@ JDBC = .tools/jdbc/postgresql-$(JDBC_VERSION).jar
 JAVA = $(if $(and $(shell command -v javac),$(shell command -v mvn)),,.tools/java/bin/mvn)
 WITH_JAVA = PATH="$$PATH:$(CURDIR)/.tools/java/bin"
 
-test-integration: build $(POSTGRES) $(PSYCOPG) $(JAVA) $(JDBC) $(RSYSLOG)
+test-integration: build $(POSTGRES) $(PSYCOPG) $(JAVA) $(JDBC) $(RSYSLOG) $(PROMETHEUS)
 	$(WITH_JAVA) VARVE_TEST_JDBC=$(CURDIR)/$(JDBC) go test -tags integration -count=1 ./integration
 
 $(POSTGRES):
@@ -48,6 +49,9 @@ $(RSYSLOG):
 	$(APT) install --download-only --reinstall --no-install-recommends rsyslog rsyslog-openssl rsyslog-elasticsearch
 	for package in .tools/apt/archives/*.deb; do dpkg -x $$package .tools/rsyslog || exit; done
 	rm -r .tools/apt
+
+$(PROMETHEUS):
+	micromamba create -q -y -p $(CURDIR)/.tools/prometheus -c conda-forge prometheus=2.34.0
 
 $(PSYCOPG):
 	python3 -m venv $(@D)
@@ -88,10 +92,14 @@ corpus = $(or $(CORPUS),$(error set CORPUS to a folder of loghub's *_2k.log file
 bench: build $(LOGS) $(DUCKDB) $(CLICKHOUSE)
 	python3 bench/bench.py $(LOGS) --json .bench/results.json --duckdb $(DUCKDB) --clickhouse $(CLICKHOUSE) --varve bin/varve
 
-bench-cliffs: build .bench/genlogs $(LOGS) $(CLICKHOUSE)
+bench-cliffs: build .bench/genlogs .bench/genspans $(LOGS) $(CLICKHOUSE)
 	$(CLIFFS) free-text "$$(go env GOROOT)/src" --clickhouse $(CLICKHOUSE)
 	$(CLIFFS) small-requests $(LOGS)
 	$(CLIFFS) scale .bench/genlogs "$(corpus)"
+	$(CLIFFS) traces .bench/genspans
+
+.bench/genspans: bench/genspans/main.go
+	go build -o $@ ./bench/genspans
 
 .bench/genlogs: bench/genlogs/main.go
 	go build -o $@ ./bench/genlogs

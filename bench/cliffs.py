@@ -7,6 +7,7 @@ Linux only. Exits with status 1 if any answer is wrong.
 import argparse
 import json
 import os
+import random
 import re
 import statistics
 import subprocess
@@ -227,6 +228,63 @@ def groups(args: argparse.Namespace) -> None:
         print(f"Meanwhile {sent:,} events were written; the slowest request took {1000 * slowest:.0f} ms.")
 
 
+def traces(args: argparse.Namespace) -> None:
+    """Spans sent as OTLP: a trace by its id alone, and searches, through Jaeger's routes."""
+
+    def get_ms(varve: Varve, path: str) -> tuple[float, list[dict[str, list[object]]]]:
+        began = time.perf_counter()
+        body = call(varve.port, "GET", path)
+        return 1000 * (time.perf_counter() - began), json.loads(body)["data"]
+
+    def look_up(varve: Varve, when: str, known: list[list[str]]) -> None:
+        for turn in ("each once", "each again"):
+            times = []
+            for trace, spans in known:
+                took, found = get_ms(varve, f"/api/traces/{trace}")
+                expect(f"spans of {trace}", len(found[0]["spans"]), int(spans))
+                times.append(took)
+            print(f"{when}, {turn}: first {times[0]:.1f} ms, median {statistics.median(times):.1f}, slowest {max(times):.1f}")
+
+    with started(Varve, args.varve) as varve, tempfile.TemporaryFile("w+") as names:
+        command = [args.genspans, "-spans", str(args.spans), "-batch", str(args.batch)]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=names) as generator:
+            source, turn = generator.stdout, threading.Lock()
+            assert source
+
+            def sender(_: int) -> None:
+                while True:
+                    with turn:
+                        body = source.read(int.from_bytes(source.read(4), "big"))
+                    if not body:
+                        return
+                    call(varve.port, "POST", "/v1/traces", body, "application/x-protobuf")
+
+            with ThreadPoolExecutor(CORES) as pool:
+                took = timed(lambda: list(pool.map(sender, range(CORES))))
+        print(f"{args.spans:,} spans were generated and sent in {took:.1f} s.")
+        expect("spans", count(varve, sql("SELECT count(*) AS n FROM spans")), args.spans)
+        names.seek(0)
+        known = [line.split() for line in names]
+        random.Random(1).shuffle(known)
+        look_up(varve, "While compaction catches up", known[0::2])
+        varve.execute(sql("VACUUM spans"))
+        varve.stop()
+        varve.start()
+        look_up(varve, "Compacted, after a restart", known[1::2])
+        everything = "start=0&end=4000000000000000&limit=20"
+        for path in (
+            "/api/services",
+            "/api/services/service-3/operations",
+            f"/api/traces?{everything}&service=service-3",
+            f"/api/traces?{everything}&service=service-3&minDuration=900ms",
+            f"/api/traces?{everything}&service=service-3&tag=error:true",
+            f"/api/traces?{everything}&tag=user.id:4242",
+            "/api/dependencies?endTs=1796083500000&lookback=300000",
+        ):
+            took, found = get_ms(varve, path)
+            print(f"{path.replace(everything + '&', '')}: {len(found)} in {took:.0f} ms, then {get_ms(varve, path)[0]:.0f}")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--varve", type=Path, required=True, metavar="PATH")
@@ -248,6 +306,11 @@ def main() -> None:
     case.add_argument("--rows", type=int, default=100_000_000)
     case.add_argument("--memory", default="2GiB")
     case.set_defaults(run=groups)
+    case = cases.add_parser("traces", help=traces.__doc__)
+    case.add_argument("genspans", type=Path)
+    case.add_argument("--spans", type=int, default=10_000_000)
+    case.add_argument("--batch", type=int, default=8192, help="spans in a request")
+    case.set_defaults(run=traces)
     args = parser.parse_args()
     args.run(args)
 

@@ -4,6 +4,8 @@ import (
 	"encoding/base64"
 	"math"
 
+	"google.golang.org/protobuf/encoding/protowire"
+
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/intake/event"
@@ -140,14 +142,19 @@ func (d *decoder) member(dst []byte, name string, value column.Value) []byte {
 
 // appendList appends the messages in one field of a record as an array of objects, which have their attributes in a given field.
 func (d *decoder) appendList(dst, record []byte, field, attributes int, member func(dst []byte, f wire.Fields) []byte) []byte {
+	const lastMember = 6
 	list := d.Fields(record)
 	for dst = append(dst, '['); list.Next(); {
 		if int(list.Number) != field {
 			continue
 		}
 		dst = append(d.separate(dst), '{')
-		for f := list.Message(); f.Next(); {
-			dst = member(dst, f)
+		for number := range protowire.Number(lastMember + 1) { // in one order whatever the sender's, since JSON is compared as text
+			for f := list.Message(); f.Next(); {
+				if f.Number == number {
+					dst = member(dst, f)
+				}
+			}
 		}
 		opened := false
 		for f := list.Message(); f.Next(); {
