@@ -29,12 +29,13 @@ POSTGRES = .tools/postgres/bin/psql
 PROMETHEUS = .tools/prometheus/bin/prometheus
 PSYCOPG = .tools/psycopg/installed
 RSYSLOG = .tools/rsyslog/usr/sbin/rsyslogd
+DUCKDB = .tools/duckdb/bin/duckdb
 JDBC_VERSION = 42.7.8
 JDBC = .tools/jdbc/postgresql-$(JDBC_VERSION).jar
 JAVA = $(if $(and $(shell command -v javac),$(shell command -v mvn)),,.tools/java/bin/mvn)
 WITH_JAVA = PATH="$$PATH:$(CURDIR)/.tools/java/bin"
 
-test-integration: build $(POSTGRES) $(PSYCOPG) $(JAVA) $(JDBC) $(RSYSLOG) $(PROMETHEUS)
+test-integration: build $(POSTGRES) $(PSYCOPG) $(JAVA) $(JDBC) $(RSYSLOG) $(PROMETHEUS) $(DUCKDB)
 	$(WITH_JAVA) VARVE_TEST_JDBC=$(CURDIR)/$(JDBC) go test -tags integration -count=1 ./integration
 
 $(POSTGRES):
@@ -83,7 +84,6 @@ $(PYTHON_LINT):
 	.tools/python/bin/pip install -q ruff==0.17.8 mypy==2.5.0
 
 # The benchmarks take CORPUS, a folder of loghub's *_2k.log files. See docs/performance.md.
-DUCKDB = .tools/duckdb/bin/duckdb
 CLICKHOUSE = .tools/chdb/node_modules/@chdb/lib-linux-x64-gnu/libchdb.so
 LOGS = .bench/logs.ndjson
 CLIFFS = python3 bench/cliffs.py --varve bin/varve

@@ -61,6 +61,11 @@ func (r *Reader) readFooter(offset, length int64) (*footer, error) {
 
 // check makes sure that the chunks lie before the footer, and are no more than fit there.
 func (f *footer) check(leaves []*leaf, end int64) error {
+	if f.NumRows == 0 { // some writers left it out
+		for _, group := range f.RowGroups {
+			f.NumRows += group.NumRows
+		}
+	}
 	rows, room := f.NumRows, end
 	for _, group := range f.RowGroups {
 		if rows -= group.NumRows; group.NumRows < 0 || rows < 0 {

@@ -89,8 +89,9 @@ func Open(file io.ReaderAt, size int64, limits Limits) (r *Reader, err error) {
 	} else if r.root, err = r.readSchema(meta.Schema); err != nil {
 		return nil, err
 	}
+	err = meta.check(r.root.leaves, end)
 	r.groups, r.rows = meta.RowGroups, meta.NumRows
-	return r, meta.check(r.root.leaves, end)
+	return r, err
 }
 
 // survive turns a panic of the library's into an error.
