@@ -204,7 +204,7 @@ func (t *timer) readsAsTime(f *Field) bool {
 	if t.countsDays(f) {
 		return true
 	}
-	parser, misses, allowed := t.parser, 0, f.count()/10
+	parser, misses, allowed := t.parser, 0, max(f.count()/10, min(f.count()/3, 1)) // a row of totals spoils no short table
 	return f.each(func(_ uint32, value column.Value) bool {
 		parser.Ambiguous, parser.ZoneUnclear = false, false
 		if _, ok := parser.Text(value.Bytes); !ok && !parser.Ambiguous && !parser.ZoneUnclear {

@@ -96,7 +96,9 @@ func (f *footer) check(leaves []*leaf, end int64) error {
 // unmarshal decodes the structure that data starts with, and returns its length. A refusal is that of the budget.
 func (r *Reader) unmarshal(data []byte, into any) (length int, refusal, err error) {
 	g := &guard{BytesReader: new(thrift.CompactProtocol).NewReaderFromBytes(data), owner: r, items: len(data)}
-	err = thrift.NewDecoder(g).Decode(into)
+	if err = thrift.NewDecoder(g).Decode(into); errors.Is(err, errStructure) {
+		err = errStructure // without the path to it, which may be very long
+	}
 	return g.BytesRead(), g.refusal, err
 }
 
