@@ -151,3 +151,11 @@ func TestCSVWarnsOfWhatMayMislead(t *testing.T) {
 		}
 	}
 }
+
+func TestJSONBelowAFenceOrCommentIsJSON(t *testing.T) {
+	for _, first := range []string{"```json\n", "// an export\n"} {
+		if events, warnings := read(t, []byte(first+"[\n  {\n    \"n\": 1\n  }\n]\n"), intake.Options{}); !slices.Contains(events, "0 [n=1]") || len(warnings) != 1 {
+			t.Errorf("below %q: %q %q", first, events, warnings)
+		}
+	}
+}

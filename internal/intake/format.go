@@ -111,6 +111,9 @@ func formatOf(name string, text []byte) (*format, error) {
 func isJSON(text []byte) bool {
 	const sample = 16
 	text = bytes.TrimSpace(text)
+	for i := 0; i < sample && (bytes.HasPrefix(text, []byte("```")) || bytes.HasPrefix(text, []byte("//"))); i++ { // a fence or a comment
+		_, text, _ = bytes.Cut(text, []byte("\n"))
+	}
 	if bytes.HasPrefix(text, []byte("{")) || jsonevents.OpensArray(text) {
 		return true
 	}
