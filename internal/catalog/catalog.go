@@ -34,7 +34,7 @@ type Catalog interface {
 	Head(ctx context.Context, tenant string) (Head, error)
 	// Log lists, oldest first, the entries up to a version that are still kept.
 	Log(ctx context.Context, tenant string, version int64) ([]Entry, error)
-	// Tables lists, by name, the tables that exist at a version, with the definitions that they had then.
+	// Tables lists, by name, the tables that exist at a version, with the definitions and states that they had then.
 	Tables(ctx context.Context, tenant string, version int64) ([]Table, error)
 	// Fields returns a table's fields as they are now, which covers every earlier version.
 	Fields(ctx context.Context, tenant string, table int64) (*schema.Fields, error)
@@ -64,7 +64,7 @@ type Catalog interface {
 	// Collect forgets what only versions before oldest can see, with expired receipts and old log
 	// entries. It returns the names of the forgotten fragments that are in the store.
 	Collect(ctx context.Context, tenant string, oldest int64) ([]string, error)
-	// Shrink gives the catalog's unused space back.
+	// Shrink gives the catalog's unused space back, and leaves no copy of what Collect has forgotten.
 	Shrink(ctx context.Context) error
 
 	// Close releases the catalog.
@@ -126,14 +126,17 @@ type Change struct {
 	// The table with this id must exist. If the id is 0, the table is found by name, and created if need be.
 	TableID   int64
 	TableName string
-	// Defined must be the table's, if the change adds Fresh fragments or has Define. Appends leave it as it is,
+	// Defined must be the table's, if the change adds Fresh fragments or has Define or State. Appends leave it as it is,
 	// so they never conflict. It is 0 for a table that does not exist yet, and may be ThisCommit.
 	Defined int64
 	// Define gives the table a definition. With no id and a Defined of 0 it creates the table, whose name must be free.
 	Define *schema.Definition
+	// State replaces the table's state, whose Stated must be this one.
+	State  *schema.State
+	Stated int64
 
 	Add      []*Fragment // Fresh ones take the commit's version
-	Remove   []string    // all must be fragments of the table
+	Remove   []string    // all must be fragments of the table, once those of Add are
 	Fields   *schema.Sighting
 	Receipts []Receipt // no key may have one already
 	SortBy   []string  // recorded, if the table has none

@@ -63,8 +63,8 @@ type Overlay interface {
 	// Tables returns the tables as the changes leave them. A new one has a negative id.
 	Tables(committed []Table) []Table
 	Fields(table Table, committed *schema.Fields) *schema.Fields
-	// Fragments returns those that the changes add.
-	Fragments(ctx context.Context, table Table) ([]*Fragment, error)
+	// Fragments returns at least those of the table's that overlap a time range.
+	Fragments(ctx context.Context, table Table, times schema.Range) ([]*Fragment, error)
 }
 
 // With returns the snapshot as some changes would leave it. The two share one pin.
@@ -188,12 +188,8 @@ func (s *Snapshot) Fields(ctx context.Context, table Table) (*schema.Fields, err
 // Fragments lists the fragments of one of the snapshot's tables that overlap a time range.
 func (s *Snapshot) Fragments(ctx context.Context, table Table, times schema.Range) ([]*Fragment, error) {
 	if s.base != nil {
-		added, err := s.overlay.Fragments(ctx, table)
-		var committed []*Fragment
-		if err == nil && table.ID > 0 {
-			committed, err = s.base.Fragments(ctx, table, times)
-		}
-		return overlapping(append(committed, added...), times), err
+		fragments, err := s.overlay.Fragments(ctx, table, times)
+		return overlapping(fragments, times), err
 	}
 	var known listing
 	s.locked(func(state *tenantState) { known = state.listings[table.ID] })

@@ -63,9 +63,14 @@ func (b *block) column(w *worker, index int) (v *column.Vector, err error) {
 	if v = b.known(w, index); v != nil {
 		return v, nil
 	}
-	if heading := b.scan.columns[index]; heading.Name == column.EventName {
+	switch heading := b.scan.columns[index]; heading.Name {
+	case column.EventName:
 		v, err = b.events(w)
-	} else {
+	case sql.FragmentName:
+		v = w.Arena.Constant(column.Text, column.TextValue(b.fragment.Name), b.n)
+	case sql.RowNumber:
+		v = b.numbers(w)
+	default:
 		v, err = w.ReadField(w.ctx, b.reader, heading.Name, b.stored[index], heading.Type, b.sel)
 	}
 	b.keep(index, v)
@@ -82,6 +87,20 @@ func (b *block) remember(c *fragment.Column, v *column.Vector) {
 	if index, ok := b.scan.indexOf[c.Name]; ok && b.only(index) == c {
 		b.keep(index, v)
 	}
+}
+
+// numbers returns the number of each row in its fragment.
+func (b *block) numbers(w *worker) *column.Vector {
+	first, v := 0, w.Arena.New(column.Int)
+	for _, rows := range b.reader.Blocks[:b.sel.Block] {
+		first += rows
+	}
+	for i := range v.SetWords(b.n) {
+		if v.Words[i] = int64(first + i); b.sel.Rows != nil {
+			v.Words[i] = int64(first) + int64(b.sel.Rows[i])
+		}
+	}
+	return v
 }
 
 // events returns each row as flat JSON: its time, and then its fields by name.

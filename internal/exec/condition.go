@@ -69,7 +69,7 @@ func (t *task) improve(w *worker, e *sql.Expr, made *test) error {
 
 // isDerived reports whether a column can have values that no stored column of its name holds.
 func isDerived(name string) bool {
-	return name == sql.AnyField || name == column.EventName || name == column.VersionName
+	return name == sql.AnyField || name == column.EventName || name == column.VersionName || name == sql.FragmentName || name == sql.RowNumber
 }
 
 func (t *task) testLogic(w *worker, e *sql.Expr, made *test) error {

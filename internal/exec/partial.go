@@ -38,6 +38,22 @@ func NewPartialCache(size int64) *PartialCache {
 // Size returns the bytes that the cache holds.
 func (c *PartialCache) Size() int64 { return int64(c.entries.WeightedSize()) }
 
+// Fragments visits the name of the fragment of each partial.
+func (c *PartialCache) Fragments(visit func(name string)) {
+	for key := range c.entries.Keys() {
+		visit(key.fragment)
+	}
+}
+
+// Forget drops the partials of some fragments.
+func (c *PartialCache) Forget(names map[string]bool) {
+	for key := range c.entries.Keys() {
+		if names[key.fragment] {
+			c.entries.Invalidate(key)
+		}
+	}
+}
+
 // partials is one scan's use of the cache. A nil one finds and wants nothing.
 type partials struct {
 	*PartialCache

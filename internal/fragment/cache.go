@@ -39,6 +39,24 @@ func NewCache(size int64) *Cache {
 // Size returns the bytes that the cache holds.
 func (c *Cache) Size() int64 { return int64(c.entries.WeightedSize()) + c.pages.size() }
 
+// Fragments visits the name of each fragment that the cache holds a part of, perhaps several times.
+func (c *Cache) Fragments(visit func(name string)) {
+	for key := range c.entries.Keys() {
+		visit(key.fragment)
+	}
+	c.pages.drop(func(name string) bool { visit(name); return false })
+}
+
+// Forget drops all that the cache holds of some fragments.
+func (c *Cache) Forget(names map[string]bool) {
+	for key := range c.entries.Keys() {
+		if names[key.fragment] {
+			c.entries.Invalidate(key)
+		}
+	}
+	c.pages.drop(func(name string) bool { return names[name] })
+}
+
 // cached returns the value under key, loading it once however many ask at the same time.
 func cached[T any](ctx context.Context, c *Cache, key cacheKey, load func(context.Context) (T, int, error)) (T, error) {
 	if c == nil {

@@ -22,7 +22,11 @@ func (s Summary) Committed(version int64) Summary {
 
 // Checksum reads every value of a fragment, and returns its checksum.
 func (s *Scanner) Checksum(ctx context.Context, r *Reader) (uint64, error) {
-	rows, err := hashRows(ctx, fragmentSource{r, s})
+	return checksumOf(ctx, fragmentSource{r, s})
+}
+
+func checksumOf(ctx context.Context, src source) (uint64, error) {
+	rows, err := hashRows(ctx, src)
 	var sum uint64
 	for _, hash := range rows {
 		sum += hash

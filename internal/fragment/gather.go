@@ -33,14 +33,7 @@ func (w *Writer) gather(ctx context.Context, key columnKey) (*column.Sparse, err
 	}
 	for _, p := range parts {
 		err := p.scan(ctx, p.index, func(first int, places []uint32, values *column.Vector) {
-			n, first := len(c.Rows), p.first+first
-			c.Rows = c.Rows[:n+values.N]
-			if places == nil {
-				column.Sequence(c.Rows[n:], first)
-			}
-			for i, place := range places {
-				c.Rows[n+i] = uint32(first) + place
-			}
+			c.Rows = appendRows(c.Rows, p.first+first, places, values.N)
 			add(values)
 		})
 		if err != nil {
@@ -48,6 +41,18 @@ func (w *Writer) gather(ctx context.Context, key columnKey) (*column.Sparse, err
 		}
 	}
 	return c, ctx.Err()
+}
+
+// appendRows appends the rows of a part that a source's scan gave. There must be room for them.
+func appendRows(rows []uint32, first int, places []uint32, n int) []uint32 {
+	added := rows[len(rows) : len(rows)+n]
+	if places == nil {
+		column.Sequence(added, first)
+	}
+	for i, place := range places {
+		added[i] = uint32(first) + place
+	}
+	return rows[:len(rows)+n]
 }
 
 // A union fills a coded vector from vectors that have dictionaries of their own, or none.

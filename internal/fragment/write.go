@@ -7,7 +7,6 @@ import (
 
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/encoding"
-	"github.com/varve-db/varve/internal/fault"
 )
 
 // Written is a fragment in memory, ready to be stored.
@@ -102,19 +101,8 @@ func (w *Writer) Merge(ctx context.Context, readers []*Reader, plan Rewrite) ([]
 	if err != nil {
 		return nil, err
 	}
-	for _, out := range written {
-		r, err := OpenFile("being written", out.Data)
-		if err == nil {
-			out.Checksum, err = scanner.Checksum(ctx, r)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("read back a rewrite: %w", err)
-		}
-		balance.Rows -= r.Summary.Rows
-		balance.Checksum -= out.Checksum
-	}
-	if balance.Rows != 0 || balance.Checksum != 0 {
-		return nil, fault.Corruption("a rewrite of %d fragments, from %s on, does not hold the rows that they were committed with", len(readers), readers[0].Name)
+	if err := readBack(ctx, written, balance); err != nil {
+		return nil, fmt.Errorf("merge %d fragments, from %s on: %w", len(readers), readers[0].Name, err)
 	}
 	return written, nil
 }

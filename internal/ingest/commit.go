@@ -48,14 +48,14 @@ func (t *Transaction) Commit(ctx context.Context, key string, digest []byte) (ve
 
 // commit takes the size of the request that the rows came in, or 0 to count their size in memory.
 func (t *Transaction) commit(ctx context.Context, receipt *catalog.Receipt, sent int) (int64, error) {
-	parts := slices.DeleteFunc(joined(t.parts, nil), func(p *part) bool { return p.isRows() && p.rows == 0 && receipt == nil })
+	parts := slices.DeleteFunc(joined(t.parts, nil), func(p *part) bool { return p.isRows() && p.rows+len(p.removed) == 0 && receipt == nil })
 	if len(parts) == 0 {
 		return 0, nil
 	} else if err := t.pin(ctx); err != nil {
 		return 0, err
 	}
 	item := &write{snap: t.pinned}
-	if only := parts[0]; len(parts) == 1 && len(only.events) > 0 && len(only.added) == 0 && only.size < ownFragmentSize {
+	if only := parts[0]; len(parts) == 1 && len(only.events) > 0 && len(only.added)+len(only.removed) == 0 && only.size < ownFragmentSize {
 		item.events, item.declared, only.events = [][]*column.Events{only.events}, only.table.Kind() == schema.Declared, nil
 		defer t.w.queue.announce()()
 	}
@@ -66,7 +66,7 @@ func (t *Transaction) commit(ctx context.Context, receipt *catalog.Receipt, sent
 		}
 		change := catalog.Change{
 			TableID: max(p.table.ID, 0), TableName: p.table.Name, Defined: p.table.Defined,
-			Define: p.define, Drop: p.drop, Add: p.added, Fields: p.fields,
+			Define: p.define, Drop: p.drop, Add: p.added, Remove: p.removed, Fields: p.fields,
 		}
 		if receipt != nil && p.isRows() && !signed[p.table.ID] {
 			change.Receipts, signed[p.table.ID] = []catalog.Receipt{kept(*receipt, p.table)}, true

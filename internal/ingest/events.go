@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"time"
 
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/column"
@@ -24,7 +25,7 @@ func (w *Writer) writeEvents(ctx context.Context, snap *catalog.Snapshot, tables
 		defer w.queue.announce()()
 	}
 	req.Options.Meter = permit.meter(w.config.Limits)
-	batches, err := w.parse(req, data)
+	batches, err := w.parse(req, data, snap.Now)
 	if err != nil {
 		return nil, err
 	}
@@ -66,11 +67,11 @@ func (w *Writer) writeEvents(ctx context.Context, snap *catalog.Snapshot, tables
 	return reply, nil
 }
 
-func (w *Writer) parse(req Request, data []byte) ([]*intake.Batch, error) {
+func (w *Writer) parse(req Request, data []byte, now time.Time) ([]*intake.Batch, error) {
 	if req.Decode != nil {
-		return w.parser.Decode(data, req.Decode, req.Table, req.Options, w.config.Now())
+		return w.parser.Decode(data, req.Decode, req.Table, req.Options, now)
 	}
-	batch, err := w.parser.Parse(data, req.Options, w.config.Now())
+	batch, err := w.parser.Parse(data, req.Options, now)
 	return []*intake.Batch{batch}, err
 }
 

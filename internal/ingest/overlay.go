@@ -8,6 +8,7 @@ import (
 
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/schema"
 )
 
@@ -64,8 +65,28 @@ func (o *overlay) Fields(table catalog.Table, committed *schema.Fields) *schema.
 	return committed
 }
 
-// Fragments encodes the buffered rows for the occasion. All show the version that a commit would make now.
-func (o *overlay) Fragments(ctx context.Context, table catalog.Table) ([]*catalog.Fragment, error) {
+func (o *overlay) Fragments(ctx context.Context, table catalog.Table, times schema.Range) ([]*catalog.Fragment, error) {
+	removed := map[string]bool{}
+	for _, p := range o.parts {
+		for i := 0; p.table.ID == table.ID && i < len(p.removed); i++ {
+			removed[p.removed[i]], times = true, schema.Everything()
+		}
+	}
+	added, err := o.addedTo(ctx, table)
+	var all []*catalog.Fragment
+	if err == nil && table.ID > 0 {
+		all, err = o.base.Fragments(ctx, table, times)
+	}
+	all = append(all, added...)
+	left := slices.DeleteFunc(all, func(f *catalog.Fragment) bool { return removed[f.Name] })
+	if err == nil && len(all)-len(left) < len(removed) {
+		return nil, fault.Conflict.New("conflict", "the rows that the transaction deleted from %s have been rewritten meanwhile; roll it back and try again", table.Name)
+	}
+	return left, err
+}
+
+// addedTo encodes the buffered rows for the occasion. New rows show the version that a commit would make now.
+func (o *overlay) addedTo(ctx context.Context, table catalog.Table) ([]*catalog.Fragment, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if added, known := o.added[table.ID]; known || o.failure != nil {
@@ -92,7 +113,9 @@ func (o *overlay) Fragments(ctx context.Context, table catalog.Table) ([]*catalo
 		added = append(added, f)
 	}
 	for _, f := range added {
-		f.Summary = f.Committed(o.base.Version + 1)
+		if f.Stage == catalog.Fresh {
+			f.Summary = f.Committed(o.base.Version + 1)
+		}
 	}
 	o.added[table.ID] = added
 	return added, nil

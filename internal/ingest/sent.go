@@ -20,7 +20,7 @@ import (
 
 // writeDeclared stores a request's rows in a declared table, unless any is wrong.
 func (w *Writer) writeDeclared(ctx context.Context, snap *catalog.Snapshot, table schema.Table, options intake.Options, data []byte, receipt *catalog.Receipt) (*Reply, error) {
-	rules, err := options.TimeRules(w.config.Now())
+	rules, err := options.TimeRules(snap.Now)
 	if err != nil {
 		return nil, err
 	} else if options.TimeField != "" {

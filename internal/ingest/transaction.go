@@ -51,6 +51,7 @@ type part struct {
 	events     []*column.Events    // the rows that are buffered
 	added      []*catalog.Fragment // and the others
 	fields     *schema.Sighting    // of the others, for an event table
+	removed    []string            // fragments, which may be among those added
 }
 
 func (p *part) isRows() bool { return p.define == nil && !p.drop }
@@ -85,6 +86,11 @@ func (t *Transaction) Define(table schema.Table, definition schema.Definition) s
 
 // Drop drops a table.
 func (t *Transaction) Drop(table schema.Table) { t.add(&part{table: table, drop: true}) }
+
+// Replace swaps some of a table's fragments for others, which were uploaded after Upload.
+func (t *Transaction) Replace(table schema.Table, removed []string, added []*catalog.Fragment) {
+	t.add(&part{table: table, removed: removed, added: added})
+}
 
 // Do runs the work of one statement. If that fails the transaction cannot commit, so no part of it is stored.
 func (t *Transaction) Do(work func() error) (err error) {
@@ -150,7 +156,7 @@ func (t *Transaction) buffer(ctx context.Context, table schema.Table, events *co
 	working, need := t.w.admission.working, int64(encodingFactor*p.size)
 	if t.buffered < min(maxBuffered, int(working.size)/(4*encodingFactor)) && working.TryAcquire(need) {
 		t.held += need
-	} else if err := t.upload(ctx); err != nil {
+	} else if err := t.Upload(ctx); err != nil {
 		return err
 	} else if err := working.take(ctx, &t.held, need); err != nil {
 		return err
@@ -179,8 +185,8 @@ func (t *Transaction) pin(ctx context.Context) (err error) {
 	return err
 }
 
-// upload puts the buffered rows in the store.
-func (t *Transaction) upload(ctx context.Context) error {
+// Upload puts the buffered rows in the store.
+func (t *Transaction) Upload(ctx context.Context) error {
 	if err := t.pin(ctx); err != nil {
 		return err
 	}
@@ -225,7 +231,7 @@ func joined(parts []*part, marks []int) (all []*part) {
 			}
 			all, open[p.table.ID] = append(all, into), into
 		}
-		into.last, into.rows, into.size = p.last, into.rows+p.rows, into.size+p.size
+		into.last, into.rows, into.size, into.removed = p.last, into.rows+p.rows, into.size+p.size, append(into.removed, p.removed...)
 		if into.events, into.added = append(into.events, p.events...), append(into.added, p.added...); into.fields != nil {
 			into.fields.Merge(p.fields)
 		}

@@ -3,34 +3,51 @@ package maintain
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/varve-db/varve/internal/catalog"
 )
 
-const collectJob = "collect"
+const (
+	collectLease  = "collect"
+	collectPeriod = 10 * time.Second
+	sweepPeriod   = time.Hour
+)
 
-// collect deletes the fragments that no pinned version has, and returns the oldest such version.
+func collection() duty { return duty{"collect", collectionIsDue, (*Worker).collect} }
+
+func sweeping() duty {
+	return duty{"sweep", func(r *round) bool { return r.every(sweepPeriod) }, (*Worker).sweep}
+}
+
+// collectionIsDue also comes round without commits, for the receipts and log entries that expire.
+func collectionIsDue(r *round) bool {
+	return *memoOf[int64](r.job) < r.Version && r.every(collectPeriod) || r.every(sweepPeriod)
+}
+
+// collect deletes the fragments that no pinned version has. Its memo is the oldest such version.
 // The catalog forgets them first, so a crash in between leaves only orphans.
-func (w *Worker) collect(ctx context.Context, tenant string) (oldest int64, err error) {
-	err = w.leased(ctx, tenant, collectJob, func(ctx context.Context, _ *catalog.Lease) error {
-		head, err := w.storage.Snapshots.Oldest(ctx, tenant)
+func (w *Worker) collect(ctx context.Context, r *round) (more bool, err error) {
+	return false, w.leased(ctx, r.Tenant, collectLease, func(ctx context.Context, _ *catalog.Lease) error {
+		head, err := w.storage.Snapshots.Oldest(ctx, r.Tenant)
 		if err != nil {
 			return err
 		}
-		oldest = head.Version
-		names, err := w.storage.Catalog.Collect(ctx, tenant, oldest)
+		*memoOf[int64](r.job) = head.Version
+		names, err := w.storage.Catalog.Collect(ctx, r.Tenant, head.Version)
 		if err != nil {
 			return err
 		}
 		return w.remove(ctx, names)
 	})
-	return oldest, err
 }
 
 // sweep deletes orphans: objects whose upload began before every
 // one that is still going on, and that the catalog does not know.
-func (w *Worker) sweep(ctx context.Context, tenant string) error {
-	return w.leased(ctx, tenant, collectJob, func(ctx context.Context, _ *catalog.Lease) error {
+func (w *Worker) sweep(ctx context.Context, r *round) (more bool, err error) {
+	tenant := r.Tenant
+	r.Release() // or its own epoch would stay open
+	return false, w.leased(ctx, tenant, collectLease, func(ctx context.Context, _ *catalog.Lease) error {
 		if err := w.storage.Catalog.NextEpoch(ctx, tenant); err != nil {
 			return err
 		}

@@ -2,8 +2,8 @@ package maintain
 
 import (
 	"context"
-	"fmt"
-	"slices"
+	"math"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -17,55 +17,62 @@ import (
 // minRowsToPickSort is how many rows it takes to choose a table's sort fields for good.
 const minRowsToPickSort = 1 << 16
 
-// compact runs one round of jobs on a table, and reports whether there may be more to do.
-func (w *Worker) compact(ctx context.Context, tenant string, id int64, p planner) (more bool, err error) {
-	snap, err := w.storage.Snapshots.Pin(ctx, tenant)
+func compaction() duty { return duty{"compact", compactionIsDue, (*Worker).compact} }
+
+// lastChange is the memo of a compaction job.
+type lastChange struct {
+	version int64
+	seen    time.Time
+}
+
+// compactionIsDue allows for work that falls due by time alone, which it does only so long after a change.
+func compactionIsDue(r *round) bool {
+	last := memoOf[lastChange](r.job)
+	if last.version != r.table.Changed {
+		*last = lastChange{r.table.Changed, r.Now}
+	}
+	return r.table.Backlog > 0 || r.table.Fragments > 0 && r.job.LastRun.Sub(last.seen) <= idleTime+backOff
+}
+
+func (w *Worker) compact(ctx context.Context, r *round) (more bool, err error) {
+	fragments, err := r.Fragments(ctx, r.table, schema.Range{Low: r.table.State.Earliest(), High: math.MaxInt64})
 	if err != nil {
 		return false, err
 	}
-	defer snap.Release()
-	tables, err := snap.Tables(ctx)
-	at := slices.IndexFunc(tables, func(t catalog.Table) bool { return t.ID == id })
-	if at < 0 {
-		return false, err
+	p := planner{Target: w.config.Target, now: r.Now, thorough: r.vacuum != nil, skip: func(f *catalog.Fragment) bool {
+		return f.Versions.Low > r.asOf().Version || w.avoids(r, f)
+	}}
+	plan := p.plan
+	if _, excluded := r.table.ExcludedFrom(); excluded {
+		plan = p.planBrief
 	}
-	table := tables[at]
-	fragments, err := snap.Fragments(ctx, table, schema.Everything())
-	if err != nil {
-		return false, err
-	}
-	p.Target, p.now = w.config.Target, snap.Now
-	jobs := p.plan(fragments)
-	if len(jobs) == 0 {
+	merges := plan(fragments)
+	if len(merges) == 0 {
 		return false, nil
 	}
-	err = w.leased(ctx, tenant, fmt.Sprintf("table %d", id), func(ctx context.Context, lease *catalog.Lease) error {
+	return true, w.leased(ctx, r.Tenant, tableLease(r.table.ID), func(ctx context.Context, lease *catalog.Lease) error {
 		var running errgroup.Group
-		for _, j := range jobs[:min(len(jobs), w.config.Parallel)] {
-			running.Go(func() error { return w.noteFailure(j, snap.Now, w.merge(ctx, snap, table, lease, j)) })
+		for _, m := range merges[:min(len(merges), w.config.Parallel)] {
+			running.Go(func() error { return w.blame(r, w.merge(ctx, r.Snapshot, r.table, lease, m), m.inputs...) })
 		}
 		return running.Wait()
 	})
-	if fault.Is(err, fault.Conflict) { // another worker has the lease or the inputs, or the table is gone
-		return true, pause(ctx, retryPause)
-	}
-	return true, err
 }
 
-func (w *Worker) merge(ctx context.Context, snap *catalog.Snapshot, table catalog.Table, lease *catalog.Lease, j job) (err error) {
+func (w *Worker) merge(ctx context.Context, snap *catalog.Snapshot, table catalog.Table, lease *catalog.Lease, m merge) (err error) {
 	defer fault.Recover(&err)
 	change := catalog.Change{TableID: table.ID}
 	var scanner fragment.Scanner
 	var readers []*fragment.Reader
 	rows := 0
-	for _, f := range j.inputs {
+	for _, f := range m.inputs {
 		r, err := w.storage.Open(ctx, &scanner, f, nil)
 		if err != nil {
 			return err
 		}
 		readers, change.Remove, rows = append(readers, r), append(change.Remove, f.Name), rows+f.Rows
 	}
-	plan := fragment.Rewrite{Cuts: j.cuts, SortBy: table.SortBy, Effort: j.effort(w.config.Target)}
+	plan := fragment.Rewrite{Cuts: m.cuts, SortBy: table.SortBy, Effort: m.effort(w.config.Target)}
 	if len(plan.SortBy) == 0 && rows >= min(minRowsToPickSort, w.config.Target.Rows/2) {
 		if plan.SortBy, err = fragment.PickSortFields(ctx, readers); err != nil {
 			return err
@@ -81,11 +88,9 @@ func (w *Worker) merge(ctx context.Context, snap *catalog.Snapshot, table catalo
 		if out.Effort == encoding.Best {
 			f.Stage = catalog.Compact
 		}
-		if err := w.storage.Store.Put(ctx, f.Name, out.Data); err != nil {
+		if err := w.put(ctx, f, out.Data, &change); err != nil {
 			return err
 		}
-		change.Add = append(change.Add, f)
-		w.Stats.Written.Add(out.Size)
 	}
 	if _, err := w.storage.Commit(ctx, &catalog.Commit{Tenant: snap.Tenant, Changes: []catalog.Change{change}, Lease: lease}); err != nil {
 		return err

@@ -16,7 +16,7 @@ import (
 const (
 	fullWeight = 0.5  // a compact fragment of this weight is full
 	tinyWeight = 0.01 // one of this weight costs nothing to rewrite
-	maxWeight  = 1.25 // a job takes no further input past this
+	maxWeight  = 1.25 // a merge takes no further input past this
 	maxInputs  = 2048
 
 	// A window is closed when it has had no write for this long while others have, or for idleTime at all.
@@ -28,8 +28,8 @@ const (
 	closedGrowth, openGrowth = 0.25, 3
 )
 
-// A job merges fragments.
-type job struct {
+// A merge is one step's rewrite of some fragments.
+type merge struct {
 	inputs []*catalog.Fragment
 	cuts   []int64
 	// final is the window whose output is meant to stay, or nil.
@@ -37,21 +37,21 @@ type job struct {
 }
 
 // effort returns the rule for how hard to compress each output.
-func (j job) effort(target Target) func(rows int, time int64) encoding.Effort {
+func (m merge) effort(target Target) func(rows int, time int64) encoding.Effort {
 	total := 0
-	for _, f := range j.inputs {
+	for _, f := range m.inputs {
 		total += f.Rows
 	}
-	perRow := target.total(j.inputs) / float64(total)
+	perRow := target.total(m.inputs) / float64(total)
 	return func(rows int, time int64) encoding.Effort {
-		if j.final != nil && j.final.Covers(schema.Range{Low: time, High: time}) || float64(rows)*perRow >= fullWeight {
+		if m.final != nil && m.final.Covers(schema.Range{Low: time, High: time}) || float64(rows)*perRow >= fullWeight {
 			return encoding.Best
 		}
 		return encoding.Fast
 	}
 }
 
-// A planner chooses the jobs for one table.
+// A planner chooses the merges for one table.
 type planner struct {
 	Target
 	now time.Time
@@ -61,8 +61,8 @@ type planner struct {
 	skip func(*catalog.Fragment) bool
 }
 
-// plan returns jobs that share no input.
-func (p planner) plan(fragments []*catalog.Fragment) (jobs []job) {
+// plan returns merges that share no input.
+func (p planner) plan(fragments []*catalog.Fragment) (merges []merge) {
 	windows := p.windows(window{schema.Everything(), fragments}, 0)
 	var latest int64
 	for _, f := range fragments {
@@ -73,22 +73,35 @@ func (p planner) plan(fragments []*catalog.Fragment) (jobs []job) {
 		w.fragments = slices.DeleteFunc(w.fragments, func(f *catalog.Fragment) bool {
 			return f.Stage == catalog.Compact && p.weight(f) >= fullWeight || p.skip(f)
 		})
-		j := p.choose(w, latest)
-		idle := len(j.inputs) == 0 || len(j.inputs) == 1 && j.inputs[0].Stage == catalog.Compact
-		if idle || slices.ContainsFunc(j.inputs, func(f *catalog.Fragment) bool { return taken[f] }) {
+		m := p.choose(w, latest)
+		idle := len(m.inputs) == 0 || len(m.inputs) == 1 && m.inputs[0].Stage == catalog.Compact
+		if idle || slices.ContainsFunc(m.inputs, func(f *catalog.Fragment) bool { return taken[f] }) {
 			continue
 		}
-		p.bound(&j, w.Range)
-		for _, f := range j.inputs {
+		p.bound(&m, w.Range)
+		for _, f := range m.inputs {
 			taken[f] = true
 		}
-		j.cuts = cutsFor(j.inputs, w.Range, windows)
-		jobs = append(jobs, j)
+		m.cuts = cutsFor(m.inputs, w.Range, windows)
+		merges = append(merges, m)
 	}
-	return jobs
+	return merges
 }
 
-func (p planner) choose(w window, latest int64) job {
+// planBrief is plan for a table whose rows expire soon after they came. Only a crowd of small
+// fragments is worth merging there, and only once, since that starts their time anew.
+func (p planner) planBrief(fragments []*catalog.Fragment) []merge {
+	m := merge{inputs: slices.DeleteFunc(fragments, func(f *catalog.Fragment) bool {
+		return f.Stage != catalog.Fresh || p.weight(f) >= tinyWeight || p.now.Sub(f.Added) > 2*idleTime || p.skip(f)
+	})}
+	if len(m.inputs) < crowd/8 {
+		return nil
+	}
+	p.bound(&m, schema.Everything())
+	return []merge{m}
+}
+
+func (p planner) choose(w window, latest int64) merge {
 	var small []*catalog.Fragment
 	var waited time.Duration // by the oldest fragment that is not compact
 	quiet, current := idleTime, false
@@ -106,15 +119,15 @@ func (p planner) choose(w window, latest int64) job {
 	}
 	switch {
 	case p.thorough:
-		return job{inputs: w.fragments, final: &w.Range}
+		return merge{inputs: w.fragments, final: &w.Range}
 	case quiet >= idleTime || quiet >= closeTime && !current:
-		return job{inputs: p.worthMerging(w.fragments, closedGrowth), final: &w.Range}
+		return merge{inputs: p.worthMerging(w.fragments, closedGrowth), final: &w.Range}
 	case waited >= idleTime:
-		return job{inputs: p.worthMerging(w.fragments, openGrowth), final: &w.Range}
+		return merge{inputs: p.worthMerging(w.fragments, openGrowth), final: &w.Range}
 	case len(small) >= crowd:
-		return job{inputs: small[:len(small)-crowd/2]}
+		return merge{inputs: small[:len(small)-crowd/2]}
 	}
-	return job{}
+	return merge{}
 }
 
 // worthMerging leaves out the large compact fragments that a merge would not grow by enough.
@@ -133,24 +146,24 @@ func (p planner) worthMerging(fragments []*catalog.Fragment, growth float64) []*
 	return fragments
 }
 
-// bound cuts a job down to what fits in memory. Sorting out
+// bound cuts a merge down to what fits in memory. Sorting out
 // the fragments that reach beyond the window then comes first.
-func (p planner) bound(j *job, w schema.Range) {
-	if len(j.inputs) == 1 || len(j.inputs) <= maxInputs && p.total(j.inputs) <= maxWeight {
+func (p planner) bound(m *merge, w schema.Range) {
+	if len(m.inputs) == 1 || len(m.inputs) <= maxInputs && p.total(m.inputs) <= maxWeight {
 		return
 	}
-	j.final = nil
-	if wide := slices.DeleteFunc(slices.Clone(j.inputs), func(f *catalog.Fragment) bool { return w.Covers(f.Times) }); len(wide) > 0 {
-		j.inputs = wide
+	m.final = nil
+	if wide := slices.DeleteFunc(slices.Clone(m.inputs), func(f *catalog.Fragment) bool { return w.Covers(f.Times) }); len(wide) > 0 {
+		m.inputs = wide
 	}
 	n := 0
-	for weight := 0.0; n < min(len(j.inputs), maxInputs) && weight < 1; n++ {
-		weight += p.weight(j.inputs[n])
+	for weight := 0.0; n < min(len(m.inputs), maxInputs) && weight < 1; n++ {
+		weight += p.weight(m.inputs[n])
 	}
-	j.inputs = j.inputs[:n]
+	m.inputs = m.inputs[:n]
 }
 
-// cutsFor returns the bounds of the job's own window, and of as many of the others that its inputs reach as it can.
+// cutsFor returns the bounds of the merge's own window, and of as many of the others that its inputs reach as it can.
 func cutsFor(inputs []*catalog.Fragment, own schema.Range, windows []window) []int64 {
 	reach := inputs[0].Times
 	for _, f := range inputs {

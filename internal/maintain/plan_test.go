@@ -57,22 +57,22 @@ func (m *model) write(rows int, timeOf func(i int) int64) {
 }
 
 func (m *model) settle() {
-	for round, jobs := 0, m.plan(m.fragments); len(jobs) > 0; round, jobs = round+1, m.plan(m.fragments) {
+	for round, merges := 0, m.plan(m.fragments); len(merges) > 0; round, merges = round+1, m.plan(m.fragments) {
 		if round > 500 {
 			m.Fatal("compaction does not end")
 		}
-		j := jobs[0]
+		next := merges[0]
 		var times []int64
-		versions := j.inputs[0].Versions
-		for _, f := range j.inputs {
+		versions := next.inputs[0].Versions
+		for _, f := range next.inputs {
 			times, versions.High = append(times, m.times[f]...), max(versions.High, f.Versions.High)
 		}
-		if len(j.cuts) > fragment.MaxCuts || len(j.inputs) > 1 && len(times) > 2*m.Rows {
-			m.Fatalf("a job has %d rows and %d cuts", len(times), len(j.cuts))
+		if len(next.cuts) > fragment.MaxCuts || len(next.inputs) > 1 && len(times) > 2*m.Rows {
+			m.Fatalf("a merge has %d rows and %d cuts", len(times), len(next.cuts))
 		}
-		m.fragments, m.merged = slices.DeleteFunc(m.fragments, func(f *catalog.Fragment) bool { return slices.Contains(j.inputs, f) }), m.merged+len(times)
-		m.add(times, j.cuts, versions, func(times []int64) catalog.Stage {
-			return map[encoding.Effort]catalog.Stage{encoding.Fast: catalog.Merged, encoding.Best: catalog.Compact}[j.effort(m.Target)(len(times), times[0])]
+		m.fragments, m.merged = slices.DeleteFunc(m.fragments, func(f *catalog.Fragment) bool { return slices.Contains(next.inputs, f) }), m.merged+len(times)
+		m.add(times, next.cuts, versions, func(times []int64) catalog.Stage {
+			return map[encoding.Effort]catalog.Stage{encoding.Fast: catalog.Merged, encoding.Best: catalog.Compact}[next.effort(m.Target)(len(times), times[0])]
 		})
 	}
 }

@@ -1,11 +1,15 @@
-// Package maintain is the worker: it compacts fragments, and collects those that nothing needs.
+// Package maintain is the worker: it runs the jobs that compact, expire and collect fragments.
 //
-// Every job runs under a lease, reads a pinned snapshot, and changes nothing but by one commit,
-// which needs the lease and all its inputs to stand. So a job can be killed or doubled at any point.
+// Every job runs under a lease, reads a pinned snapshot, and changes nothing but by commits,
+// which need the lease and all their inputs to stand. So a job can be killed or doubled at any point.
+//
+// A job works in steps of bounded size. One step runs at a time, and all the jobs that
+// have work take steps in turn, so none starves another, and queries keep half the cores.
 package maintain
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -15,13 +19,44 @@ import (
 	"github.com/varve-db/varve/internal/fault"
 )
 
-const (
-	tick          = 500 * time.Millisecond
-	collectPeriod = 10 * time.Second
-	sweepPeriod   = time.Hour
-	// The inputs of a job that failed are left out of the next ones for this long.
-	backOff = time.Minute
-)
+const tick = 500 * time.Millisecond
+
+// A duty is a kind of job.
+type duty struct {
+	name string
+	// due reports whether a step may find work, from what is known without I/O.
+	due func(r *round) bool
+	// step does some of the work, and reports whether more may be left.
+	step func(w *Worker, ctx context.Context, r *round) (more bool, err error)
+}
+
+// tableDuties are for each table, and tenantDuties for each tenant. VACUUM does them in this order.
+func tableDuties() []duty  { return []duty{expiry(), aging(), compaction()} }
+func tenantDuties() []duty { return []duty{collection(), sweeping()} }
+
+// A round is what a job's step works on.
+type round struct {
+	*catalog.Snapshot
+	tables []catalog.Table
+	table  catalog.Table // unless the job is the tenant's
+	job    *job
+	// vacuum, if it is set, asks for all that can be done as of that head, and not only for what is due.
+	vacuum *catalog.Head
+}
+
+// asOf returns the head that the work is for. Leaving out later writes and later times lets a VACUUM end while they go on.
+func (r *round) asOf() catalog.Head {
+	if r.vacuum != nil {
+		return *r.vacuum
+	}
+	return r.Head
+}
+
+// every reports whether a period has passed since the job's last step, or its table has been redefined.
+func (r *round) every(period time.Duration) bool {
+	since := r.Now.Sub(r.job.LastRun)
+	return since >= period || since < 0 || r.job.defined != r.table.Defined
+}
 
 // Config sets up a Worker.
 type Config struct {
@@ -31,7 +66,7 @@ type Config struct {
 }
 
 // Stats count what a Worker has done.
-type Stats struct{ Compactions, Rows, Written, Collected, Failures atomic.Int64 }
+type Stats struct{ Compactions, Rows, Written, Collected, Expired, Thinned atomic.Int64 }
 
 // A Worker is safe for concurrent use.
 type Worker struct {
@@ -39,149 +74,143 @@ type Worker struct {
 
 	config  Config
 	storage *catalog.Storage
-	turn    chan struct{} // held for a round of jobs, which bounds their memory
-	failed  sync.Map      // from a fragment's name to when a job failed on it
+	turn    chan struct{} // held for a step, which bounds the memory of jobs
+	failed  sync.Map      // from a fragment's name to when a step failed on it
+
+	mu   sync.Mutex
+	jobs map[string]map[jobKey]*job // by tenant
 }
 
 // New returns a Worker that does nothing until it is asked.
 func New(storage *catalog.Storage, config Config) *Worker {
-	return &Worker{config: config, storage: storage, turn: make(chan struct{}, 1)}
+	return &Worker{config: config, storage: storage, turn: make(chan struct{}, 1), jobs: map[string]map[jobKey]*job{}}
 }
 
-func (w *Worker) inTurn(ctx context.Context, work func() error) error {
+// inTurn runs work after all that asked before it.
+func (w *Worker) inTurn(ctx context.Context, work func() error) (err error) {
 	select {
 	case w.turn <- struct{}{}:
 		defer func() { <-w.turn }()
+		defer fault.Recover(&err)
 		return work()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 }
 
-// progress is what the background loop remembers of a tenant.
-type progress struct {
-	version, collected         int64
-	changed, collection, swept time.Time
-}
-
 // Run does what is due, until ctx ends.
 func (w *Worker) Run(ctx context.Context) {
-	known := map[string]*progress{}
 	for wait := tick; pause(ctx, wait) == nil; {
-		wait = tick
-		tenants, err := w.storage.Catalog.Tenants(ctx)
-		w.report(err)
-		for _, tenant := range tenants {
-			if known[tenant] == nil {
-				known[tenant] = new(progress)
-			}
-			more, err := w.tend(ctx, tenant, known[tenant])
-			if w.report(err); more && err == nil {
-				wait = 0
-			}
+		more, err := w.Tend(ctx)
+		if err != nil && ctx.Err() == nil {
+			w.config.Log.Error("background job failed", "error", err)
+		}
+		if wait = tick; more {
+			wait = 0
 		}
 	}
 }
 
-func (w *Worker) report(err error) {
-	if err != nil && !fault.Is(err, fault.Canceled) && !fault.Is(err, fault.Conflict) {
-		w.Stats.Failures.Add(1)
-		w.config.Log.Error("background job failed", "error", err)
-	}
-}
-
-// tend gives each of a tenant's tables one round, and reports whether there may be more to do.
-func (w *Worker) tend(ctx context.Context, tenant string, p *progress) (more bool, err error) {
-	head, tables, err := w.tables(ctx, tenant)
-	if err != nil {
-		return false, err
-	}
-	if head.Version != p.version {
-		p.version, p.changed = head.Version, head.Now
-	}
-	due := planner{skip: func(f *catalog.Fragment) bool { return w.failedLately(f.Name, head.Now) }}
-	for _, table := range tables {
-		// Work can fall due by time alone, but only so long after a change.
-		if table.Fragments == 0 || table.Backlog == 0 && head.Now.Sub(p.changed) > idleTime+backOff {
+// Tend gives each job that is due one step, and reports whether any has more to do. It must not run twice at once.
+func (w *Worker) Tend(ctx context.Context) (more bool, err error) {
+	tenants, err := w.storage.Catalog.Tenants(ctx)
+	for _, tenant := range tenants {
+		r, problem := w.begin(ctx, tenant, 0)
+		if err = errors.Join(err, problem); problem != nil {
 			continue
 		}
-		w.report(w.inTurn(ctx, func() error {
-			ran, err := w.compact(ctx, tenant, table.ID, due)
-			more = more || ran && err == nil
+		r.Release() // each step pins its own
+		w.forgetDropped(r)
+		try := func(table catalog.Table, duties []duty) {
+			for _, d := range duties {
+				r.table, r.job = table, w.job(tenant, table, d.name)
+				if r.Now.Before(r.job.RetryAt) || !r.job.more && !d.due(r) {
+					continue
+				}
+				again, problem := w.step(ctx, d, r.job, nil)
+				if more = more || again; !fault.Is(problem, fault.Conflict) {
+					err = errors.Join(err, r.job.explain(problem))
+				}
+			}
+		}
+		for _, table := range r.tables {
+			try(table, tableDuties())
+		}
+		try(catalog.Table{}, tenantDuties())
+	}
+	return more, err
+}
+
+// begin pins a snapshot. The round has no table if the id is 0, or that table is gone.
+func (w *Worker) begin(ctx context.Context, tenant string, id int64) (r *round, err error) {
+	r = new(round)
+	if r.Snapshot, err = w.storage.Snapshots.Pin(ctx, tenant); err != nil {
+		return nil, err
+	} else if r.tables, err = r.Tables(ctx); err != nil {
+		r.Release()
+		return nil, err
+	}
+	for _, table := range r.tables {
+		if table.ID == id {
+			r.table = table
+		}
+	}
+	return r, nil
+}
+
+// step gives a job one step. A Conflict means that another worker has its lease or its inputs.
+func (w *Worker) step(ctx context.Context, d duty, j *job, vacuum *catalog.Head) (more bool, err error) {
+	err = w.inTurn(ctx, func() error {
+		r, err := w.begin(ctx, j.Tenant, j.table)
+		if err != nil {
 			return err
-		}))
-	}
-	return more, w.inTurn(ctx, func() (err error) {
-		if p.collected < head.Version && head.Now.Sub(p.collection) >= collectPeriod || more {
-			p.collection = head.Now
-			p.collected, err = w.collect(ctx, tenant)
 		}
-		if err == nil && head.Now.Sub(p.swept) >= sweepPeriod {
-			p.swept, p.collected = head.Now, 0
-			err = w.sweep(ctx, tenant)
+		defer r.Release()
+		if r.job, r.vacuum = j, vacuum; r.table.ID != j.table {
+			return nil
 		}
-		return err
+		return w.record(r, func() (bool, error) {
+			again, err := d.step(w, ctx, r)
+			more = again && err == nil
+			return again, err
+		})
 	})
+	return more, err
 }
 
-func (w *Worker) tables(ctx context.Context, tenant string) (catalog.Head, []catalog.Table, error) {
-	snap, err := w.storage.Snapshots.Pin(ctx, tenant)
-	if err != nil {
-		return catalog.Head{}, nil, err
-	}
-	defer snap.Release()
-	tables, err := snap.Tables(ctx)
-	return snap.Head, tables, err
-}
-
-func (w *Worker) noteFailure(j job, now time.Time, err error) error {
-	if err != nil && !fault.Is(err, fault.Conflict) && !fault.Is(err, fault.Canceled) {
-		for _, f := range j.inputs {
-			w.failed.Store(f.Name, now)
+// finish gives a job steps until it has no more to do.
+func (w *Worker) finish(ctx context.Context, d duty, tenant string, table int64, vacuum *catalog.Head) error {
+	j := &job{Job: Job{Tenant: tenant, Name: d.name}, table: table} // apart from the background's
+	for {
+		more, err := w.step(ctx, d, j, vacuum)
+		if fault.Is(err, fault.Conflict) {
+			more, err = true, pause(ctx, retryPause)
+		}
+		if err != nil || !more {
+			return err
 		}
 	}
-	return err
 }
 
-func (w *Worker) failedLately(name string, now time.Time) bool {
-	at, failed := w.failed.Load(name)
-	if failed && now.Sub(at.(time.Time)) >= backOff {
-		w.failed.Delete(name)
-		return false
-	}
-	return failed
-}
-
-// Vacuum compacts what the tables with these ids hold now, as far as it
-// can be, and then deletes the files that no running query needs.
+// Vacuum does all that jobs can do with what the tables with these ids
+// hold now, and then deletes the files that no running query needs.
 func (w *Worker) Vacuum(ctx context.Context, tenant string, ids []int64) error {
 	head, err := w.storage.Catalog.Head(ctx, tenant)
-	if err != nil {
-		return err
+	finish := func(table int64, duties []duty) {
+		for i := 0; i < len(duties) && err == nil; i++ {
+			err = w.finish(ctx, duties[i], tenant, table, &head)
+		}
 	}
-	// Leaving out later writes lets it end while they go on.
-	all := planner{thorough: true, skip: func(f *catalog.Fragment) bool { return f.Versions.Low > head.Version }}
 	for _, id := range ids {
-		for more := true; more && err == nil; {
-			err = w.inTurn(ctx, func() (err error) {
-				more, err = w.compact(ctx, tenant, id, all)
-				return err
-			})
-		}
+		finish(id, append(tableDuties(), expiry())) // a table's size is known only once it is compact
 	}
-	for done := false; !done && err == nil; {
-		err = w.inTurn(ctx, func() error {
-			if _, err := w.collect(ctx, tenant); err != nil {
-				return err
-			}
-			return w.sweep(ctx, tenant)
-		})
-		if done = !fault.Is(err, fault.Conflict); !done {
-			err = pause(ctx, retryPause)
-		}
-	}
-	if err != nil {
+	if finish(0, tenantDuties()); err != nil {
 		return err
 	}
 	return w.storage.Catalog.Shrink(ctx)
+}
+
+// Expire brings a table's cutoff into line with its definition.
+func (w *Worker) Expire(ctx context.Context, tenant string, table int64) error {
+	return w.finish(ctx, expiry(), tenant, table, nil)
 }

@@ -1,7 +1,6 @@
 package node_test
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"os"
@@ -12,44 +11,18 @@ import (
 	"testing"
 	"time"
 
-	"github.com/varve-db/varve/internal/catalog"
-	"github.com/varve-db/varve/internal/catalog/sqlite"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/node"
 	"github.com/varve-db/varve/internal/node/nodetest"
 	"github.com/varve-db/varve/internal/schema"
-	"github.com/varve-db/varve/internal/store/folder"
 	"github.com/varve-db/varve/internal/store/storetest"
 )
 
-type around = func(operation string, call func() error) error
-
-type faultyCatalog struct {
-	catalog.Catalog
-	around around
-}
-
-func (f faultyCatalog) Commit(ctx context.Context, commits ...*catalog.Commit) (outcomes []catalog.Outcome, err error) {
-	err = f.around("commit", func() (err error) {
-		outcomes, err = f.Catalog.Commit(ctx, commits...)
-		return err
-	})
-	return outcomes, err
-}
-
 // startFaulty starts a node that keeps no fragment inline, and whose I/O goes through around.
-func startFaulty(t *testing.T, around around) *nodetest.Server {
-	dir, config := t.TempDir(), nodetest.Config(t)
+func startFaulty(t *testing.T, around nodetest.Around) *nodetest.Server {
+	config := nodetest.Config(t)
 	config.InlineSize = 0
-	log, err := sqlite.Open(t.Context(), filepath.Join(dir, node.CatalogFile), time.Now)
-	if err != nil {
-		t.Fatal(err)
-	}
-	store, err := folder.Open(filepath.Join(dir, node.StoreFolder))
-	if err != nil {
-		t.Fatal(err)
-	}
-	return nodetest.Serve(t, node.New(catalog.NewStorage(faultyCatalog{log, around}, storetest.Faulty{Store: store, Around: around}), config))
+	return nodetest.StartApart(t, t.TempDir(), config, time.Now, around)
 }
 
 func post(server *nodetest.Server, body string, headers ...string) nodetest.Reply {

@@ -6,6 +6,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
+
+	"github.com/varve-db/varve/internal/column"
 )
 
 func (n *Node) metrics() *prometheus.Registry {
@@ -27,7 +29,8 @@ func (n *Node) metrics() *prometheus.Registry {
 	counter("compaction_rows_total", "Rows rewritten by merges.", worker.Rows.Load)
 	counter("compaction_written_bytes_total", "Bytes of fragments written by merges.", worker.Written.Load)
 	counter("collected_objects_total", "Objects deleted from the store.", worker.Collected.Load)
-	counter("job_failures_total", "Background jobs that failed.", worker.Failures.Load)
+	counter("expired_rows_total", "Rows that retention has taken out of the store.", worker.Expired.Load)
+	counter("downsampled_rows_total", "Rows that downsampling has dropped.", worker.Thinned.Load)
 	counter("spilled_bytes_total", "Bytes that queries have spilled to disk.", n.Root.Disk.Written)
 	gauge("spill_bytes", "Disk held by running queries.", n.Root.Disk.Used)
 	gauge("query_memory_bytes", "Memory held by running queries.", n.Root.Memory.Used)
@@ -36,7 +39,7 @@ func (n *Node) metrics() *prometheus.Registry {
 	return registry
 }
 
-// tableMetrics reads the totals of each table from the catalog.
+// tableMetrics reads the totals of each table from the catalog, and those of its jobs.
 type tableMetrics struct{ *Node }
 
 func (tableMetrics) Describe(chan<- *prometheus.Desc) {}
@@ -45,6 +48,16 @@ func (m tableMetrics) Collect(out chan<- prometheus.Metric) {
 	ctx, log := context.Background(), m.Storage.Catalog
 	tenants, _ := log.Tenants(ctx) // /readyz reports a catalog that fails; the other metrics matter all the more then
 	for _, tenant := range tenants {
+		for _, j := range m.Worker.Jobs(tenant) {
+			metric := func(name, help string, kind prometheus.ValueType, value float64) {
+				description := prometheus.NewDesc("varve_job_"+name, help, []string{"tenant", "table", "name"}, nil)
+				out <- prometheus.MustNewConstMetric(description, kind, value, tenant, j.Table, j.Name)
+			}
+			metric("steps_total", "Steps that a background job has taken.", prometheus.CounterValue, float64(j.Steps))
+			metric("seconds_total", "Time that its steps have taken.", prometheus.CounterValue, j.Elapsed.Seconds())
+			metric("failures_total", "Steps that failed.", prometheus.CounterValue, float64(j.Failures))
+			metric("failing", "1 while its last step has failed.", prometheus.GaugeValue, float64(column.Bit(!j.RetryAt.IsZero())))
+		}
 		tables, _ := log.Tables(ctx, tenant, math.MaxInt64)
 		for _, t := range tables {
 			gauge := func(name, help string, value int64) {

@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
+	"path"
 	"runtime"
 	"slices"
 
@@ -95,6 +97,26 @@ func (r *Root) Run(ctx context.Context, snap *catalog.Snapshot, q *sql.Query, op
 		s.RowsScanned.Load(), s.BytesRead.Load(), s.Fragments.Load(), s.FragmentsPruned.Load(), s.FragmentsCached.Load(),
 		s.Blocks.Load(), s.BlocksPruned.Load(), s.StoreRequests.Load(), file.Written(),
 	}, err
+}
+
+// Purge drops what the caches hold of a tenant's fragments that have been collected.
+func (r *Root) Purge(ctx context.Context, tenant string) error {
+	names := map[string]bool{}
+	note := func(name string) {
+		if path.Dir(name) == tenant {
+			names[name] = true
+		}
+	}
+	r.Cache.Fragments(note)
+	r.Engine.Partials.Fragments(note)
+	gone, err := r.storage.Catalog.Unknown(ctx, slices.Collect(maps.Keys(names)))
+	clear(names)
+	for _, name := range gone {
+		names[name] = true
+	}
+	r.Cache.Forget(names)
+	r.Engine.Partials.Forget(names)
+	return err
 }
 
 // source implements exec.Source.

@@ -22,6 +22,10 @@ type Definition struct {
 	Pins []Pin `json:"pins,omitempty"`
 	// SortBy lists the fields, as fragments name them, that order compacted rows before time does.
 	SortBy []string `json:"sort_by,omitempty"`
+	// Retention is replaced, and never changed, in a Clone.
+	Retention Retention `json:"retention,omitzero"`
+	// Archive says that every event is also to go to the archive.
+	Archive bool `json:"archive,omitempty"`
 	// View is the query of a view, which has no rows of its own.
 	View string `json:"view,omitempty"`
 }
@@ -126,11 +130,19 @@ func (d *Definition) ColumnNames() []string {
 func (d *Definition) SortNames() []string {
 	names := []string{}
 	for _, field := range d.SortBy {
-		if i := slices.IndexFunc(d.Columns, func(c Column) bool { return c.Field == field }); i >= 0 {
-			names = append(names, d.Columns[i].Name)
-		} else if d.Kind() == Events {
-			names = append(names, field)
+		if name := d.NameOf(field); name != "" {
+			names = append(names, name)
 		}
 	}
 	return names
+}
+
+// NameOf returns what SQL calls a field of the table's fragments, or "" if its column has been dropped.
+func (d *Definition) NameOf(field string) string {
+	if d.Kind() == Events {
+		return field
+	} else if i := slices.IndexFunc(d.Columns, func(c Column) bool { return c.Field == field }); i >= 0 {
+		return d.Columns[i].Name
+	}
+	return ""
 }

@@ -19,6 +19,9 @@ type Table struct {
 	// Defined is the version that gave it its definition, or 0 if it has had none since a write made it.
 	Defined int64
 	Definition
+	// Stated is to State what Defined is to the definition.
+	Stated int64
+	State  State
 }
 
 var tableName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]*$`)

@@ -39,8 +39,9 @@ func (b *binder) alterTable(stmt *ast.AlterTableStmt) Command {
 		cmd := node.GetAlterTableCmd()
 		switch at := int(b.tokens[token].Start); {
 		case d.Definition == nil:
-		case cmd.Subtype == ast.AlterTableType_AT_SetRelOptions:
-			b.tableOptions(d.Definition, cmd.Def.GetList().Items)
+		case cmd.Subtype == ast.AlterTableType_AT_SetRelOptions || cmd.Subtype == ast.AlterTableType_AT_ResetRelOptions:
+			b.tableOptions(d.Definition, cmd.Def.GetList().Items, cmd.Subtype == ast.AlterTableType_AT_ResetRelOptions)
+		case b.fieldRetention(d, cmd, token):
 		case cmd.Subtype == ast.AlterTableType_AT_AddConstraint:
 			b.refuse(true, constraintName(cmd.Def.GetConstraint()), at)
 		case d.Table.Kind() == schema.Events && b.alterField(d, cmd, token):
@@ -82,6 +83,7 @@ func (b *binder) alterColumn(d *schema.Definition, cmd *ast.AlterTableCmd, token
 			b.fail(at, "invalid_definition", "%s is the table's only column; drop the table instead", fault.Quote(n.text))
 		}
 		d.SortBy = slices.DeleteFunc(d.SortBy, func(field string) bool { return field == d.Columns[i].Field })
+		d.Retention.Fields = withoutField(d.Retention.Fields, d.Columns[i].Field)
 		d.Columns = slices.Delete(d.Columns, i, i+1)
 	case ast.AlterTableType_AT_ColumnDefault:
 		n, at := b.alteredName(token, false)

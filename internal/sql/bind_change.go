@@ -17,6 +17,8 @@ func (s *Statement) changeBinder() func(*binder) Command {
 	switch node := s.node.Node.(type) {
 	case *ast.Node_InsertStmt:
 		return func(b *binder) Command { return b.insert(node.InsertStmt) }
+	case *ast.Node_DeleteStmt:
+		return func(b *binder) Command { return b.delete(node.DeleteStmt) }
 	case *ast.Node_CreateStmt:
 		return func(b *binder) Command { return b.createTable(node.CreateStmt) }
 	case *ast.Node_CreateTableAsStmt:

@@ -11,9 +11,6 @@ import (
 	"github.com/varve-db/varve/internal/schema"
 )
 
-// maxSortFields bounds sort_by, since compaction sorts once for each field.
-const maxSortFields = 8
-
 // newName returns the name of a table or view that is to be created, and the one that has it already, if any.
 func (b *binder) newName(v *ast.RangeVar) (text string, existing *schema.Table) {
 	at, parts := int(v.Location), b.tableName(v)
@@ -64,7 +61,7 @@ func (b *binder) createTable(stmt *ast.CreateStmt) Command {
 		b.refuse(node.GetColumnDef() == nil, "CREATE TABLE LIKE", b.at)
 		b.addColumn(&definition, b.columnDef(node.GetColumnDef()), int(node.GetColumnDef().Location))
 	}
-	b.tableOptions(&definition, stmt.Options)
+	b.tableOptions(&definition, stmt.Options, false)
 	d, needed := b.create(stmt.Relation, stmt.IfNotExists)
 	if needed {
 		d.Definition = &definition
@@ -99,7 +96,7 @@ func (b *binder) createTableAs(stmt *ast.CreateTableAsStmt) Command {
 		}
 		b.addColumn(d.Definition, schema.Column{Name: out.name, SQLType: schema.SQLType{Type: t, TypeName: name}}, b.at)
 	}
-	if b.tableOptions(d.Definition, into.Options); !into.SkipData {
+	if b.tableOptions(d.Definition, into.Options, false); !into.SkipData {
 		d.tag, d.Fill = "SELECT", b.newInsert(d.Table, d.Definition.ColumnNames())
 		d.Fill.Query = q
 	}
@@ -129,43 +126,6 @@ func (b *binder) checkFree(d *schema.Definition, name string, at int) {
 	if slices.ContainsFunc(d.Columns, func(c schema.Column) bool { return c.Name == name }) {
 		b.fail(at, "duplicate_column", "there is already a column %s; give each its own name", fault.Quote(name))
 	}
-}
-
-func (b *binder) tableOptions(d *schema.Definition, options []*ast.Node) {
-	for i, node := range options {
-		option := node.GetDefElem()
-		at := int(option.Location)
-		b.refuse(option.Defname != "sort_by" || option.Defnamespace != "", "the table option "+option.Defname, at)
-		if i > 0 || option.Arg.GetString_() == nil {
-			b.fail(at, "invalid_definition", "sort_by is given once, as a list in quotes such as 'service, level'")
-		}
-		d.SortBy = nil
-		for text := range strings.SplitSeq(option.Arg.GetString_().Sval, ",") {
-			field := b.sortField(d, strings.TrimSpace(text), at)
-			if slices.Contains(d.SortBy, field) || len(d.SortBy) == maxSortFields {
-				b.fail(at, "invalid_definition", "sort_by takes up to %d fields, each once", maxSortFields)
-			}
-			d.SortBy = append(d.SortBy, field)
-		}
-	}
-}
-
-func (b *binder) sortField(d *schema.Definition, text string, at int) string {
-	n := name{text: text}
-	if len(text) > 1 && text[0] == '"' && text[len(text)-1] == '"' {
-		n = name{text[1 : len(text)-1], true}
-	}
-	if d.Kind() == schema.Events {
-		if n.text == "" || n.text == column.TimeName || slices.Contains(hiddenNames, n.text) {
-			b.fail(at, "invalid_definition", "sort_by takes the names of text fields, not %s; time always comes last", fault.Quote(n.text))
-		}
-		return n.text
-	}
-	c := &d.Columns[b.columnOf(d, n, at)]
-	if c.Type != column.Text {
-		b.fail(at, "invalid_definition", "sort_by takes text columns, and %s is %v; time always comes last", fault.Quote(c.Name), c.Type)
-	}
-	return c.Field
 }
 
 // columnOf returns the place of a declared column.

@@ -155,6 +155,9 @@ type Scan struct {
 // AnyField names the column that a search of every field tests. No field can have this name, which is not UTF-8.
 const AnyField = "\xff"
 
+// FragmentName and RowNumber name, in the same way, the columns that say where a row is stored.
+const FragmentName, RowNumber = "\xfe", "\xfd"
+
 // A SortKey is one term of ORDER BY.
 type SortKey struct {
 	Expr                   *Expr

@@ -30,7 +30,7 @@ func (b *binder) openTable(definition schema.Table, r *relation) *table {
 	b.check(err, -1)
 	t := &table{b: b, fields: fields, scanned: map[string]int{}, fixed: map[string]*schema.Column{}, columnAt: r.column,
 		scan: &Scan{Table: definition, Times: schema.Everything(), Versions: schema.Everything()}}
-	if b.Version != Latest {
+	if t.scan.Times.Low = definition.State.Earliest(); b.Version != Latest {
 		t.scan.Versions.High = b.Version
 	}
 	for i := range definition.Columns {

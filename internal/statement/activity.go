@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/maintain"
 	"github.com/varve-db/varve/internal/query"
 	"github.com/varve-db/varve/internal/sql"
 	"github.com/varve-db/varve/internal/statement/system"
@@ -151,6 +152,8 @@ func (h host) Cancel(id int64) bool {
 	other := r.sessions[int32(id)]
 	return other != nil && int64(other.ID) == id && other.Tenant == h.session.Tenant && other.Cancel()
 }
+
+func (h host) Jobs() []maintain.Job { return h.session.Worker.Jobs(h.session.Tenant) }
 
 func (h host) Usage() system.Usage {
 	events, bytes := h.session.Writer.Usage(h.session.Tenant)

@@ -10,6 +10,7 @@ import (
 	"github.com/varve-db/varve/internal/encoding"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/ingest"
+	"github.com/varve-db/varve/internal/maintain"
 	"github.com/varve-db/varve/internal/sql"
 )
 
@@ -19,6 +20,9 @@ type pending struct {
 	batchID string
 	// digest covers the inserts, by their statements and not their rows: a retry may see another now(). It is nil until there is one.
 	digest hash.Hash
+	holds  map[int64]*maintain.Hold // on the tables that it deletes from
+	// retained are the tables whose retention it changes.
+	retained []int64
 }
 
 func (s *Session) hasPending() bool { return s.pending.tx != nil }
@@ -32,7 +36,7 @@ func (s *Session) visible(snap *catalog.Snapshot) *catalog.Snapshot {
 }
 
 // change runs a statement that changes or maintains tables, and commits unless
-// the session is in a transaction. It returns how many rows that added.
+// the session is in a transaction. It returns how many rows that added or deleted.
 func (s *Session) change(ctx context.Context, snap *catalog.Snapshot, command sql.Command) (rows int64, err error) {
 	if c, ok := command.(*sql.Vacuum); ok {
 		return 0, s.vacuum(ctx, snap, c)
@@ -47,6 +51,9 @@ func (s *Session) change(ctx context.Context, snap *catalog.Snapshot, command sq
 	err = s.pending.tx.Do(func() (err error) {
 		if definition != nil {
 			rows, err = s.define(ctx, snap, definition)
+			return err
+		} else if c, ok := command.(*sql.Delete); ok {
+			rows, err = s.delete(ctx, snap, c)
 			return err
 		}
 		c := command.(*sql.Insert)
@@ -74,6 +81,9 @@ func (s *Session) define(ctx context.Context, snap *catalog.Snapshot, c *sql.Def
 	if c.Definition == nil {
 		return 0, nil
 	}
+	if before, after := c.Table.Retention, c.Definition.Retention; c.Table.ID > 0 && (before.Age != after.Age || before.Size != after.Size) {
+		s.pending.retained = append(s.pending.retained, c.Table.ID)
+	}
 	table := s.pending.tx.Define(c.Table, *c.Definition)
 	if c.Fill == nil {
 		return 0, nil
@@ -82,12 +92,9 @@ func (s *Session) define(ctx context.Context, snap *catalog.Snapshot, c *sql.Def
 }
 
 func (s *Session) insert(ctx context.Context, snap *catalog.Snapshot, table catalog.Table, c *sql.Insert) (int64, error) {
-	if err := s.takeBatchID(); err != nil {
+	if err := s.digest(c.Digest); err != nil {
 		return 0, err
-	} else if s.pending.digest == nil {
-		s.pending.digest = sha256.New()
 	}
-	s.pending.digest.Write(c.Digest)
 	rows, warnings, err := s.pending.tx.Insert(ctx, table, c, func(emit func(*column.Batch) error) error {
 		if c.Query != nil {
 			return s.query(ctx, snap, c.Query, emitter(emit), nil)
@@ -101,6 +108,15 @@ func (s *Session) insert(ctx context.Context, snap *catalog.Snapshot, table cata
 	})
 	s.summary.Warnings = append(s.summary.Warnings, warnings...)
 	return int64(rows), err
+}
+
+// digest makes a statement part of the write that a batch id names.
+func (s *Session) digest(statement []byte) error {
+	if s.pending.digest == nil {
+		s.pending.digest = sha256.New()
+	}
+	s.pending.digest.Write(statement)
+	return s.takeBatchID()
 }
 
 // emitter is the Output that only takes rows.
@@ -152,12 +168,23 @@ func (s *Session) commitPending(ctx context.Context) error {
 	if replayed {
 		s.summary.Warnings = append(s.summary.Warnings, "the batch "+fault.Quote(s.pending.batchID)+" was stored before, and was not stored again")
 	}
+	// A new retention is in force when its statement returns. If that fails here, the background job sees to it.
+	retained := s.pending.retained
+	s.dropPending()
+	for i := 0; i < len(retained) && err == nil; i++ {
+		if err := s.Worker.Expire(ctx, s.Tenant, retained[i]); err != nil {
+			s.warn("the new retention is not in force yet: %v", err)
+		}
+	}
 	return err
 }
 
 func (s *Session) dropPending() {
 	if s.hasPending() {
 		s.pending.tx.Close()
+	}
+	for _, hold := range s.pending.holds {
+		hold.Release()
 	}
 	s.pending = pending{}
 }
@@ -186,6 +213,8 @@ func (s *Session) vacuum(ctx context.Context, snap *catalog.Snapshot, c *sql.Vac
 		ids = append(ids, table.ID)
 	}
 	if err := s.Worker.Vacuum(ctx, s.Tenant, ids); err != nil {
+		return err
+	} else if err := s.Root.Purge(ctx, s.Tenant); err != nil {
 		return err
 	}
 	head, err := s.Storage.Catalog.Head(ctx, s.Tenant)

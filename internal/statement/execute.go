@@ -73,6 +73,14 @@ func (s *Session) start(ctx context.Context, portal *Portal, statement *sql.Stat
 		return "", err
 	}
 	defer func() { p.release() }()
+	if c, ok := p.command.(*sql.Delete); ok && !s.settings.readOnly {
+		if !s.inTransaction {
+			defer s.dropPending()
+		}
+		if err := s.rebind(ctx, &p, statement, params, c); err != nil {
+			return "", err
+		}
+	}
 	if s.localUnused = false; p.snap != nil {
 		s.summary.Version, s.summary.Stats = p.snap.Version, Stats{}
 	}

@@ -22,6 +22,7 @@ func Run(t *testing.T, open func(t *testing.T, now func() time.Time) catalog.Cat
 		"versions": versions, "atomic": atomicity, "repeats": repeats, "tenants": tenants, "fragments": fragments,
 		"receipts": receipts, "leases": leases, "fence": fence, "drop": drop, "collect": collect,
 		"creation": creation, "definitions": definitions, "definitions in one commit": definitionsInOneCommit, "listings": listings,
+		"states": states,
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := &suite{T: t, now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)}

@@ -87,3 +87,21 @@ func listings(s *suite) {
 	s.now = s.now.Add(time.Minute)
 	s.equal([]any{held[0].Lease, held[0].Expires.Equal(s.now), len(must(s.c.Leases(s.Context(), tenant)))}, []any{lease, true, 0})
 }
+
+func states(s *suite) {
+	cutting := func(defined, stated, cutoff int64) catalog.Change {
+		return catalog.Change{TableID: 1, Defined: defined, Stated: stated, State: &schema.State{Cutoff: &cutoff}}
+	}
+	at := func(version int64) []int64 {
+		t := must(s.c.Tables(s.Context(), tenant, version))[0]
+		return []int64{t.Stated, max(t.State.Earliest(), 0)}
+	}
+	s.change(catalog.Change{TableName: "t", Define: declaring("a")})
+	s.equal([]any{s.change(cutting(1, 0, 10)), s.change(cutting(1, 0, 20)), s.change(cutting(0, 2, 20)), s.change(cutting(1, 2, 30))}, "[2 conflict conflict 3]")
+	s.equal([]any{at(1), at(2), at(3)}, "[[0 0] [2 10] [3 30]]")
+	// Appends go on under a new state, and may take back their own fragments.
+	f := newFragment(0, 0)
+	s.equal(s.change(catalog.Change{TableID: 1, Defined: 1, Add: []*catalog.Fragment{f}, Remove: []string{f.Name}}), 4)
+	must(s.c.Collect(s.Context(), tenant, 4))
+	s.equal([]any{at(4), must(s.c.Tables(s.Context(), tenant, 4))[0].Fragments}, "[[3 30] 0]")
+}

@@ -122,22 +122,27 @@ func (p *pending) change(change *catalog.Change) (id int64, err error) {
 	if change.Define != nil {
 		p.define(id, change.Define)
 	}
+	if change.State != nil {
+		if err := p.restate(id, change.Stated, change.State); err != nil {
+			return 0, err
+		}
+	}
 
 	var moved totals
-	for _, removed := range change.Remove {
-		var f catalog.Fragment
-		if !p.find(into(&f.Rows, &f.Size, &f.Stage), `UPDATE fragments SET removed = $1
-			WHERE name = $2 AND +tenant = $3 AND +table_id = $4 AND removed IS NULL RETURNING row_count, size, stage`, p.version, removed, p.tenant, id) {
-			return 0, conflict("the fragment %s has been replaced", removed)
-		}
-		moved.count(&f, -1)
-	}
 	for _, f := range change.Add {
 		if epoch, ok := catalog.EpochOf(f.Name); !ok || epoch < p.fence {
 			return 0, conflict("the upload of %s began too long ago", f.Name)
 		}
 		p.add(id, f)
 		moved.count(f, 1)
+	}
+	for _, removed := range change.Remove {
+		var f catalog.Fragment
+		if !p.find(into(&f.Rows, &f.Size, &f.Stage), `UPDATE fragments SET removed = $1
+			WHERE name = $2 AND +tenant = $3 AND +table_id = $4 AND removed IS NULL RETURNING row_count, size, stage`, p.version, removed, p.tenant, id) {
+			return 0, conflict("the fragment %s has been replaced meanwhile; nothing was changed, so try again", removed)
+		}
+		moved.count(&f, -1)
 	}
 	for _, r := range change.Receipts {
 		if p.exec(`INSERT INTO receipts VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT (tenant, table_name, key)
@@ -159,6 +164,7 @@ func (p *pending) change(change *catalog.Change) (id int64, err error) {
 		p.exec(`UPDATE tables SET dropped = $1 WHERE tenant = $2 AND id = $3`, p.version, p.tenant, id)
 		p.exec(`UPDATE fragments SET removed = $1 WHERE tenant = $2 AND table_id = $3 AND removed IS NULL`, p.version, p.tenant, id)
 		p.retire(id)
+		p.retireState(id)
 		p.exec(`DELETE FROM receipts WHERE tenant = $1 AND table_name = $2`, p.tenant, name)
 	}
 	return id, nil

@@ -48,6 +48,16 @@ CREATE TABLE definitions (
 );
 CREATE INDEX definitions_replaced ON definitions (tenant, replaced) WHERE replaced IS NOT NULL;
 
+CREATE TABLE states (
+  tenant   TEXT NOT NULL,
+  table_id BIGINT NOT NULL,
+  version  BIGINT NOT NULL,
+  replaced BIGINT,
+  state    TEXT NOT NULL,
+  PRIMARY KEY (tenant, table_id, version)
+);
+CREATE INDEX states_replaced ON states (tenant, replaced) WHERE replaced IS NOT NULL;
+
 CREATE TABLE fields (
   tenant   TEXT NOT NULL,
   table_id BIGINT NOT NULL,

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/schema"
 )
 
 const (
@@ -29,7 +30,8 @@ type Catalog struct {
 	now         func() time.Time
 	reader      *database
 	heads       atomic.Pointer[sync.Map]
-	definitions knownDefinitions
+	definitions decoded[schema.Definition]
+	states      decoded[schema.State]
 
 	mu     sync.Mutex // held for a transaction
 	writer *database
@@ -49,7 +51,8 @@ func Open(ctx context.Context, path string, now func() time.Time) (*Catalog, err
 	c := &Catalog{now: now, fields: map[tableKey]knownFields{}}
 	c.heads.Store(new(sync.Map))
 	// FULL syncs the write-ahead log at each commit; fullfsync makes that reach the disk on macOS.
-	if c.writer, err = openDatabase(address("synchronous(FULL)", "fullfsync(ON)", "journal_size_limit(16777216)"), 1); err != nil {
+	// secure_delete overwrites inline fragments when they are collected, since they may hold deleted rows.
+	if c.writer, err = openDatabase(address("synchronous(FULL)", "fullfsync(ON)", "secure_delete(ON)", "journal_size_limit(16777216)"), 1); err != nil {
 		return nil, err
 	}
 	if err = c.prepare(ctx); err == nil {

@@ -26,7 +26,7 @@ func (p *pending) table(change *catalog.Change) (id int64, name string, fieldsCh
 		defined = catalog.ThisCommit
 	}
 	mayCreate := change.TableID == 0 && change.Defined == 0
-	depends := change.Define != nil || slices.ContainsFunc(change.Add, func(f *catalog.Fragment) bool { return f.Stage == catalog.Fresh })
+	depends := change.Define != nil || change.State != nil || slices.ContainsFunc(change.Add, func(f *catalog.Fragment) bool { return f.Stage == catalog.Fresh })
 	switch {
 	case !found && !mayCreate:
 		err = conflict("the table %s has been dropped meanwhile; nothing was stored", name)
@@ -48,6 +48,21 @@ func (p *pending) define(table int64, definition *schema.Definition) {
 	p.exec(`UPDATE tables SET defined = $1 WHERE tenant = $2 AND id = $3`, p.version, p.tenant, table)
 }
 
+// restate replaces a table's state, if that is still the one from a version.
+func (p *pending) restate(table, stated int64, state *schema.State) error {
+	if found := p.retireState(table); found != stated {
+		return conflict("the state of a table has changed meanwhile")
+	}
+	p.exec(`INSERT INTO states VALUES ($1, $2, $3, NULL, $4)`, p.tenant, table, p.version, string(p.marshal(state)))
+	return nil
+}
+
+// retireState is retire for a table's state. It returns the version of that, or 0.
+func (p *pending) retireState(table int64) (stated int64) {
+	p.find(into(&stated), `UPDATE states SET replaced = $1 WHERE tenant = $2 AND table_id = $3 AND replaced IS NULL RETURNING version`, p.version, p.tenant, table)
+	return stated
+}
+
 // retire leaves a table's definition to the versions before this one.
 func (p *pending) retire(table int64) {
 	p.exec(`UPDATE definitions SET replaced = $1 WHERE tenant = $2 AND table_id = $3 AND replaced IS NULL`, p.version, p.tenant, table)
@@ -56,46 +71,51 @@ func (p *pending) retire(table int64) {
 // Tables implements catalog.Catalog.
 func (c *Catalog) Tables(ctx context.Context, tenant string, version int64) ([]catalog.Table, error) {
 	return list(ctx, c.reader, func(row scanner) (t catalog.Table, err error) {
-		var definition, picked []byte
-		err = row.Scan(&t.ID, &t.Name, &t.Created, &t.Defined, &definition, &picked, &t.Changed, &t.FieldsChanged, &t.Rows, &t.Size, &t.Fragments, &t.Backlog)
+		var definition, state, picked []byte
+		err = row.Scan(&t.ID, &t.Name, &t.Created, &t.Defined, &definition, &t.Stated, &state, &picked, &t.Changed, &t.FieldsChanged, &t.Rows, &t.Size, &t.Fragments, &t.Backlog)
 		if err == nil && definition != nil {
 			t.Definition, err = c.definitions.decode(t.Name, definition)
+		}
+		if err == nil && state != nil {
+			t.State, err = c.states.decode(t.Name, state)
 		}
 		if err == nil && picked != nil && len(t.SortBy) == 0 {
 			t.SortBy = nil
 			err = json.Unmarshal(picked, &t.SortBy)
 		}
 		return t, err
-	}, `SELECT id, name, created, coalesce(d.version, 0), definition, picked_sort, changed, fields_changed, row_count, size, fragments, backlog
-		FROM tables t LEFT JOIN definitions d ON d.tenant = t.tenant AND table_id = id AND d.version <= $2 AND (replaced IS NULL OR replaced > $2)
+	}, `SELECT id, name, created, coalesce(d.version, 0), definition, coalesce(s.version, 0), state,
+			picked_sort, changed, fields_changed, row_count, size, fragments, backlog
+		FROM tables t LEFT JOIN definitions d ON d.tenant = t.tenant AND d.table_id = id AND d.version <= $2 AND (d.replaced IS NULL OR d.replaced > $2)
+			LEFT JOIN states s ON s.tenant = t.tenant AND s.table_id = id AND s.version <= $2 AND (s.replaced IS NULL OR s.replaced > $2)
 		WHERE t.tenant = $1 AND created <= $2 AND (dropped IS NULL OR dropped > $2) ORDER BY name`, tenant, version)
 }
 
-// maxKnownSize bounds the stored bytes of the definitions that are kept decoded.
+// maxKnownSize bounds the stored bytes of what a decoded keeps.
 const maxKnownSize = 8 << 20
 
-// knownDefinitions saves decoding every definition again for each new version.
-type knownDefinitions struct {
+// A decoded saves decoding every definition or state again for each new version.
+type decoded[T any] struct {
 	mu     sync.Mutex
-	byText map[string]schema.Definition
+	byText map[string]T
 	size   int
 }
 
-func (k *knownDefinitions) decode(table string, stored []byte) (schema.Definition, error) {
+func (k *decoded[T]) decode(table string, stored []byte) (T, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	definition, known := k.byText[string(stored)]
+	value, known := k.byText[string(stored)]
 	if known {
-		return definition, nil
+		return value, nil
 	}
 	decoder := json.NewDecoder(bytes.NewReader(stored))
 	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&definition); err != nil {
-		return definition, fault.Corruption("the definition of %s is damaged, or needs a newer release: %v", table, err)
+	if err := decoder.Decode(&value); err != nil {
+		return value, fault.Corruption("the definition of %s is damaged, or needs a newer release: %v", table, err)
 	}
 	if k.size += len(stored); k.byText == nil || k.size > maxKnownSize {
-		k.byText, k.size = map[string]schema.Definition{}, len(stored)
+		k.byText, k.size = map[string]T{}, len(stored)
 	}
-	k.byText[string(stored)] = definition
-	return definition, nil
+	k.byText[string(stored)] = value
+	return value, nil
 }

@@ -22,7 +22,7 @@ func TestSystemTables(t *testing.T) {
 		"SELECT name, kind, rows, fragments FROM varve.tables":                                                    `["Odd","declared",0,0]` + "\n" + `["logs","events",2,1]` + "\n" + `["v","view",0,0]`,
 		"SELECT table_name, stage, rows, max_time FROM varve.fragments":                                           `["logs","fresh",2,"2026-01-02T00:00:00Z"]`,
 		"SELECT array_agg(version), count(changes) FROM varve.commits":                                            `[[1,2,3],3]`,
-		"SELECT job, holder FROM varve.jobs":                                                                      `["test","me"]`,
+		"SELECT lease, holder FROM varve.leases":                                                                  `["test","me"]`,
 		"SELECT protocol, sql FROM varve.queries":                                                                 `["http","SELECT protocol, sql FROM varve.queries"]`,
 		`SELECT array_agg(format_type(atttypid, atttypmod)) FROM pg_attribute WHERE attrelid = '"Odd"'::regclass`: `[["smallint","numeric(5,1)","timestamp(3) without time zone"]]`,
 		"SELECT data_type, udt_name FROM information_schema.columns WHERE table_name = 'v'":                       `["ARRAY","_int8"]`,

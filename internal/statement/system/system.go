@@ -15,6 +15,7 @@ import (
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/function"
+	"github.com/varve-db/varve/internal/maintain"
 	"github.com/varve-db/varve/internal/sql"
 	"github.com/varve-db/varve/internal/statement/pgtypes"
 )
@@ -29,10 +30,11 @@ const (
 type Host interface {
 	Self() Session
 	Settings() []Setting
-	// Sessions, Cancel and Usage concern the session's own tenant.
+	// Sessions, Cancel, Usage and Jobs concern the session's own tenant.
 	Sessions() []Session
 	Cancel(id int64) bool
 	Usage() Usage
+	Jobs() []maintain.Job
 }
 
 // A Session is what is shown of one.

@@ -1,8 +1,11 @@
 package system
 
 import (
+	"maps"
+	"math"
 	"time"
 
+	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/function"
@@ -21,7 +24,10 @@ func varveTables() []*table {
 		{name: "fragments", read: readFragments, columns: `table_name text, name text, stage text, inline bool, rows int8, bytes int8, raw_bytes int8,
 			min_time timestamptz, max_time timestamptz, min_version int8, max_version int8, added timestamptz`},
 		{name: "commits", read: readCommits, columns: `version int8, id text, committed timestamptz, changes jsonb`},
-		{name: "jobs", read: readJobs, columns: `job text, holder text, expires timestamptz`},
+		{name: "retention", read: readRetention, columns: `table_name text, policy text, column_name text, setting text, applied_before timestamptz`},
+		{name: "jobs", read: readJobs, columns: `job text, table_name text, state text, steps int8, seconds float8, last_run timestamptz,
+			failures int8, last_failure timestamptz, last_error text, retry_at timestamptz`},
+		{name: "leases", read: readLeases, columns: `lease text, holder text, expires timestamptz`},
 		{name: "usage", read: readUsage, columns: `tenant text, events_written int8, bytes_written int8, queries int8, rows_scanned int8,
 			bytes_read int8, stored_rows int8, stored_bytes int8`},
 		{name: "queries", read: readQueries, columns: `id int8, protocol text, user_name text, application text, started timestamptz,
@@ -60,10 +66,52 @@ func readCommits(c *Catalog, add func(row)) error {
 	return err
 }
 
+// present returns a row without its empty texts and zero times, which are then NULL.
+func present(r row) row {
+	maps.DeleteFunc(r, func(_ string, value any) bool { return value == "" || value == time.Time{} })
+	return r
+}
+
+func readRetention(c *Catalog, add func(row)) error {
+	tables, err := c.Snapshot.Tables(c.Context)
+	for _, t := range tables {
+		show := func(policy, name, setting string, before int64) {
+			r := row{"table_name": t.Name, "policy": policy, "column_name": name, "setting": setting}
+			if before != math.MinInt64 {
+				r["applied_before"] = time.Unix(0, before)
+			}
+			add(present(r))
+		}
+		if t.Retention.Age.IsSet() {
+			show("retention", "", t.Retention.Age.Text, t.State.Earliest())
+		}
+		if t.Retention.Size > 0 {
+			show("retention_size", "", budget.Size(t.Retention.Size).String(), t.State.Earliest())
+		}
+		for _, f := range t.Retention.Fields {
+			show("retention", t.NameOf(f.Field), f.Age.Text, t.State.AgedBy(f.Policy()).Before)
+		}
+		for _, step := range t.Retention.Steps {
+			show("downsample", "", step.Policy()+" after "+step.Age.Text, t.State.AgedBy(step.Policy()).Before)
+		}
+	}
+	return err
+}
+
 func readJobs(c *Catalog, add func(row)) error {
+	for _, j := range c.Jobs() {
+		add(present(row{
+			"job": j.Name, "table_name": j.Table, "state": j.State(), "steps": j.Steps, "seconds": j.Elapsed.Seconds(), "last_run": j.LastRun,
+			"failures": j.Failures, "last_failure": j.LastFailure, "last_error": j.LastError, "retry_at": j.RetryAt,
+		}))
+	}
+	return nil
+}
+
+func readLeases(c *Catalog, add func(row)) error {
 	leases, err := c.Log.Leases(c.Context, c.Snapshot.Tenant)
 	for _, lease := range leases {
-		add(row{"job": lease.Job, "holder": lease.Holder, "expires": lease.Expires})
+		add(row{"lease": lease.Job, "holder": lease.Holder, "expires": lease.Expires})
 	}
 	return err
 }

@@ -1,0 +1,72 @@
+package fragment
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/fault"
+)
+
+// Events reads a whole fragment into memory, with each row's version as a
+// column. It fails unless those are the rows that the fragment was committed with.
+func (s *Scanner) Events(ctx context.Context, r *Reader) (*column.Events, error) {
+	src, events := fragmentSource{r, s}, new(column.Events)
+	for index, h := range src.heads() {
+		c := column.Sparse{Name: h.name, Rows: make([]uint32, 0, h.count), Values: column.New(h.kind)}
+		c.Values.Reserve(h.count, max(h.rawSize-8*h.count, 0))
+		err := src.scan(ctx, index, func(first int, places []uint32, values *column.Vector) {
+			c.Rows = appendRows(c.Rows, first, places, values.N)
+			c.Values.AppendVector(values)
+		})
+		if err != nil {
+			return nil, err
+		} else if h.name == column.TimeName {
+			events.Times = c.Values.Words
+		} else {
+			events.Columns = append(events.Columns, c)
+		}
+	}
+	if err := src.loose(ctx, func(row int, name []byte, value column.Value) { events.Loose.Add(uint32(row), name, value) }); err != nil {
+		return nil, err
+	}
+	sum, err := checksumOf(ctx, eventSource(events))
+	if err == nil && (sum != r.Summary.Checksum || len(events.Times) != r.Summary.Rows) {
+		err = fault.Corruption("the fragment %s does not hold the rows that it was committed with", r.Name)
+	}
+	return events, err
+}
+
+// Rewrite is Merge for events that Scanner.Events gave, and that have been edited since. There must be at least one.
+func (w *Writer) Rewrite(ctx context.Context, events *column.Events, plan Rewrite) ([]*Written, error) {
+	src := eventSource(events)
+	sum, err := checksumOf(ctx, src)
+	if err != nil {
+		return nil, err
+	}
+	written, err := w.write(ctx, []source{src}, &plan)
+	if err == nil {
+		err = readBack(ctx, written, Summary{Rows: src.rows(), Checksum: sum})
+	}
+	return written, err
+}
+
+// readBack gives the outputs of a rewrite their checksums, and fails unless they add up to what was meant.
+func readBack(ctx context.Context, written []*Written, meant Summary) error {
+	var scanner Scanner
+	for _, out := range written {
+		r, err := OpenFile("being written", out.Data)
+		if err == nil {
+			out.Checksum, err = scanner.Checksum(ctx, r)
+		}
+		if err != nil {
+			return fmt.Errorf("read back a rewrite: %w", err)
+		}
+		meant.Rows -= r.Summary.Rows
+		meant.Checksum -= out.Checksum
+	}
+	if meant.Rows != 0 || meant.Checksum != 0 {
+		return fault.Corruption("a rewrite does not hold the rows that its inputs were committed with")
+	}
+	return nil
+}

@@ -1,0 +1,93 @@
+package maintain
+
+import (
+	"context"
+	"slices"
+
+	"github.com/varve-db/varve/internal/catalog"
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/encoding"
+	"github.com/varve-db/varve/internal/fragment"
+)
+
+// An edit drops or changes some of a fragment's events, and reports whether it did.
+type edit func(events *column.Events) (changed bool)
+
+// keeping returns the edit that drops the other rows.
+func keeping(keep func(events *column.Events, row int) bool) edit {
+	return func(events *column.Events) bool {
+		before := len(events.Times)
+		events.Keep(rowsWhere(events, func(row int) bool { return keep(events, row) }))
+		return len(events.Times) < before
+	}
+}
+
+func rowsWhere(events *column.Events, wanted func(row int) bool) []uint32 {
+	return slices.DeleteFunc(column.Sequence(make([]uint32, len(events.Times)), 0), func(row uint32) bool { return !wanted(int(row)) })
+}
+
+// rewrite stores a fragment as an edit leaves it, and adds the swap to a change. It returns how many rows that drops.
+func (w *Worker) rewrite(ctx context.Context, snap *catalog.Snapshot, f *catalog.Fragment, sortBy []string, apply edit, change *catalog.Change) (dropped int, err error) {
+	var scanner fragment.Scanner
+	r, err := w.storage.Open(ctx, &scanner, f, nil)
+	if err != nil {
+		return 0, err
+	}
+	events, err := scanner.Events(ctx, r)
+	if err != nil || !apply(events) {
+		return 0, err
+	}
+	var written []*fragment.Written
+	stage, effort := max(f.Stage, catalog.Merged), encoding.Fast
+	switch {
+	case len(events.Times) == 0:
+	case f.Versions.Low > snap.Version: // a transaction's own rows get their version from its commit
+		events.Columns = slices.DeleteFunc(events.Columns, func(c column.Sparse) bool { return c.Name == column.VersionName })
+		stage = catalog.Fresh
+		written, err = new(fragment.Writer).Encode(ctx, events)
+	default:
+		if stage == catalog.Compact {
+			effort = encoding.Best
+		}
+		written, err = new(fragment.Writer).Rewrite(ctx, events, fragment.Rewrite{SortBy: sortBy, Effort: func(int, int64) encoding.Effort { return effort }})
+	}
+	for i := 0; i < len(written) && err == nil; i++ {
+		err = w.put(ctx, snap.Describe(written[i], stage), written[i].Data, change)
+	}
+	change.Remove = append(change.Remove, f.Name)
+	return f.Rows - len(events.Times), err
+}
+
+// put stores a new fragment, and adds it to a change.
+func (w *Worker) put(ctx context.Context, f *catalog.Fragment, data []byte, change *catalog.Change) error {
+	if err := w.storage.Store.Put(ctx, f.Name, data); err != nil {
+		return err
+	}
+	change.Add = append(change.Add, f)
+	w.Stats.Written.Add(f.Size)
+	return nil
+}
+
+// decide runs work under the lease of the round's table, and commits the change that it makes, if any. The commit
+// fails if the table's definition or state is no longer what the round saw, since the work was decided from those.
+func (w *Worker) decide(ctx context.Context, r *round, work func(ctx context.Context, change *catalog.Change) error) error {
+	return w.leased(ctx, r.Tenant, tableLease(r.table.ID), func(ctx context.Context, lease *catalog.Lease) error {
+		change := catalog.Change{TableID: r.table.ID}
+		if err := work(ctx, &change); err != nil || len(change.Remove) == 0 && change.State == nil {
+			return err
+		} else if change.Defined, change.Stated = r.table.Defined, r.table.Stated; change.State == nil {
+			change.State = &r.table.State
+		}
+		_, err := w.storage.Commit(ctx, &catalog.Commit{Tenant: r.Tenant, Changes: []catalog.Change{change}, Lease: lease})
+		return err
+	})
+}
+
+// awaitsArchive reports whether a fragment has events that the archive is yet to get, and so must stay as it is.
+func (r *round) awaitsArchive(f *catalog.Fragment) bool {
+	table := r.table
+	if name, ok := table.ExcludedFrom(); ok {
+		table, _ = catalog.Find(r.tables, name, 0)
+	}
+	return table.Archive && f.Versions.High > table.State.Archived
+}
