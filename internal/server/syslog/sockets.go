@@ -111,7 +111,7 @@ func (s *Server) accept(d draining, readers *sync.WaitGroup) error {
 		socket, err := listener.Accept()
 		switch {
 		case err != nil && d.stop.Err() != nil:
-			return nil //nolint:nilerr // the listener was ended in order to stop
+			return nil // the listener was ended in order to stop
 		case errors.Is(err, net.ErrClosed):
 			return err
 		case err != nil: // such as running out of files, which passes
