@@ -11,6 +11,7 @@ import (
 	"io"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -58,6 +59,7 @@ type load struct {
 
 	mu                                   sync.Mutex
 	stored, skipped, malformed, warnings int64
+	shown                                []string // warnings
 	timeField                            string
 }
 
@@ -248,7 +250,10 @@ func (l *load) count(reply *ingest.Reply, read int64) {
 	} else {
 		l.stored, l.malformed = l.stored+int64(reply.Accepted), l.malformed+int64(reply.Malformed)
 		for _, warning := range reply.Warnings {
-			if l.warnings++; l.warnings <= maxShownWarnings {
+			if slices.Contains(l.shown, warning) { // one about the whole file comes with every batch
+				continue
+			} else if l.warnings++; l.warnings <= maxShownWarnings {
+				l.shown = append(l.shown, warning)
 				l.progress.say("warning: %s: %s", l.path, warning)
 			}
 		}

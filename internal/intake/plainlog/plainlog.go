@@ -16,15 +16,17 @@ import (
 // Detect reports whether a text is such a log. Most of its lines may be those of stack traces.
 func Detect(text []byte) bool {
 	var h head
-	count, opens := 0, false
+	count, opens, timed := 0, false, false
 	fit, of := lines.Count(text, func(line []byte) bool {
 		fits := h.read(line)
+		timed = timed || h.timed()
 		if count++; count == 1 {
 			opens = fits && h.timed() && h.level != nil
 		}
 		return fits
 	})
-	return opens || fit > 0 && 3*fit >= of
+	// One level among lines of other text, and no time, is too little to join those lines to it.
+	return opens || fit > 0 && 3*fit >= of && (timed || fit > 1 || fit == of)
 }
 
 // starts is the lines.Rule. After a line with a time, one with only a level is more likely some command's output than an event.
