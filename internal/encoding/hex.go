@@ -92,16 +92,59 @@ func (e *Encoder) hex(dst []byte, v *column.Vector, shape []byte, digits string)
 	return e.Blob(AppendSized(dst, shape), e.bytes)
 }
 
-// hex fills v with the picked strings of n, or with all if picks is nil.
-func (d *Decoder) hex(v *column.Vector, n int, picks []uint32) {
-	digits := lowerDigits
+// openHex reads a run of n strings, and leaves its planes in d.bytes.
+func (d *Decoder) openHex(n int) (digits string, shape []byte, pairs [][2]int, ok bool) {
+	digits = lowerDigits
 	if d.Byte() != 0 {
 		digits = upperDigits
 	}
-	shape := d.Sized()
-	pairs := digitPlaces(shape)
+	shape = d.Sized()
+	pairs = digitPlaces(shape)
 	if d.bytes = d.Blob(d.bytes[:0]); len(d.bytes) != n*len(pairs) || len(shape) > maxShape {
 		d.Fail("hex digits do not fit their shape")
+		return "", nil, nil, false
+	}
+	return digits, shape, pairs, true
+}
+
+// findHex is Holding for a run of hex strings that are as long as the literal, as when an id is
+// looked up. It spells out only the strings that end in the literal's last two digits.
+func (d *Decoder) findHex(n int, literal []byte, visit func(i int, text []byte)) bool {
+	ahead := Decoder{rest: d.rest}
+	if !ahead.next(Hex) {
+		return false
+	}
+	ahead.Byte()
+	if shape := ahead.Sized(); len(shape) != len(literal) || bytes.IndexByte(shape, 0) < 0 {
+		return false
+	}
+	d.next(Hex)
+	digits, shape, pairs, ok := d.openHex(n)
+	if !ok {
+		return true
+	}
+	text, last := bytes.Clone(shape), pairs[len(pairs)-1]
+	plane, wanted := d.bytes[len(d.bytes)-n:], nibbles[literal[last[0]]]<<4|nibbles[literal[last[1]]]&15
+	for row := 0; ; row++ {
+		skipped := bytes.IndexByte(plane[row:], wanted)
+		if skipped < 0 {
+			return true
+		}
+		row += skipped
+		for j, pair := range pairs {
+			b := d.bytes[j*n+row]
+			text[pair[0]], text[pair[1]] = digits[b>>4], digits[b&15]
+		}
+		if bytes.EqualFold(text, literal) {
+			visit(row, text)
+		}
+	}
+}
+
+// hex fills v with the picked strings of n, or with all if picks is nil.
+func (d *Decoder) hex(v *column.Vector, n int, picks []uint32) {
+	digits, shape, pairs, ok := d.openHex(n)
+	if !ok {
 		return
 	}
 	v.Data = column.Resize(v.Data, v.N*len(shape))

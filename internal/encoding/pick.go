@@ -111,7 +111,7 @@ func (d *Decoder) PickStrings(v *column.Vector, n int, picks []uint32) bool {
 // others. It reports whether it could find them without cutting up the run, and otherwise reads nothing.
 func (d *Decoder) Holding(n int, literal []byte, visit func(i int, text []byte)) bool {
 	if len(literal) == 0 || !d.next(Terminated) {
-		return d.isHexWithout(literal)
+		return d.isHexWithout(literal) || d.findHex(n, literal, visit)
 	}
 	d.bytes = d.Blob(d.bytes[:0])
 	for rest, i := d.bytes, 0; ; i++ {
