@@ -88,7 +88,7 @@ func (s *scanner) word(names []string) int64 {
 // otherMonths are the names in German, French and Spanish. No start of one is that of another month in English.
 var otherMonths = [][]string{
 	strings.Fields("januar februar marz april mai juni juli august september oktober november dezember"),
-	strings.Fields("janvier fevrier mars avril mai juin juillet aout septembre octobre novembre decembre"),
+	strings.Fields("janvier fevrier mars avril mai juin juillet aout septembre octobre novembre decembre"), //nolint:misspell // French
 	strings.Fields("enero febrero marzo abril mayo junio julio agosto septiembre octubre noviembre diciembre"),
 	{2: "mrz"},
 }

@@ -32,7 +32,7 @@ type Writer struct {
 	sample     *column.Batch // held back, if a type depends on the values
 	sampled    int           // bytes
 	encoders   []encoder
-	file       *parquet.Writer
+	file       *parquet.GenericWriter[any]
 	rows       int   // in this row group
 	groupStart int64 // its offset
 	values     []parquet.Value
@@ -95,7 +95,7 @@ func (w *Writer) begin(whole bool) error {
 		root.add(names[i], w.encoders[i].node)
 	}
 	pageSize := min(max(pagesSize/len(w.headings), 2<<10), 512<<10)
-	w.file = parquet.NewWriter(w.out, parquet.NewSchema("schema", root), parquet.Compression(&parquet.Zstd), parquet.DataPageVersion(1),
+	w.file = parquet.NewGenericWriter[any](w.out, parquet.NewSchema("schema", root), parquet.Compression(&parquet.Zstd), parquet.DataPageVersion(1),
 		parquet.PageBufferSize(pageSize), parquet.DictionaryMaxBytes(int64(2*pageSize)), parquet.DataPageStatistics(false))
 	sample := w.sample
 	if w.sample = nil; sample == nil {

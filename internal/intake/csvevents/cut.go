@@ -52,6 +52,10 @@ func (c *Cutter) rowsEnd(text []byte) (at int, found bool) {
 
 // Options returns the options for a part. It must be called once for each, in order.
 func (c *Cutter) Options(part []byte) Options {
+	if c.begun && len(part) > sampleSize { // a sample of each later part is enough, and the server surveys all of it
+		at, _ := c.rowsEnd(part[:max(sampleSize, c.layout.end)])
+		part = part[:at]
+	}
 	c.learn(part)
 	options := c.options
 	if !c.begun { // a title is not carried

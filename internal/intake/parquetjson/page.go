@@ -13,6 +13,8 @@ import (
 
 func flawf(format string, args ...any) error { return flaw{fmt.Errorf(format, args...)} }
 
+const oldDictionary = format.PlainDictionary //nolint:staticcheck // it is still written
+
 var errShort = flawf("a page is shorter than its header says")
 
 // unpack decompresses a page, or the part of it that follows its levels.
@@ -29,7 +31,7 @@ func (c *leaf) unpack(packed []byte, size int64) ([]byte, error) {
 
 func (c *leaf) readDictionary(header *format.PageHeader, body []byte) error {
 	data, err := c.unpack(body, int64(header.UncompressedPageSize))
-	if info := header.DictionaryPageHeader.V; err == nil && (info.NumValues < 0 || info.Encoding != format.Plain && info.Encoding != format.PlainDictionary) {
+	if info := header.DictionaryPageHeader.V; err == nil && (info.NumValues < 0 || info.Encoding != format.Plain && info.Encoding != oldDictionary) {
 		return flawf("its dictionary is not a list of plain values")
 	} else if err == nil {
 		c.dictionary = new(values)
@@ -96,7 +98,7 @@ func (c *leaf) readEntries(entries int, repetitions, definitions []byte, encodin
 	}
 	switch {
 	case n == 0:
-	case encoding == format.PlainDictionary || encoding == format.RLEDictionary:
+	case encoding == oldDictionary || encoding == format.RLEDictionary:
 		err = c.readIndexes(data, n)
 	default:
 		c.values, err = c.decode(encoding, data, n)
