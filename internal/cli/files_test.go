@@ -81,12 +81,12 @@ func following(t *testing.T, in io.Reader, args ...string) (stop func()) {
 	}
 }
 
-// await waits for the values of n in a table.
-func await(t *testing.T, url, table, want string) {
+// await waits for the values of n in t.
+func await(t *testing.T, url, want string) {
 	t.Helper()
 	var o outcome
 	for range 600 {
-		if o = run(t, "sql", url, "--format=csv", "SELECT string_agg(n::text, ' ' ORDER BY n) s FROM "+table); o.out == "s\n"+want+"\n" {
+		if o = run(t, "sql", url, "--format=csv", "SELECT string_agg(n::text, ' ' ORDER BY n) s FROM t"); o.out == "s\n"+want+"\n" {
 			return
 		}
 		time.Sleep(50 * time.Millisecond)
@@ -101,16 +101,16 @@ func TestFollow(t *testing.T) {
 	stop := following(t, nil, url, "t", log, dir+"/*.csv")
 	appendTo(t, log, "{\"n\":1}\n{\"n\":")
 	appendTo(t, sheet, "n,s\n2,a\n")
-	await(t, url, "t", "1 2")
+	await(t, url, "1 2")
 	appendTo(t, log, "3}\n")
 	appendTo(t, sheet, "4,b\n")
-	await(t, url, "t", "1 2 3 4")
+	await(t, url, "1 2 3 4")
 	stop()
 
 	appendTo(t, log, "{\"n\":5}\n")
 	appendTo(t, sheet, "6,c\n")
 	defer following(t, nil, url, "t", log, dir+"/*.csv")()
-	await(t, url, "t", "1 2 3 4 5 6")
+	await(t, url, "1 2 3 4 5 6")
 	if err := os.Rename(log, log+".1"); err != nil {
 		t.Fatal(err)
 	}
@@ -119,7 +119,7 @@ func TestFollow(t *testing.T) {
 	if err := os.WriteFile(sheet, []byte("n,s\n9,a\n10,b\n11,c\n12,d\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	await(t, url, "t", "1 2 3 4 5 6 7 8 9 10 11 12")
+	await(t, url, "1 2 3 4 5 6 7 8 9 10 11 12")
 }
 
 func TestFollowStandardInput(t *testing.T) {
@@ -128,7 +128,7 @@ func TestFollowStandardInput(t *testing.T) {
 	in, out := io.Pipe()
 	defer following(t, in, url, "t", "-")()
 	_, _ = io.WriteString(out, "{\"n\":1}\n{\"n\":2}") // a failure shows in the table
-	await(t, url, "t", "1")
+	await(t, url, "1")
 	_ = out.Close()
-	await(t, url, "t", "1 2")
+	await(t, url, "1 2")
 }

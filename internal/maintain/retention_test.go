@@ -72,7 +72,7 @@ func (r *rig) pass(d time.Duration) {
 const stored = "SELECT rows FROM varve.tables WHERE name = 't'"
 
 func TestRetentionByAge(t *testing.T) {
-	withEachSkew(t, func(t *testing.T, r *rig) {
+	withEachSkew(t, func(_ *testing.T, r *rig) {
 		r.fill(241, time.Hour, plain)
 		r.Query("ALTER TABLE t SET (retention = '5 days')")
 		r.Expect("SELECT count(*), min(i) FROM t", "[121,120]")
@@ -111,7 +111,7 @@ func TestExpiringAWholeFragmentReadsNothing(t *testing.T) {
 }
 
 func TestRetentionBySize(t *testing.T) {
-	withEachSkew(t, func(t *testing.T, r *rig) {
+	withEachSkew(t, func(_ *testing.T, r *rig) {
 		random := rand.New(rand.NewPCG(1, 2))
 		noise := func(int) string { return fmt.Sprintf(`,"id":"%016x%016x"`, random.Uint64(), random.Uint64()) }
 		r.Query("CREATE TABLE t () WITH (retention_size = '10 kB')")

@@ -156,7 +156,10 @@ type Scan struct {
 const AnyField = "\xff"
 
 // FragmentName and RowNumber name, in the same way, the columns that say where a row is stored.
-const FragmentName, RowNumber = "\xfe", "\xfd"
+const (
+	FragmentName = "\xfe"
+	RowNumber    = "\xfd"
+)
 
 // A SortKey is one term of ORDER BY.
 type SortKey struct {

@@ -9,8 +9,10 @@ import (
 )
 
 // recordNames are what services and exports call their array of records, and envelopeNames what they put beside it.
+// partNames are those of the first that events also use for their own parts.
 var (
 	recordNames   = strings.Fields("records features data results result events rows items value values entries logs hits docs documents objects")
+	partNames     = strings.Fields("items value values objects")
 	envelopeNames = strings.Fields(`type kind object apiversion version name crs bbox meta metadata links _links status success ok took
 		count total totalcount totalresults size page pages perpage pagesize limit offset pagination paging
 		next previous cursor nextcursor nexttoken nextpagetoken hasmore url @odata.context @odata.count @odata.nextlink`)
@@ -86,7 +88,7 @@ func FindRecords(head []byte, isFile bool) string {
 	case name == "Records" && len(o.others) == 0, name == "features" && enveloped && slices.Contains(o.others, "type"):
 	case !alone, o.empty && len(o.others) > 0 && !isFile:
 		return ""
-	case among(recordNames, name) && enveloped, o.plural && len(o.others) == 0, isFile && o.plural && !eventful:
+	case among(recordNames, name) && enveloped && (len(o.others) > 0 || !among(partNames, name)), isFile && o.plural && !eventful:
 	default:
 		return ""
 	}
