@@ -103,12 +103,18 @@ func (b *block) numbers(w *worker) *column.Vector {
 	return v
 }
 
-// events returns each row as flat JSON: its time, and then its fields by name.
 func (b *block) events(w *worker) (*column.Vector, error) {
+	return w.wholeEvents(func(visit func(int, []byte, column.Value)) error {
+		return w.EachValue(w.ctx, b.reader, b.reader.Columns, b.sel, visit)
+	})
+}
+
+// wholeEvents returns each row as flat JSON: its time, and then its fields by name.
+func (w *worker) wholeEvents(each func(visit func(place int, name []byte, value column.Value)) error) (*column.Vector, error) {
 	type member struct{ place, name, json int }
 	var members []member
 	texts := w.Arena.New(column.Text)
-	err := w.EachValue(w.ctx, b.reader, b.reader.Columns, b.sel, func(place int, name []byte, value column.Value) {
+	err := each(func(place int, name []byte, value column.Value) {
 		if string(name) == column.VersionName {
 			return
 		}

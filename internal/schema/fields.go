@@ -60,6 +60,9 @@ func newFields(list []Field, rest unlisted) *Fields {
 	return f
 }
 
+// FieldsOf returns a list of just these fields.
+func FieldsOf(list []Field) *Fields { return newFields(list, nil) }
+
 // Find returns the listed field with exactly this name, or nil.
 func (f *Fields) Find(name string) *Field {
 	if i, ok := f.byName[name]; ok {

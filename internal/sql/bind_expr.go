@@ -190,7 +190,14 @@ func (b *binder) caseExpr(s *scope, n *ast.CaseExpr) *Expr {
 	return finish(e)
 }
 
-func (b *binder) now() *Expr { return literal(column.Value{Type: column.Time, Word: b.Now.UnixNano()}) }
+func (b *binder) now() *Expr {
+	if b.events != nil {
+		now := b.events.column(NowName, column.Time, nil)
+		now.name = "now()"
+		return now
+	}
+	return literal(column.Value{Type: column.Time, Word: b.Now.UnixNano()})
+}
 
 var sameKeyword = map[string]string{"user": "current_user", "current_role": "current_user", "current_catalog": "current_database"}
 

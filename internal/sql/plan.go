@@ -161,6 +161,9 @@ const (
 	RowNumber    = "\xfd"
 )
 
+// NowName names the column that now() is for events in memory, whose steps serve for longer than a moment.
+const NowName = "\xfc"
+
 // A SortKey is one term of ORDER BY.
 type SortKey struct {
 	Expr                   *Expr

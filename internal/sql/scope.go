@@ -107,6 +107,9 @@ func (b *binder) findObject(from *relation, parts []name) []output {
 	prefix := joined(rest)
 	var keys []string
 	var values []*Expr
+	if b.events != nil && len(rest) == 0 {
+		b.asks.all = true
+	}
 	names := r.names()
 	b.spend(len(names)*stepsPerName, b.at)
 	for _, full := range names {
@@ -139,6 +142,8 @@ func (b *binder) columnRef(s *scope, parts []name, at int) output {
 		located := *found[0].expr
 		located.at = at
 		return output{found[0].name, &located}
+	} else if b.events != nil {
+		return b.absent(s, parts, at)
 	}
 	r, rest := qualifier(s.from, parts)
 	wanted, where, help := joined(rest), "", ""

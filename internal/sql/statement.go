@@ -21,6 +21,9 @@ type binder struct {
 	serial   int            // numbers subqueries and recursions
 	labels   map[any]string // see setLabel
 	views    int            // how many are being expanded, one inside another
+	// asks and events are set for a query over events in memory.
+	asks   *asking
+	events *table
 }
 
 // A bailout carries an error up from deep in a tree, so that binding reads straight through. Bind catches it.

@@ -61,6 +61,7 @@ func (t *table) column(name string, kind column.Type, field *schema.Field) *Expr
 
 // field returns the table's field with exactly this name, whether or not the table lists it.
 func (t *table) field(name string) *Expr {
+	t.b.asks.note(name)
 	listed := t.fields.Find(name)
 	switch fixed := t.fixed[name]; {
 	case t.isDeclared():
@@ -152,7 +153,9 @@ func (t *table) names() []string {
 
 // lookUp returns the fields that a name could mean.
 func (t *table) lookUp(b *binder, n name) (found []output) {
-	if t.fields.Find(n.text) != nil || t.fixed[n.text] != nil || n.text == column.TimeName && !t.isDeclared() {
+	if b.events != nil {
+		return t.lookUpAny(n)
+	} else if t.fields.Find(n.text) != nil || t.fixed[n.text] != nil || n.text == column.TimeName && !t.isDeclared() {
 		return []output{{n.text, t.field(n.text)}}
 	}
 	names := append(t.names(), hiddenNames...)
