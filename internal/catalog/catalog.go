@@ -15,6 +15,7 @@ package catalog
 
 import (
 	"context"
+	"iter"
 	"time"
 
 	"github.com/varve-db/varve/internal/fragment"
@@ -67,9 +68,22 @@ type Catalog interface {
 	// Shrink gives the catalog's unused space back, and leaves no copy of what Collect has forgotten.
 	Shrink(ctx context.Context) error
 
+	// Garbage returns the bytes of the fragments that Collect would forget, given oldest.
+	Garbage(ctx context.Context, tenant string, oldest int64) (int64, error)
+
+	// Export gives a tenant as it is at one moment, at its latest version, while commits go on. It leaves out the log,
+	// leases, and what only earlier versions have. A pin taken before the call keeps the fragments that it names.
+	Export(ctx context.Context, tenant string) Records
+	// Import creates a tenant from what Export gave, all or nothing. It is a Conflict if the tenant exists. The tenant gets
+	// a new Incarnation, and is fenced at an epoch after both the export's and the one given, so no earlier upload can commit.
+	Import(ctx context.Context, records Records, epoch int64) error
+
 	// Close releases the catalog.
 	Close() error
 }
+
+// Records are a tenant's catalog, one at a time. Nothing follows an error.
+type Records = iter.Seq2[*Record, error]
 
 // LogRetention is how long a log entry is kept, and so how long a commit can be repeated safely.
 const LogRetention = time.Hour
@@ -78,6 +92,9 @@ const LogRetention = time.Hour
 type Head struct {
 	Version int64
 	Epoch   int64 // for uploads that begin now
+	// Incarnation is random, and "" until the tenant exists. A restore changes it, since
+	// the versions and table ids after the restored one then come to mean other things.
+	Incarnation string
 	// InlineSize is the bytes of the inline fragments of all tenants.
 	InlineSize int64
 	Now        time.Time

@@ -28,6 +28,10 @@ type tenantState struct {
 	fields   map[int64]fieldsAt
 }
 
+func newTenantState() *tenantState {
+	return &tenantState{pins: map[*Snapshot]Head{}, listings: map[int64]listing{}, fields: map[int64]fieldsAt{}}
+}
+
 // A listing is a table's fragments in a time range, true from the table's last change up to a version.
 type listing struct {
 	version   int64
@@ -78,7 +82,7 @@ func (s *Snapshots) Pin(ctx context.Context, tenant string) (*Snapshot, error) {
 	s.mu.Lock()
 	state := s.tenants[tenant]
 	if state == nil {
-		state = &tenantState{pins: map[*Snapshot]Head{}, listings: map[int64]listing{}, fields: map[int64]fieldsAt{}}
+		state = newTenantState()
 		s.tenants[tenant] = state
 	}
 	snap := &Snapshot{Tenant: tenant, owner: s, state: state}
@@ -91,9 +95,17 @@ func (s *Snapshots) Pin(ctx context.Context, tenant string) (*Snapshot, error) {
 		return nil, err
 	}
 	s.mu.Lock()
+	known := cmp.Or(state.seen.Incarnation, snap.Incarnation)
+	if snap.Incarnation != "" && snap.Incarnation != known { // restored, so nothing that was remembered holds
+		if s.tenants[tenant] == state {
+			delete(s.tenants, tenant)
+		}
+		s.mu.Unlock()
+		return s.Pin(ctx, tenant)
+	}
 	defer s.mu.Unlock()
 	state.pins[snap] = snap.Head
-	state.seen = Head{Version: max(state.seen.Version, snap.Version), Epoch: max(state.seen.Epoch, snap.Epoch)}
+	state.seen = Head{Version: max(state.seen.Version, snap.Version), Epoch: max(state.seen.Epoch, snap.Epoch), Incarnation: known}
 	return snap, nil
 }
 

@@ -23,10 +23,12 @@ func Run(t *testing.T, open func(t *testing.T, now func() time.Time) catalog.Cat
 		"receipts": receipts, "leases": leases, "fence": fence, "drop": drop, "collect": collect,
 		"creation": creation, "definitions": definitions, "definitions in one commit": definitionsInOneCommit, "listings": listings,
 		"states": states,
+		"export": export, "export beside commits": exportBesideCommits, "failed import": failedImport, "incarnations": incarnations,
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := &suite{T: t, now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)}
-			s.c = open(t, func() time.Time { return s.now })
+			s.open = func() catalog.Catalog { return open(t, func() time.Time { return s.now }) }
+			s.c = s.open()
 			test(s)
 		})
 	}
@@ -34,8 +36,9 @@ func Run(t *testing.T, open func(t *testing.T, now func() time.Time) catalog.Cat
 
 type suite struct {
 	*testing.T
-	c   catalog.Catalog
-	now time.Time
+	c    catalog.Catalog
+	now  time.Time
+	open func() catalog.Catalog // another, empty one
 }
 
 const tenant = "one"
@@ -189,6 +192,7 @@ func collect(s *suite) {
 	inline.Inline, inline.Data = true, []byte("abc")
 	s.change(adding("t", stored, inline))
 	s.change(catalog.Change{TableID: 1, Remove: []string{stored.Name, inline.Name}})
+	s.equal([]any{must(s.c.Garbage(s.Context(), tenant, 1)), must(s.c.Garbage(s.Context(), tenant, 2))}, "[0 6]")
 	inlineSize := func() int64 { return must(s.c.Head(s.Context(), tenant)).InlineSize }
 	s.equal([]any{must(s.c.Collect(s.Context(), tenant, 1)), string(must(s.c.Inline(s.Context(), inline.Name))), inlineSize()}, "[[] abc 3]")
 	s.equal(must(s.c.Collect(s.Context(), tenant, 2)), []string{stored.Name})

@@ -6,6 +6,7 @@ import (
 
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/fragment"
 	"github.com/varve-db/varve/internal/schema"
 )
 
@@ -175,16 +176,21 @@ func (p *pending) add(table int64, f *catalog.Fragment) {
 	if f.Stage == catalog.Fresh {
 		s = s.Committed(p.version)
 	}
+	p.insert(p.tenant, table, p.version, p.now, f, s)
+}
+
+// insert records a fragment that a version added at a time, with its committed summary.
+func (t *transaction) insert(tenant string, table, version, at int64, f *catalog.Fragment, s fragment.Summary) {
 	var values []byte
 	if len(s.Values) > 0 {
-		values = p.marshal(s.Values)
+		values = t.marshal(s.Values)
 	}
-	p.exec(`INSERT INTO fragments VALUES ($1, $2, $3, $4, NULL, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)`,
-		f.Name, p.tenant, table, p.version, p.now, f.Stage, f.Inline, s.Rows, s.Times.Low, s.Times.High,
+	t.exec(`INSERT INTO fragments VALUES ($1, $2, $3, $4, NULL, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)`,
+		f.Name, tenant, table, version, at, f.Stage, f.Inline, s.Rows, s.Times.Low, s.Times.High,
 		s.Versions.Low, s.Versions.High, s.Size, s.FooterSize, s.RawSize, int64(s.Checksum), values)
 	if f.Inline {
-		p.exec(`INSERT INTO inline_data VALUES ($1, $2)`, f.Name, f.Data)
-		p.exec(`UPDATE totals SET inline_size = inline_size + $1`, s.Size)
+		t.exec(`INSERT INTO inline_data VALUES ($1, $2)`, f.Name, f.Data)
+		t.exec(`UPDATE totals SET inline_size = inline_size + $1`, s.Size)
 	}
 }
 

@@ -26,8 +26,8 @@ func (c *Catalog) Head(ctx context.Context, tenant string) (catalog.Head, error)
 	known, ok := heads.Load(tenant)
 	head, _ := known.(catalog.Head)
 	if !ok {
-		err := c.reader.row(ctx, `SELECT coalesce(version, 0), coalesce(epoch, 0), inline_size FROM totals LEFT JOIN tenants ON name = $1`, tenant).
-			Scan(&head.Version, &head.Epoch, &head.InlineSize)
+		err := c.reader.row(ctx, `SELECT coalesce(version, 0), coalesce(epoch, 0), coalesce(incarnation, ''), inline_size FROM totals LEFT JOIN tenants ON name = $1`, tenant).
+			Scan(&head.Version, &head.Epoch, &head.Incarnation, &head.InlineSize)
 		if err != nil {
 			return head, unavailable(err)
 		}

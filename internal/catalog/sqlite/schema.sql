@@ -8,7 +8,9 @@ CREATE TABLE tenants (
   version BIGINT NOT NULL DEFAULT 0,
   epoch   BIGINT NOT NULL DEFAULT 0,
   fence   BIGINT NOT NULL DEFAULT 0,
-  last_id BIGINT NOT NULL DEFAULT 0
+  last_id BIGINT NOT NULL DEFAULT 0,
+  origin      TEXT NOT NULL DEFAULT (lower(hex(randomblob(16)))),
+  incarnation TEXT NOT NULL DEFAULT (lower(hex(randomblob(16))))
 ) WITHOUT ROWID;
 
 CREATE TABLE commits (

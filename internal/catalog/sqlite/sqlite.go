@@ -13,6 +13,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/schema"
 )
@@ -32,6 +34,9 @@ type Catalog struct {
 	heads       atomic.Pointer[sync.Map]
 	definitions decoded[schema.Definition]
 	states      decoded[schema.State]
+	// Each export has a connection of its own to this address, and a share of exports, all of which Shrink takes.
+	readOnly string
+	exports  *semaphore.Weighted
 
 	mu     sync.Mutex // held for a transaction
 	writer *database
@@ -48,7 +53,7 @@ func Open(ctx context.Context, path string, now func() time.Time) (*Catalog, err
 		query := url.Values{"_pragma": append([]string{"busy_timeout(10000)"}, pragmas...)}
 		return (&url.URL{Scheme: "file", Path: path, RawQuery: query.Encode()}).String()
 	}
-	c := &Catalog{now: now, fields: map[tableKey]knownFields{}}
+	c := &Catalog{now: now, fields: map[tableKey]knownFields{}, readOnly: address("query_only(ON)"), exports: semaphore.NewWeighted(maxExports)}
 	c.heads.Store(new(sync.Map))
 	// FULL syncs the write-ahead log at each commit; fullfsync makes that reach the disk on macOS.
 	// secure_delete overwrites inline fragments when they are collected, since they may hold deleted rows.
@@ -56,7 +61,7 @@ func Open(ctx context.Context, path string, now func() time.Time) (*Catalog, err
 		return nil, err
 	}
 	if err = c.prepare(ctx); err == nil {
-		c.reader, err = openDatabase(address("query_only(ON)"), min(2*runtime.GOMAXPROCS(0), 16))
+		c.reader, err = openDatabase(c.readOnly, min(2*runtime.GOMAXPROCS(0), 16))
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open the catalog %s: %w", path, err), c.writer.Close())

@@ -76,8 +76,19 @@ func (c *Catalog) Collect(ctx context.Context, tenant string, oldest int64) (sto
 	return stored, nil
 }
 
+// Garbage implements catalog.Catalog.
+func (c *Catalog) Garbage(ctx context.Context, tenant string, oldest int64) (size int64, err error) {
+	err = c.reader.row(ctx, `SELECT coalesce(sum(size), 0) FROM fragments WHERE tenant = $1 AND removed <= $2`, tenant, oldest).Scan(&size)
+	return size, unavailable(err)
+}
+
 // Shrink implements catalog.Catalog.
 func (c *Catalog) Shrink(ctx context.Context) error {
+	// The write-ahead log cannot be emptied under an export, and commits must not wait for one.
+	if err := c.exports.Acquire(ctx, maxExports); err != nil {
+		return err
+	}
+	defer c.exports.Release(maxExports)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	// The pragma frees one page for each row that is read from it.

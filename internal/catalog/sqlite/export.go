@@ -1,0 +1,123 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+
+	"github.com/varve-db/varve/internal/catalog"
+	"github.com/varve-db/varve/internal/fault"
+)
+
+// maxExports is how many run at once; more wait.
+const maxExports = 16
+
+// Export implements catalog.Catalog.
+func (c *Catalog) Export(ctx context.Context, tenant string) catalog.Records {
+	return func(yield func(*catalog.Record, error) bool) {
+		if err := c.export(ctx, tenant, yield); err != nil && !errors.Is(err, errStopped) {
+			yield(nil, unavailable(err))
+		}
+	}
+}
+
+var errStopped = errors.New("no more records are wanted")
+
+func (c *Catalog) export(ctx context.Context, tenant string, yield func(*catalog.Record, error) bool) error {
+	if err := c.exports.Acquire(ctx, 1); err != nil {
+		return err
+	}
+	defer c.exports.Release(1)
+	db, err := openDatabase(c.readOnly, 1)
+	if err != nil {
+		return err
+	}
+	defer db.Close() //nolint:errcheck // it was only read, and this ends the transaction
+	_, err = db.exec(ctx, `BEGIN`)
+	now := c.now()
+	give := func(read func(scanner) (*catalog.Record, error), query string, args ...any) {
+		if err != nil {
+			return
+		}
+		err = each(ctx, db, func(row scanner) error {
+			record, err := read(row)
+			if err = errors.Join(err, ctx.Err()); err == nil && !yield(record, nil) {
+				return errStopped
+			}
+			return err
+		}, query, args...)
+	}
+	give(func(row scanner) (*catalog.Record, error) {
+		t := &catalog.TenantRecord{Name: tenant, At: now.UTC()}
+		return &catalog.Record{Tenant: t}, row.Scan(&t.Origin, &t.Version, &t.Epoch, &t.LastID, &t.Tables, &t.Fragments, &t.Rows, &t.Size)
+	}, `SELECT coalesce(origin, ''), coalesce(version, 0), coalesce(epoch, 0), coalesce(last_id, 0), sums.* FROM (
+			SELECT count(*), coalesce(sum(fragments), 0), coalesce(sum(row_count), 0), coalesce(sum(size), 0) FROM tables WHERE tenant = $1 AND dropped IS NULL
+		) sums LEFT JOIN tenants ON name = $1`, tenant)
+	give(c.exportTable, `SELECT id, name, created, changed, coalesce(d.version, 0), definition, coalesce(s.version, 0), state, picked_sort, fields_changed, data
+		FROM tables t LEFT JOIN definitions d ON d.tenant = t.tenant AND d.table_id = id AND d.replaced IS NULL
+			LEFT JOIN states s ON s.tenant = t.tenant AND s.table_id = id AND s.replaced IS NULL
+			LEFT JOIN fields f ON f.tenant = t.tenant AND f.table_id = id
+		WHERE t.tenant = $1 AND dropped IS NULL ORDER BY id`, tenant)
+	give(exportFragment, `SELECT f.name, table_id, added, added_at, stage, row_count, min_time, max_time, min_version, max_version,
+			size, footer_size, raw_size, checksum, sort_values, inline, CASE WHEN inline THEN (SELECT data FROM inline_data i WHERE i.name = f.name) END
+		FROM fragments f WHERE tenant = $1 AND removed IS NULL ORDER BY table_id, max_time, min_time`, tenant)
+	give(func(row scanner) (*catalog.Record, error) {
+		r := new(catalog.ReceiptRecord)
+		return &catalog.Record{Receipt: r}, row.Scan(&r.Table, &r.Key, &r.Digest, &r.Reply, &r.Version, &r.Expires)
+	}, `SELECT table_name, key, digest, reply, version, expires FROM receipts WHERE tenant = $1 AND +expires > $2 ORDER BY table_name, key`, tenant, now.UnixNano())
+	return err
+}
+
+// each is list for rows that may be too many to hold.
+func each(ctx context.Context, db *database, visit func(scanner) error, query string, args ...any) error {
+	ctx, stmt, err := db.statement(ctx, query)
+	var rows *sql.Rows
+	if err == nil {
+		rows, err = stmt.QueryContext(ctx, args...)
+	}
+	if err != nil {
+		return err
+	}
+	defer rows.Close() //nolint:errcheck // Err has what went wrong
+	for rows.Next() {
+		if err := visit(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
+
+func (c *Catalog) exportTable(row scanner) (*catalog.Record, error) {
+	t := new(catalog.TableRecord)
+	var definition, state, picked []byte
+	err := row.Scan(&t.ID, &t.Name, &t.Created, &t.Changed, &t.Defined, &definition, &t.Stated, &state, &picked, &t.FieldsChanged, &t.Fields)
+	if err == nil && definition != nil {
+		decoded, problem := c.definitions.decode(t.Name, definition)
+		t.Definition, err = &decoded, problem
+	}
+	if err == nil && state != nil {
+		decoded, problem := c.states.decode(t.Name, state)
+		t.State, err = &decoded, problem
+	}
+	if err == nil && picked != nil {
+		err = json.Unmarshal(picked, &t.PickedSort)
+	}
+	return &catalog.Record{Table: t}, err
+}
+
+func exportFragment(row scanner) (*catalog.Record, error) {
+	f := new(catalog.FragmentRecord)
+	var stage, rows, footerSize, checksum int64
+	var values []byte
+	var inline bool
+	err := row.Scan(&f.Name, &f.Table, &f.Added, &f.AddedAt, &stage, &rows, &f.MinTime, &f.MaxTime, &f.MinVersion, &f.MaxVersion,
+		&f.Size, &footerSize, &f.RawSize, &checksum, &values, &inline, &f.Data)
+	f.Stage, f.Rows, f.FooterSize, f.Checksum = catalog.Stage(stage), int(rows), int(footerSize), uint64(checksum)
+	if err == nil && inline && int64(len(f.Data)) != f.Size {
+		err = fault.Corruption("fragment %s: its bytes are missing from the catalog", f.Name)
+	} else if err == nil && len(values) > 0 {
+		err = json.Unmarshal(values, &f.Values)
+	}
+	return &catalog.Record{Fragment: f}, err
+}
