@@ -13,12 +13,17 @@ type Store interface {
 	// Put stores a new object, and returns once it is durable. After a failure or
 	// a crash part of the object may be left, which List shows and Delete removes.
 	Put(ctx context.Context, name string, data []byte) error
+	// Publish is Put for an object that others read without being told of it. They see all of it or
+	// none, also after a failure or a crash. It replaces an object that has the name, and may be repeated.
+	Publish(ctx context.Context, name string, data []byte) error
+	// Size returns an object's length. One that is missing gives an error of the kind Corrupt.
+	Size(ctx context.Context, name string) (int64, error)
 	// ReadAt fills dst from an offset of the object. An object that
 	// is missing, or ends too soon, gives an error of the kind Corrupt.
 	ReadAt(ctx context.Context, name string, dst []byte, offset int64) error
 	// Delete removes an object. It is no error if there is none.
 	Delete(ctx context.Context, name string) error
-	// List visits the name of each object in a folder, in no order.
+	// List visits the name of each object, and each folder, directly in a folder, in no order.
 	List(ctx context.Context, folder string, visit func(name string) error) error
 	// Close releases what the store holds open.
 	Close() error

@@ -50,6 +50,19 @@ func Run(t *testing.T, s store.Store) {
 	if names := Names(t, s, "a"); fmt.Sprint(names) != "[a/1]" {
 		t.Errorf("listed %v", names)
 	}
+	for _, content := range []string{"first", "second"} {
+		must(s.Publish(ctx, "b/c=1/d", []byte(content)))
+		size, err := s.Size(ctx, "b/c=1/d")
+		if must(s.ReadAt(ctx, "b/c=1/d", part, 0)); err != nil || size != int64(len(content)) || string(part) != content[:3] {
+			t.Errorf("after publishing %s: read %q, of %d bytes, %v", content, part, size, err)
+		}
+	}
+	if names := fmt.Sprint(Names(t, s, "b"), Names(t, s, "b/c=1")); names != "[b/c=1] [b/c=1/d]" {
+		t.Errorf("listed %v", names)
+	}
+	if _, err := s.Size(ctx, "a/2"); !fault.Is(err, fault.Corrupt) {
+		t.Errorf("the size of a deleted object gave %v", err)
+	}
 	canceled, cancel := context.WithCancel(ctx)
 	cancel()
 	if err := s.ReadAt(canceled, "a/1", part, 0); !fault.Is(err, fault.Canceled) {
@@ -66,6 +79,11 @@ type Faulty struct {
 // Put implements store.Store.
 func (f Faulty) Put(ctx context.Context, name string, data []byte) error {
 	return f.Around("put", func() error { return f.Store.Put(ctx, name, data) })
+}
+
+// Publish implements store.Store.
+func (f Faulty) Publish(ctx context.Context, name string, data []byte) error {
+	return f.Around("publish", func() error { return f.Store.Publish(ctx, name, data) })
 }
 
 // ReadAt implements store.Store.

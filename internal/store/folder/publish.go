@@ -1,0 +1,59 @@
+package folder
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/store"
+)
+
+// Publish writes the file under a hidden name, which readers of Parquet pass over, and then renames it.
+func (s *Store) Publish(ctx context.Context, name string, data []byte) error {
+	file, err := s.path(name)
+	if err = errors.Join(err, ctx.Err()); err != nil {
+		return err
+	}
+	dir, hidden := filepath.Dir(file), "."+filepath.Base(file)+".part-"
+	s.folders.Delete(dir)         // the owner of published files may remove their folders
+	entries, _ := os.ReadDir(dir) // if it cannot be read, writing says why
+	for _, entry := range entries {
+		if strings.HasPrefix(entry.Name(), hidden) {
+			_ = os.Remove(filepath.Join(dir, entry.Name())) // what a crash left does no harm if it stays
+		}
+	}
+	partial := filepath.Join(dir, hidden+rand.Text())
+	if err = s.write(partial, data); err == nil {
+		err = os.Rename(partial, file)
+	}
+	if err == nil {
+		err = Sync(dir)
+	}
+	if err != nil {
+		return fault.Unavailable.New("store_unavailable", "write to the store: %v", err)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.forget(name)
+	return nil
+}
+
+// Size implements store.Store.
+func (s *Store) Size(ctx context.Context, name string) (int64, error) {
+	file, err := s.path(name)
+	if err = errors.Join(err, ctx.Err()); err != nil {
+		return 0, err
+	}
+	info, err := os.Stat(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		return 0, store.Missing(name)
+	} else if err != nil {
+		return 0, err
+	}
+	return info.Size(), nil
+}
