@@ -41,6 +41,8 @@ type Catalog interface {
 	Fields(ctx context.Context, tenant string, table int64) (*schema.Fields, error)
 	// Fragments lists, oldest commit first, the fragments that a table has at a version and that overlap a time range.
 	Fragments(ctx context.Context, tenant string, table, version int64, times schema.Range) ([]*Fragment, error)
+	// FragmentsSince is Fragments for those that have rows of the version low or a later one. The others cost it nothing.
+	FragmentsSince(ctx context.Context, tenant string, table, version, low int64) ([]*Fragment, error)
 	// Inline returns the bytes of a fragment that is kept in the catalog.
 	Inline(ctx context.Context, name string) ([]byte, error)
 	// Receipt returns the unexpired receipt under a key, or nil.

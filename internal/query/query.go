@@ -131,8 +131,8 @@ func (s source) Fragments(ctx context.Context, scan *sql.Scan) ([]*catalog.Fragm
 	if !found {
 		return nil, 0, cmp.Or[error](err, fault.Internal.New("internal", "the snapshot has no table %s", scan.Table.Name))
 	}
-	fragments, err := s.snap.Fragments(ctx, table, scan.Times)
-	return slices.DeleteFunc(fragments, func(f *catalog.Fragment) bool { return !f.Versions.Overlaps(scan.Versions) }), table.Fragments, err
+	fragments, err := s.snap.FragmentsWithin(ctx, table, scan.Times, scan.Versions)
+	return fragments, table.Fragments, err
 }
 
 func (s source) Open(ctx context.Context, scanner *fragment.Scanner, f *catalog.Fragment) (*fragment.Reader, error) {

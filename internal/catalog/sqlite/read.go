@@ -66,10 +66,18 @@ func readFields(ctx context.Context, db *database, table tableKey) (*schema.Fiel
 
 // Fragments implements catalog.Catalog.
 func (c *Catalog) Fragments(ctx context.Context, tenant string, table, version int64, times schema.Range) ([]*catalog.Fragment, error) {
+	return c.fragments(ctx, `max_time >= $4 AND min_time <= $5`, tenant, table, version, times.Low, times.High)
+}
+
+// FragmentsSince implements catalog.Catalog.
+func (c *Catalog) FragmentsSince(ctx context.Context, tenant string, table, version, low int64) ([]*catalog.Fragment, error) {
+	return c.fragments(ctx, `max_version >= $4`, tenant, table, version, low)
+}
+
+func (c *Catalog) fragments(ctx context.Context, condition string, args ...any) ([]*catalog.Fragment, error) {
 	fragments, err := list(ctx, c.reader, readFragment, `SELECT name, added_at, stage, inline, row_count, min_time, max_time,
 			min_version, max_version, size, footer_size, raw_size, checksum, sort_values
-		FROM fragments WHERE tenant = $1 AND table_id = $2 AND max_time >= $3 AND min_time <= $4
-			AND added <= $5 AND (removed IS NULL OR removed > $5)`, tenant, table, times.Low, times.High, version)
+		FROM fragments WHERE tenant = $1 AND table_id = $2 AND added <= $3 AND (removed IS NULL OR removed > $3) AND `+condition, args...)
 	slices.SortStableFunc(fragments, func(a, b *catalog.Fragment) int { return cmp.Compare(a.Versions.Low, b.Versions.Low) })
 	return fragments, err
 }

@@ -88,6 +88,7 @@ CREATE TABLE fragments (
   sort_values BLOB
 );
 CREATE INDEX fragments_by_time ON fragments (tenant, table_id, max_time, min_time);
+CREATE INDEX fragments_by_version ON fragments (tenant, table_id, max_version);
 CREATE INDEX fragments_removed ON fragments (tenant, removed) WHERE removed IS NOT NULL;
 
 CREATE TABLE inline_data (name TEXT PRIMARY KEY, data BLOB NOT NULL);
