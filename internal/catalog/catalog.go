@@ -39,6 +39,8 @@ type Catalog interface {
 	Tables(ctx context.Context, tenant string, version int64) ([]Table, error)
 	// Fields returns a table's fields as they are now, which covers every earlier version.
 	Fields(ctx context.Context, tenant string, table int64) (*schema.Fields, error)
+	// Counts returns what a table's rules have done so far.
+	Counts(ctx context.Context, tenant string, table int64) ([]Count, error)
 	// Fragments lists, oldest commit first, the fragments that a table has at a version and that overlap a time range.
 	Fragments(ctx context.Context, tenant string, table, version int64, times schema.Range) ([]*Fragment, error)
 	// FragmentsSince is Fragments for those that have rows of the version low or a later one. The others cost it nothing.
@@ -110,6 +112,7 @@ type Table struct {
 	Rows, Size    int64
 	Fragments     int
 	Backlog       int // how many of the fragments are Fresh
+	Used          Use // on the last day that had any
 }
 
 // Stage says how far compaction has taken a fragment. The numbers are stored.
@@ -145,7 +148,7 @@ type Change struct {
 	// The table with this id must exist. If the id is 0, the table is found by name, and created if need be.
 	TableID   int64
 	TableName string
-	// Defined must be the table's, if the change adds Fresh fragments or has Define or State. Appends leave it as it is,
+	// Defined must be the table's, if the change adds Fresh fragments or has Define, State or Counts. Appends leave it as it is,
 	// so they never conflict. It is 0 for a table that does not exist yet, and may be ThisCommit.
 	Defined int64
 	// Define gives the table a definition. With no id and a Defined of 0 it creates the table, whose name must be free.
@@ -159,7 +162,12 @@ type Change struct {
 	Fields   *schema.Sighting
 	Receipts []Receipt // no key may have one already
 	SortBy   []string  // recorded, if the table has none
-	Drop     bool      // also forgets the table's receipts
+	Drop     bool      // also forgets the table's receipts, and drops the table of its excluded events
+
+	// Counts are added to the table's. Those of a rule go when a definition lacks it.
+	Counts []Count
+	// Used is added to the table's, where its day is still the catalog's.
+	Used []Use
 }
 
 // ThisCommit is the Defined of a table that an earlier change of the same commit has defined.

@@ -26,6 +26,10 @@ type Definition struct {
 	Retention Retention `json:"retention,omitzero"`
 	// Archive says that every event is also to go to the archive.
 	Archive bool `json:"archive,omitempty"`
+	// Rules are in the order in which they are tried. LastRule is the greatest id that one has had.
+	Rules    []Rule `json:"rules,omitempty"`
+	LastRule int    `json:"last_rule,omitempty"`
+	Quota    Quota  `json:"quota,omitzero"`
 	// View is the query of a view, which has no rows of its own.
 	View string `json:"view,omitempty"`
 }
@@ -114,6 +118,7 @@ func (d *Definition) AddColumn(c Column) {
 // Clone returns a copy whose lists may be changed.
 func (d Definition) Clone() Definition {
 	d.Columns, d.Pins, d.SortBy = slices.Clone(d.Columns), slices.Clone(d.Pins), slices.Clone(d.SortBy)
+	d.Rules = slices.Clone(d.Rules)
 	return d
 }
 

@@ -152,7 +152,7 @@ func (p *pending) change(change *catalog.Change) (id int64, err error) {
 			return 0, conflict("the key %q has been used", r.Key)
 		}
 	}
-	if change.Fields != nil {
+	if p.count(id, change); change.Fields != nil {
 		fieldsChanged = p.observe(tableKey{p.tenant, id}, fieldsChanged, change.Fields)
 	}
 	if len(change.SortBy) > 0 {
@@ -167,6 +167,11 @@ func (p *pending) change(change *catalog.Change) (id int64, err error) {
 		p.retire(id)
 		p.retireState(id)
 		p.exec(`DELETE FROM receipts WHERE tenant = $1 AND table_name = $2`, p.tenant, name)
+		excluded := catalog.Change{Drop: true}
+		if p.find(into(&excluded.TableID), `SELECT id FROM tables WHERE tenant = $1 AND name = $2 AND dropped IS NULL`, p.tenant, name+schema.ExcludedSuffix) {
+			_, err = p.change(&excluded)
+			return id, err
+		}
 	}
 	return id, nil
 }

@@ -36,6 +36,9 @@ CREATE TABLE tables (
   size           BIGINT NOT NULL DEFAULT 0,
   fragments      BIGINT NOT NULL DEFAULT 0,
   backlog        BIGINT NOT NULL DEFAULT 0,
+  used_day       BIGINT NOT NULL DEFAULT 0,
+  used_events    BIGINT NOT NULL DEFAULT 0,
+  used_bytes     BIGINT NOT NULL DEFAULT 0,
   PRIMARY KEY (tenant, id)
 ) WITHOUT ROWID;
 CREATE UNIQUE INDEX tables_by_name ON tables (tenant, name) WHERE dropped IS NULL;
@@ -64,6 +67,13 @@ CREATE TABLE fields (
   tenant   TEXT NOT NULL,
   table_id BIGINT NOT NULL,
   data     BLOB NOT NULL,
+  PRIMARY KEY (tenant, table_id)
+);
+
+CREATE TABLE counts (
+  tenant   TEXT NOT NULL,
+  table_id BIGINT NOT NULL,
+  counts   TEXT NOT NULL,
   PRIMARY KEY (tenant, table_id)
 );
 

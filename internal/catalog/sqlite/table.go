@@ -26,7 +26,8 @@ func (p *pending) table(change *catalog.Change) (id int64, name string, fieldsCh
 		defined = catalog.ThisCommit
 	}
 	mayCreate := change.TableID == 0 && change.Defined == 0
-	depends := change.Define != nil || change.State != nil || slices.ContainsFunc(change.Add, func(f *catalog.Fragment) bool { return f.Stage == catalog.Fresh })
+	depends := change.Define != nil || change.State != nil || len(change.Counts) > 0 ||
+		slices.ContainsFunc(change.Add, func(f *catalog.Fragment) bool { return f.Stage == catalog.Fresh })
 	switch {
 	case !found && !mayCreate:
 		err = conflict("the table %s has been dropped meanwhile; nothing was stored", name)
@@ -72,7 +73,8 @@ func (p *pending) retire(table int64) {
 func (c *Catalog) Tables(ctx context.Context, tenant string, version int64) ([]catalog.Table, error) {
 	return list(ctx, c.reader, func(row scanner) (t catalog.Table, err error) {
 		var definition, state, picked []byte
-		err = row.Scan(&t.ID, &t.Name, &t.Created, &t.Defined, &definition, &t.Stated, &state, &picked, &t.Changed, &t.FieldsChanged, &t.Rows, &t.Size, &t.Fragments, &t.Backlog)
+		err = row.Scan(&t.ID, &t.Name, &t.Created, &t.Defined, &definition, &t.Stated, &state, &picked, &t.Changed, &t.FieldsChanged, &t.Rows, &t.Size, &t.Fragments, &t.Backlog,
+			&t.Used.Day, &t.Used.Events, &t.Used.Bytes)
 		if err == nil && definition != nil {
 			t.Definition, err = c.definitions.decode(t.Name, definition)
 		}
@@ -85,7 +87,7 @@ func (c *Catalog) Tables(ctx context.Context, tenant string, version int64) ([]c
 		}
 		return t, err
 	}, `SELECT id, name, created, coalesce(d.version, 0), definition, coalesce(s.version, 0), state,
-			picked_sort, changed, fields_changed, row_count, size, fragments, backlog
+			picked_sort, changed, fields_changed, row_count, size, fragments, backlog, used_day, used_events, used_bytes
 		FROM tables t LEFT JOIN definitions d ON d.tenant = t.tenant AND d.table_id = id AND d.version <= $2 AND (d.replaced IS NULL OR d.replaced > $2)
 			LEFT JOIN states s ON s.tenant = t.tenant AND s.table_id = id AND s.version <= $2 AND (s.replaced IS NULL OR s.replaced > $2)
 		WHERE t.tenant = $1 AND created <= $2 AND (dropped IS NULL OR dropped > $2) ORDER BY name`, tenant, version)

@@ -62,6 +62,7 @@ func (c *Catalog) Collect(ctx context.Context, tenant string, oldest int64) (sto
 		}
 		t.exec(`DELETE `+gone, tenant, oldest)
 		t.exec(`DELETE FROM fields WHERE tenant = $1 AND table_id IN (SELECT id FROM tables WHERE tenant = $1 AND dropped <= $2)`, tenant, oldest)
+		t.exec(`DELETE FROM counts WHERE tenant = $1 AND table_id IN (SELECT id FROM tables WHERE tenant = $1 AND dropped <= $2)`, tenant, oldest)
 		t.exec(`DELETE FROM definitions WHERE tenant = $1 AND replaced <= $2`, tenant, oldest)
 		t.exec(`DELETE FROM states WHERE tenant = $1 AND replaced <= $2`, tenant, oldest)
 		t.exec(`DELETE FROM tables WHERE tenant = $1 AND dropped <= $2`, tenant, oldest)
