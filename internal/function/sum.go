@@ -187,8 +187,17 @@ func (a *intSum) Result(Context) (*column.Vector, error) {
 
 type total struct {
 	sum   float64
-	count int64
+	count int64 // with the bit infinite
 }
+
+// infinite says that an infinity was among the values, so that an infinite sum is no overflow.
+const infinite = 1 << 62
+
+func (t *total) merge(other total) {
+	t.sum, t.count = t.sum+other.sum, (t.count+other.count&^infinite)|other.count&infinite
+}
+
+func (t *total) overflowed() bool { return math.IsInf(t.sum, 0) && t.count&infinite == 0 }
 
 type floatSum struct {
 	states[total]
@@ -196,44 +205,57 @@ type floatSum struct {
 }
 
 func (a *floatSum) Add(c Context, groups Groups, values *column.Vector) error {
-	floats, sums := column.Floats(c.words(values)), a.of
-	if groups.IDs == nil {
-		sum := 0.0
-		for _, f := range floats {
-			sum += f
+	floats := column.Floats(c.words(values))
+	if all := a.add(c, groups, floats); math.IsInf(all, 0) || math.IsNaN(all) {
+		for i, f := range floats {
+			if math.IsInf(f, 0) {
+				a.of[groups.Of(i)].count |= infinite
+			}
 		}
-		sums[groups.One].sum += sum
-		sums[groups.One].count += int64(len(floats))
-		return nil
+	}
+	return nil
+}
+
+// add returns the sum over all groups, which is finite only if each value is.
+func (a *floatSum) add(c Context, groups Groups, floats []float64) (all float64) {
+	sums := a.of
+	if groups.IDs == nil {
+		for _, f := range floats {
+			all += f
+		}
+		sums[groups.One].merge(total{all, int64(len(floats))})
+		return all
 	}
 	if isStriped(len(sums), len(floats)) {
 		tallies := column.Floats(newStripes(c, 2*len(sums)))
 		simd.Tally(tallies, groups.IDs, floats)
 		for g := range sums {
 			t := tallies[2*stripes*g:][:2*stripes]
-			sums[g] = total{sums[g].sum + (t[0] + t[2] + t[4] + t[6]), sums[g].count + int64(t[1]+t[3]+t[5]+t[7])}
+			sum := t[0] + t[2] + t[4] + t[6]
+			sums[g].merge(total{sum, int64(t[1] + t[3] + t[5] + t[7])})
+			all += sum
 		}
-		return nil
+		return all
 	}
 	for i, g := range groups.IDs[:len(floats)] {
 		t := &sums[g]
 		t.sum += floats[i]
 		t.count++
+		all += floats[i]
 	}
-	return nil
+	return all
 }
 
 func (a *floatSum) Merge(other Accumulator, groups []uint32) error {
 	for i, t := range other.(*floatSum).of {
-		a.of[groups[i]].sum += t.sum
-		a.of[groups[i]].count += t.count
+		a.of[groups[i]].merge(t)
 	}
 	return nil
 }
 
 func (a *floatSum) Result(Context) (*column.Vector, error) {
-	// NaN is an ordinary sample of a metric, so it spoils only its own group. An infinity may be an overflow.
-	if slices.ContainsFunc(a.of, func(t total) bool { return math.IsInf(t.sum, 0) }) {
+	// NaN and the infinities are ordinary samples of a metric, so they spoil only their own group.
+	if slices.ContainsFunc(a.of, func(t total) bool { return t.overflowed() }) {
 		return nil, outOfRange(double)
 	}
 	return a.results(double, func(t *total) column.Value {
@@ -241,7 +263,7 @@ func (a *floatSum) Result(Context) (*column.Vector, error) {
 		case t.count == 0:
 			return column.Value{}
 		case a.mean:
-			return column.FloatValue(t.sum / float64(t.count))
+			return column.FloatValue(t.sum / float64(t.count&^infinite))
 		}
 		return column.FloatValue(t.sum)
 	})
@@ -260,7 +282,7 @@ func (a *numberSum) Add(_ Context, groups Groups, values *column.Vector) error {
 		if s, v := &a.of[groups.Of(i)], values.Value(i); v.Type == bigint {
 			s.ints.add(uint64(v.Word), v.Word>>63, 1)
 		} else {
-			s.floats = total{s.floats.sum + v.Float(), s.floats.count + 1}
+			s.floats.merge(total{v.Float(), 1 | infinite*column.Bit(math.IsInf(v.Float(), 0))})
 		}
 	}
 	return nil
@@ -270,7 +292,7 @@ func (a *numberSum) Merge(other Accumulator, groups []uint32) error {
 	for i, from := range other.(*numberSum).of {
 		s := &a.of[groups[i]]
 		s.ints.add(from.ints.low, from.ints.high, from.ints.count)
-		s.floats = total{s.floats.sum + from.floats.sum, s.floats.count + from.floats.count}
+		s.floats.merge(from.floats)
 	}
 	return nil
 }
@@ -279,7 +301,7 @@ func (a *numberSum) Result(Context) (*column.Vector, error) {
 	out := column.New(column.Mixed)
 	for _, s := range a.of {
 		switch {
-		case math.IsInf(s.floats.sum, 0):
+		case s.floats.overflowed():
 			return nil, outOfRange(double)
 		case s.floats.count > 0:
 			out.Append(column.FloatValue(s.ints.float() + s.floats.sum))
