@@ -79,6 +79,17 @@ func (c *Cursor) Value() []byte {
 	return value
 }
 
+// PlainString reads the next value if it is a string without escapes, as nearly all are. The cursor must be at its quote.
+func (c *Cursor) PlainString() (text []byte, ok bool) {
+	start := c.At + 1
+	end := plain(c.Text, start)
+	if end >= len(c.Text) || c.Text[end] != '"' {
+		return nil, false
+	}
+	c.At = end + 1
+	return c.Text[start:end], true
+}
+
 // closingQuote returns the offset of the quote that ends the string at an offset, or the length of the text.
 func closingQuote(text []byte, at int) int {
 	for at = plain(text, at+1); at < len(text) && text[at] != '"'; at = plain(text, min(at+1, len(text))) {

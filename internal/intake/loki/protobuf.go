@@ -3,11 +3,10 @@ package loki
 import (
 	"time"
 
-	"google.golang.org/protobuf/encoding/protowire"
-
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/intake/event"
+	"github.com/varve-db/varve/internal/intake/wire"
 	"github.com/varve-db/varve/internal/moment"
 )
 
@@ -17,83 +16,41 @@ const (
 	streamLabels, streamEntries         = 1, 2
 	entryTime, entryLine, entryMetadata = 1, 2, 3
 	timeSeconds, timeNanos              = 1, 2
-	pairName, pairValue                 = 1, 2
 )
-
-var errProtobuf = fault.Invalid.New("malformed", "the body is not a PushRequest in protobuf")
-
-// A message is read a field at a time. One that is damaged sets *damaged, and ends there.
-type message struct {
-	rest    []byte
-	damaged *bool
-
-	number protowire.Number
-	bytes  []byte
-	word   uint64
-}
-
-func (m *message) next() bool {
-	if len(m.rest) == 0 {
-		return false
-	}
-	number, kind, n := protowire.ConsumeTag(m.rest)
-	if m.number, m.bytes, m.word = number, nil, 0; n >= 0 {
-		switch m.rest = m.rest[n:]; kind {
-		case protowire.BytesType:
-			m.bytes, n = protowire.ConsumeBytes(m.rest)
-		case protowire.VarintType:
-			m.word, n = protowire.ConsumeVarint(m.rest)
-		default:
-			n = protowire.ConsumeFieldValue(number, kind, m.rest)
-		}
-	}
-	if n < 0 {
-		*m.damaged = true
-		return false
-	}
-	m.rest = m.rest[n:]
-	return true
-}
-
-// inner returns the current field as a message.
-func (m *message) inner() message { return message{rest: m.bytes, damaged: m.damaged} }
 
 // Protobuf is the event.Decoder for a request in protobuf, once its snappy has been undone.
 func Protobuf(data []byte, tables event.Tables) error {
 	d, err := newDecoder(tables)
-	damaged, streams := false, 0
-	for request := (message{rest: data, damaged: &damaged}); err == nil && !damaged && request.next(); {
-		if request.number == requestStreams {
+	r, streams := &wire.Reader{Subject: "a PushRequest in protobuf", Err: err}, 0
+	for request := r.Fields(data); request.Next(); {
+		if request.Number == requestStreams {
 			streams++
-			err = d.protobufStream(request.inner(), len(data)-len(request.rest))
+			r.Check(d.protobufStream(request.Message(), len(data)-request.Left()))
 		}
 	}
-	switch {
-	case damaged:
-		return errProtobuf
-	case err == nil && streams == 0:
-		return errNoStreams
+	if streams == 0 {
+		r.Check(errNoStreams)
 	}
-	return err
+	return r.Err
 }
 
 // protobufStream reads the stream that ends at an offset of the input.
-func (d *decoder) protobufStream(stream message, end int) error {
+func (d *decoder) protobufStream(stream wire.Fields, end int) error {
 	labels := []byte("{}")
-	for m := stream; m.next(); { // they may come after the entries
-		if m.number == streamLabels && len(m.bytes) > 0 {
-			labels = m.bytes
+	for f := stream; f.Next(); { // they may come after the entries
+		if f.Number == streamLabels && len(f.Bytes()) > 0 {
+			labels = f.Bytes()
 		}
 	}
 	var ok bool
 	d.labels, ok = appendLabels(d.labels[:0], labels)
 	d.beginStream(labels, ok)
-	for stream.next() {
-		if stream.number != streamEntries {
+	for stream.Next() {
+		if stream.Number != streamEntries {
 			continue
 		}
-		to := end - len(stream.rest)
-		from, line := to-len(stream.bytes), d.protobufEntry(stream.inner())
+		to := end - stream.Left()
+		from, line := to-len(stream.Bytes()), d.protobufEntry(stream.Message())
 		if len(d.metadata) > maxPairs {
 			return fault.TooLarge.New("event_too_large", "an entry may have %d items of metadata", maxPairs)
 		} else if err := d.entry(line, from, to); err != nil {
@@ -104,24 +61,15 @@ func (d *decoder) protobufStream(stream message, end int) error {
 }
 
 // protobufEntry takes an entry's time and metadata, and returns its line.
-func (d *decoder) protobufEntry(entry message) (line []byte) {
-	for d.metadata = d.metadata[:0]; entry.next(); {
-		switch m := entry.inner(); entry.number {
+func (d *decoder) protobufEntry(entry wire.Fields) (line []byte) {
+	for d.metadata = d.metadata[:0]; entry.Next(); {
+		switch entry.Number {
 		case entryLine:
-			line = event.Text(entry.bytes)
+			line = event.Text(entry.Bytes())
 		case entryTime:
-			d.protobufTime(m)
+			d.protobufTime(entry.Message())
 		case entryMetadata:
-			var name, value []byte
-			for m.next() {
-				switch m.number {
-				case pairName:
-					name = m.bytes
-				case pairValue:
-					value = m.bytes
-				}
-			}
-			if len(d.metadata) <= maxPairs {
+			if name, value := entry.Message().Pair(); len(d.metadata) <= maxPairs {
 				d.metadata = append(d.metadata, textPair(name, value))
 			}
 		}
@@ -129,14 +77,14 @@ func (d *decoder) protobufEntry(entry message) (line []byte) {
 	return line
 }
 
-func (d *decoder) protobufTime(m message) {
+func (d *decoder) protobufTime(f wire.Fields) {
 	var seconds, nanos int64
-	for m.next() {
-		switch m.number {
+	for f.Next() {
+		switch f.Number {
 		case timeSeconds:
-			seconds = int64(m.word)
+			seconds = int64(f.Varint())
 		case timeNanos:
-			nanos = int64(int32(m.word))
+			nanos = int64(int32(f.Varint()))
 		}
 	}
 	switch t := time.Unix(seconds, nanos); {

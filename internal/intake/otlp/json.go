@@ -5,6 +5,8 @@ import (
 	"slices"
 	"sync"
 
+	"google.golang.org/protobuf/encoding/protowire"
+
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/intake/event"
 )
@@ -24,7 +26,7 @@ type jsonReader struct {
 
 func newJSONReader(text []byte, b *event.Builder) *jsonReader {
 	r := &jsonReader{b: b, buffer: buffers.Get().(*[]byte)}
-	r.text, r.out = text, *r.buffer
+	r.Text, r.out = text, *r.buffer
 	return r
 }
 
@@ -35,7 +37,7 @@ func (r *jsonReader) release() {
 	}
 }
 
-func (r *jsonReader) more() bool { return r.peek() != 0 || r.at < len(r.text) }
+func (r *jsonReader) more() bool { return r.Peek() != 0 || r.At < len(r.Text) }
 
 // transcode reads the next request into out.
 func (r *jsonReader) transcode() bool {
@@ -48,28 +50,25 @@ func (r *jsonReader) refusal() error {
 	if r.tooDeep {
 		return r.b.At(r.failedAt, tooDeep(r.b))
 	}
-	column := r.failedAt - bytes.LastIndexByte(r.text[:r.failedAt], '\n')
+	column := r.failedAt - bytes.LastIndexByte(r.Text[:r.failedAt], '\n')
 	return fault.Invalid.New("malformed", "line %d, column %d: this is not OTLP in JSON: expected %s", r.b.LineOf(r.failedAt), column, r.expected)
 }
 
 // decode adds the events of the request in out, which started at an offset. Unless only is 0, it refuses other signals.
 func (r *jsonReader) decode(start int, only Signal) error {
 	for rest := r.out; len(rest) > 0; {
-		signal, size := Signal(rest[0]>>3), 0
-		for i, c := range rest[1 : 1+lengthSize] {
-			size |= int(c&0x7f) << (7 * i)
-		}
+		signal := Signal(rest[0] >> 3)
+		resource, size := protowire.ConsumeBytes(rest[1:])
 		if only != 0 && signal != only {
 			return fault.Invalid.New("malformed", "this route takes %v, and the request has %v; send those to /v1/%[2]v", only, signal)
 		} else if r.decoders[signal] == nil {
 			r.decoders[signal] = newDecoder(r.b, signal)
 		}
 		d := r.decoders[signal]
-		d.at, rest = start, rest[1+lengthSize:]
-		if d.readResource(rest[:size]); d.Err != nil {
+		d.at, rest = start, rest[1+size:]
+		if d.readResource(resource); d.Err != nil {
 			return d.Err
 		}
-		rest = rest[size:]
 	}
 	return nil
 }
@@ -83,7 +82,7 @@ func (s Signal) JSON(data []byte, tables event.Tables) error {
 	r := newJSONReader(event.Text(bytes.TrimPrefix(data, []byte("\ufeff"))), b)
 	defer r.release()
 	for warned := false; r.more(); {
-		start := r.at
+		start := r.At
 		if !r.transcode() {
 			return r.refusal()
 		} else if err := r.decode(start, s); err != nil {
@@ -96,16 +95,33 @@ func (s Signal) JSON(data []byte, tables event.Tables) error {
 	return nil
 }
 
-// isForeign reports whether the object just read has members, and none of a request's.
+// isForeign reports whether the object just read has members, and none of a request's. A resource
+// that has none of its own is only a tag and a length.
 func (r *jsonReader) isForeign(start int) bool {
-	object := r.text[start:r.at]
-	return len(r.out) == 0 && bytes.IndexByte(object, '"') >= 0 && !Detect(object)
+	for at := 1; at < len(r.out); at += 2 {
+		if r.out[at] != 0 {
+			return false
+		}
+	}
+	object := r.Text[start:r.At]
+	return bytes.IndexByte(object, '"') >= 0 && !Detect(object)
 }
 
-// Detect reports whether a text starts with a request in JSON.
+// Detect reports whether a text starts with a request in JSON. Unknown keys are ignored, so an event that only shared
+// the first of them would be lost: what comes next must be a request's too.
 func Detect(text []byte) bool {
-	s := scanner{text: text}
-	return s.take('{') && find(messages[request], s.string()).form != unknown && s.take(':') && s.take('[')
+	s := scannerAt(text, 0)
+	for more := s.Skip('{'); more; more = s.Skip(',') {
+		signal := find(messages[request], s.string())
+		if signal.form == unknown || !s.Skip(':') || !s.Skip('[') {
+			return false
+		} else if !s.Skip(']') {
+			return s.Skip('{') && (s.Skip('}') || find(messages[signal.form&^many], s.string()).form != unknown)
+		} else if s.Skip('}') {
+			return true
+		}
+	}
+	return false
 }
 
 // Parse reads a file of requests in JSON, of any signals. A line that is not one is kept as text.
@@ -113,7 +129,7 @@ func Parse(text []byte, b *event.Builder) error {
 	r := newJSONReader(text, b)
 	defer r.release()
 	for r.more() {
-		start, cause := r.at, "it is not an OTLP request"
+		start, cause := r.At, "it is not an OTLP request"
 		ok := r.transcode()
 		if ok && !r.isForeign(start) {
 			if err := r.decode(start, 0); err != nil {
@@ -126,13 +142,13 @@ func Parse(text []byte, b *event.Builder) error {
 			// A request of many lines is not one event, to be kept as one.
 			if indented := bytes.IndexAny(after[:min(len(after), 1)], " \t\"") == 0; r.tooDeep || indented && text[start] == '{' && r.failedAt > start+len(line) {
 				return r.refusal()
-			} else if r.at = start + len(line); r.failedAt < r.at {
+			} else if r.At = start + len(line); r.failedAt < r.At {
 				cause = "expected " + r.expected
 			} else {
 				cause = "the line ends inside a request"
 			}
 		}
-		if err := b.Malformed(bytes.TrimSpace(text[start:r.at]), start, cause); err != nil {
+		if err := b.Malformed(bytes.TrimSpace(text[start:r.At]), start, cause); err != nil {
 			return err
 		}
 	}
@@ -148,19 +164,19 @@ func Cut(text []byte) (part, carried []byte) {
 		}
 	}
 	const deepest = levelsPerValue*1000 + levelsAround // that --max-nesting can allow
-	t, cut := transcoder{scanner: scanner{text: text}, room: deepest}, 0
-	for t.skip(); t.peek() == '{'; t.skip() {
-		cut = t.at
+	t, cut := transcoder{scanner: scannerAt(text, 0), room: deepest}, 0
+	for t.ignore(); t.Peek() == '{'; t.ignore() {
+		cut = t.At
 	}
 	if cut > 0 {
 		return text[:cut], bytes.Clone(text[cut:])
 	} else if !Detect(text) {
 		return nil, nil
 	}
-	t = transcoder{scanner: scanner{text: text, at: bytes.IndexByte(text, '[') + 1}, room: deepest}
-	opening := bytes.Join(bytes.Fields(text[:t.at]), nil)
-	for t.skip(); t.take(','); t.skip() {
-		cut = t.at
+	t = transcoder{scanner: scannerAt(text, bytes.IndexByte(text, '[')+1), room: deepest}
+	opening := bytes.Join(bytes.Fields(text[:t.At]), nil)
+	for t.ignore(); t.Skip(','); t.ignore() {
+		cut = t.At
 	}
 	if cut == 0 {
 		return nil, nil

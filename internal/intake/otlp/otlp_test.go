@@ -140,6 +140,11 @@ func TestSpellings(t *testing.T) {
 		{`{"body":{"stringValue":"{\"a\":{\"b\":1}}"}}`, "a.b", `1`},
 		{`{"attributes":[{"key":"a","value":{"doubleValue":"NaN"}}]}`, "a", `"NaN"`},
 		{`{"attributes":[{"key":"a","value":{"kvlistValue":{}}}]}`, "a", `{}`},
+		{`{"attributes":[{"key":"a","value":{"intValue":"9223372036854775807"}}]}`, "a", `9223372036854775807`},
+		{`{"attributes":[{"key":"a","value":{"intValue":"-300"}}]}`, "a", `-300`},
+		{`{"attributes":[{"key":"\u0061", "value":{"stringValue":"\""}}]}`, "a", `"\""`},
+		{`{"attributes":[{"key":"a","value":{"stringValue":"` + strings.Repeat("x", 120) + `"}}]}`, "a", `"` + strings.Repeat("x", 120) + `"`},
+		{`{"attributes":[{"key":"a","value":{"stringValue":"` + strings.Repeat("x", 121) + `"}}]}`, "a", `"` + strings.Repeat("x", 121) + `"`},
 		{`{"attributes":[{"key":"level","value":{"stringValue":"odd"}}]}`, "level", `"odd"`},
 		{`{"severityText":"I","attributes":[{"key":"level","value":{"stringValue":"odd"}}]}`, "attributes.level", `"odd"`},
 		{`{"attributes":[{"key":"timestamp","value":{"intValue":1}}]}`, "attributes.timestamp", `1`},
@@ -154,6 +159,7 @@ func TestSpellings(t *testing.T) {
 	}
 	for record, want := range map[string]string{
 		`{"traceId":"CvdlGRbNQ92ESOshHIAxnA=="}`: "hex digits for traceId", `{"timeUnixNano":1.5}`: "fits timeUnixNano", `{"timeUnixNano":-1}`: "fits",
+		`{"attributes":[{"key":"a","value":{"intValue":"9223372036854775808"}}]}`: "fits intValue",
 		`{"severityNumber":"LOUD"}`: "fits severityNumber", `{"body":"text"}`: "expected '{'", `{"attributes":{"a":1}}`: "expected '['",
 		deep(9): "--max-nesting", deep(1000): "--max-nesting", `{"attributes":[{"key":"` + strings.Repeat("k", 65) + `","value":{"intValue":1}}]}`: "--max-name-size",
 	} {
@@ -217,7 +223,7 @@ func TestAFileReadsTheSameWhereverItIsCut(t *testing.T) {
 
 func TestBadLinesOfAFileAreKept(t *testing.T) {
 	good := logOf(`{"body":{"stringValue":"ok"}}`)
-	bad := []string{good[:60], good[:70], "restarted", `{"other":1}`, good[:20]}
+	bad := []string{good[:60], good[:70], "restarted", `{"other":1}`, `{"resourceLogs":[{"path":"/a"}],"user":"x"}`, good[:20]}
 	events, err := intaketest.Decode(t, []byte(good+"\n"+strings.Join(bad, "\n"+good+"\n")), parse)
 	if err != nil || len(events) != 2*len(bad) {
 		t.Fatal(events, err)
@@ -227,8 +233,8 @@ func TestBadLinesOfAFileAreKept(t *testing.T) {
 			t.Errorf("%s gives %v after %v", line, kept, before)
 		}
 	}
-	_, err = (&intake.Parser{Limits: budget.DefaultLimits()}).Parse([]byte("{\n \"resourceLogs\": [\n  7]}"), intake.Options{}, time.Now())
-	if err == nil || !strings.Contains(err.Error(), "line 3, column 3") {
+	_, err = (&intake.Parser{Limits: budget.DefaultLimits()}).Parse([]byte("{\n \"resourceLogs\": [\n  {\"resource\":7}]}"), intake.Options{}, time.Now())
+	if err == nil || !strings.Contains(err.Error(), "line 3, column 15") {
 		t.Errorf("an indented request with an error gives %v", err)
 	}
 }

@@ -2,18 +2,13 @@ package otlp
 
 import (
 	"bytes"
-	"encoding/base64"
-	"encoding/hex"
-	"fmt"
-	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/varve-db/varve/internal/column"
-	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/intake/jsonevents"
 )
 
 // A transcoder turns JSON into protobuf, so that one decoder gives both their meaning.
@@ -31,25 +26,85 @@ const lengthSize = 5
 // object reads an object as the fields of a message.
 func (t *transcoder) object(fields []field) {
 	for more := t.open('{'); more; more = t.next('}') {
-		f := find(fields, t.string())
-		t.expect(':')
-		if t.literal("null") {
-			continue
-		} else if f.form&many == 0 {
+		switch f := t.key(fields); {
+		case t.Peek() == 'n' && t.literal("null"):
+		case f.form&many == 0:
 			t.value(f)
-			continue
+		default:
+			f.form &^= many
+			t.array(f)
 		}
-		f.form &^= many
-		t.array(f)
 	}
 	t.room++
 }
 
+// key reads a member's name and its colon. Nearly every name can be told where it lies, with no search for its end.
+func (t *transcoder) key(fields []field) field {
+	if t.Peek() == '"' {
+		rest := column.View(t.Text[t.At+1:])
+		for _, f := range fields {
+			if n := len(f.name); n+1 < len(rest) && rest[n] == '"' && rest[n+1] == ':' && rest[:n] == f.name {
+				t.At += n + len(`"":`)
+				return f
+			}
+		}
+	}
+	f := find(fields, t.string())
+	t.expect(':')
+	return f
+}
+
 func (t *transcoder) array(f field) {
 	for more := t.open('['); more; more = t.next(']') {
-		t.value(f)
+		if f.form != keyValue || !t.attribute(f.number) {
+			t.value(f)
+		}
 	}
 	t.room++
+}
+
+// attribute reads a KeyValue as most of a request's bytes spell it: compact, short, and with text or an integer. It leaves any other unread.
+func (t *transcoder) attribute(number protowire.Number) bool {
+	const levels, around = 2, 3 * 2 // of objects; the tags and lengths inside a KeyValue
+	c := t.Cursor
+	if c.Peek(); t.room < levels || !spells(&c, `{"key":`) || c.Peek() != '"' {
+		return false
+	}
+	key, ok := c.PlainString()
+	if !ok || !c.Skip(',') || c.Peek() != '"' {
+		return false
+	}
+	isText := spells(&c, `"value":{"stringValue":`)
+	if !isText && !spells(&c, `"value":{"intValue":`) || c.Peek() != '"' {
+		return false
+	}
+	value, ok := c.PlainString()
+	if !ok || !spells(&c, "}}") || around+len(key)+len(value) >= 0x80 {
+		return false
+	}
+	out := append(protowire.AppendTag(t.out, number, protowire.BytesType), 0, 1<<3|bytesType, byte(len(key)))
+	start := len(out) - 2
+	if out = append(out, key...); isText {
+		out = append(append(out, 2<<3|bytesType, byte(2+len(value)), 1<<3|bytesType, byte(len(value))), value...)
+	} else if n, ok := digits(column.View(value)); ok {
+		out = protowire.AppendVarint(append(out, 2<<3|bytesType, byte(1+protowire.SizeVarint(n)), 3<<3), n)
+	} else {
+		return false
+	}
+	out[start-1] = byte(len(out) - start)
+	t.out, t.At = out, c.At
+	return true
+}
+
+const bytesType = byte(protowire.BytesType)
+
+// spells passes over some exact text, if it comes next.
+func spells(c *jsonevents.Cursor, text string) bool {
+	found := len(c.Text)-c.At >= len(text) && string(c.Text[c.At:c.At+len(text)]) == text
+	if found {
+		c.At += len(text)
+	}
+	return found
 }
 
 // open reads an opening bracket, and reports whether anything comes before the closing one.
@@ -58,7 +113,7 @@ func (t *transcoder) open(bracket byte) bool {
 		t.tooDeep = true
 		t.fail("less nesting")
 	}
-	return t.expect(bracket) && !t.take(bracket+2)
+	return t.expect(bracket) && !t.Skip(bracket+2)
 }
 
 // find also knows a field by its name in the .proto file.
@@ -84,9 +139,13 @@ func (t *transcoder) value(f field) {
 		start := len(t.out)
 		t.object(messages[f.form])
 		n := len(t.out) - start
+		if n < 0x80 { // the decoder is fastest with a length of one byte
+			t.out = append(append(t.out[:start-lengthSize], byte(n)), t.out[start:]...)
+			return
+		}
 		*(*[lengthSize]byte)(t.out[start-lengthSize:]) = [...]byte{byte(n) | 0x80, byte(n>>7) | 0x80, byte(n>>14) | 0x80, byte(n>>21) | 0x80, byte(n >> 28)}
 	case f.form == unknown:
-		t.skip()
+		t.ignore()
 	case f.form <= hexBytes:
 		t.out = protowire.AppendBytes(protowire.AppendTag(t.out, f.number, protowire.BytesType), t.bytes(f))
 	case f.form <= zigzag:
@@ -98,9 +157,9 @@ func (t *transcoder) value(f field) {
 	}
 }
 
-// skip passes over the value of a key that is not known, as the specification asks.
-func (t *transcoder) skip() {
-	switch c := t.peek(); {
+// ignore passes over the value of a key that is not known, as the specification asks.
+func (t *transcoder) ignore() {
+	switch c := t.Peek(); {
 	case c == '{':
 		t.object(nil)
 	case c == '[':
@@ -110,93 +169,4 @@ func (t *transcoder) skip() {
 	case !t.literal("true") && !t.literal("false") && !t.literal("null"):
 		t.number()
 	}
-}
-
-func (t *transcoder) bytes(f field) []byte {
-	spelled := t.string()
-	var decoded []byte
-	var err error
-	switch f.form {
-	case text:
-		return spelled
-	case hexBytes:
-		if decoded, err = hex.AppendDecode(t.decoded[:0], spelled); err != nil {
-			t.fail(fmt.Sprintf("hex digits for %s, not %s", f.name, fault.Quote(spelled)))
-		}
-	default:
-		encoding := base64.RawStdEncoding
-		if bytes.ContainsAny(spelled, "-_") {
-			encoding = base64.RawURLEncoding
-		}
-		if decoded, err = encoding.AppendDecode(t.decoded[:0], bytes.TrimRight(spelled, "=")); err != nil {
-			t.fail(fmt.Sprintf("base64 for %s, not %s", f.name, fault.Quote(spelled)))
-		}
-	}
-	t.decoded = decoded
-	return decoded
-}
-
-// word reads a boolean, or a number that may be in quotes.
-func (t *transcoder) word(f field) uint64 {
-	var spelled []byte
-	switch {
-	case f.form == boolean && t.literal("true"):
-		return 1
-	case f.form == boolean:
-		if !t.literal("false") {
-			t.fail("true or false for " + f.name)
-		}
-		return 0
-	case t.peek() == '"':
-		spelled = t.string()
-	default:
-		spelled = t.number()
-	}
-	word, ok := wordOf(f.form, column.View(spelled))
-	if !ok {
-		t.fail(fmt.Sprintf("a number that fits %s, not %s", f.name, fault.Quote(spelled)))
-	}
-	return word
-}
-
-func wordOf(f form, spelled string) (uint64, bool) {
-	switch f {
-	case double:
-		number, err := strconv.ParseFloat(spelled, 64)
-		return math.Float64bits(number), err == nil
-	case unsigned, fixed32, fixed64:
-		n, err := strconv.ParseUint(plainDigits(spelled), 10, 64)
-		return n, err == nil && (f != fixed32 || n <= math.MaxUint32)
-	case enum:
-		if strings.Contains(spelled, "_") {
-			return enumOf(spelled)
-		}
-	}
-	n, err := strconv.ParseInt(plainDigits(spelled), 10, 64)
-	if f == zigzag {
-		return protowire.EncodeZigZag(n), err == nil && n == int64(int32(n))
-	}
-	return uint64(n), err == nil
-}
-
-func enumOf(spelled string) (uint64, bool) {
-	cut := strings.LastIndexByte(spelled, '_') + 1
-	n := slices.Index(enums[spelled[:cut]], spelled[cut:])
-	return uint64(n), n >= 0
-}
-
-// plainDigits respells a whole number such as 1.7e18 or 5.0, exactly. It leaves any other text as it is.
-func plainDigits(spelled string) string {
-	const maxDigits = 20
-	if !strings.ContainsAny(spelled, ".eE") {
-		return spelled
-	}
-	mantissa, power, hasPower := strings.Cut(strings.ToLower(spelled), "e")
-	whole, fraction, _ := strings.Cut(mantissa, ".")
-	fraction = strings.TrimRight(fraction, "0")
-	zeros, err := strconv.Atoi(power)
-	if zeros -= len(fraction); whole == "" || hasPower && err != nil || zeros < 0 || zeros > maxDigits {
-		return spelled
-	}
-	return whole + fraction + strings.Repeat("0", zeros)
 }

@@ -16,20 +16,6 @@ import (
 // The fields of an AnyValue that hold others.
 const arrayValue, mapValue = 5, 6
 
-// pair returns the parts of a KeyValue.
-func (d *decoder) pair(message []byte) (key, value []byte) {
-	f := d.Fields(message)
-	for f.Next() {
-		switch f.Number {
-		case 1:
-			key = f.Bytes()
-		case 2:
-			value = f.Bytes()
-		}
-	}
-	return key, value
-}
-
 // scalar reads an AnyValue. If that is an array or a map, it returns which, with the message in the value's Bytes.
 func (d *decoder) scalar(message []byte) (value column.Value, nested int) {
 	f := d.Fields(message)
@@ -54,7 +40,7 @@ func (d *decoder) scalar(message []byte) (value column.Value, nested int) {
 
 // attribute adds a KeyValue to a list.
 func (d *decoder) attribute(list *telemetry.Attributes, message []byte) {
-	key, encoded := d.pair(message)
+	key, encoded := d.Fields(message).Pair()
 	if value, nested := d.scalar(encoded); nested == 0 {
 		d.Check(list.Add(key, value, d.at))
 	} else {
@@ -78,7 +64,7 @@ func (d *decoder) flatten(list *telemetry.Attributes, encoded []byte, depth int)
 	prefix, f := len(d.name), d.Fields(value.Bytes)
 	for f.Next() {
 		if f.Number == 1 {
-			key, inner := d.pair(f.Bytes())
+			key, inner := f.Message().Pair()
 			d.name = append(append(d.name[:prefix], '.'), key...)
 			d.flatten(list, inner, depth+1)
 		}
@@ -117,7 +103,7 @@ func (d *decoder) appendValue(dst, encoded []byte, depth int) []byte {
 }
 
 func (d *decoder) appendPair(dst, message []byte, depth int) []byte {
-	key, value := d.pair(message)
+	key, value := d.Fields(message).Pair()
 	return d.appendValue(append(column.AppendJSONString(d.separate(dst), event.Text(key)), ':'), value, depth)
 }
 

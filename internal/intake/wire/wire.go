@@ -82,6 +82,22 @@ func (f *Fields) Next() bool {
 	return true
 }
 
+// Left returns how many bytes of the message come after the current field.
+func (f *Fields) Left() int { return len(f.rest) }
+
+// Pair reads a message of two texts or messages, as labels and attributes are.
+func (f Fields) Pair() (name, value []byte) {
+	for f.Next() {
+		switch f.Number {
+		case 1:
+			name = f.Bytes()
+		case 2:
+			value = f.Bytes()
+		}
+	}
+	return name, value
+}
+
 func (f *Fields) mismatch(want protowire.Type) {
 	f.reader.Fail("field %d of a message has wire type %d, not %d", f.Number, f.kind, want)
 	f.word, f.bytes = 0, nil
