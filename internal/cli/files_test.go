@@ -132,3 +132,44 @@ func TestFollowStandardInput(t *testing.T) {
 	_ = out.Close()
 	await(t, url, "1 2")
 }
+
+func TestInterruptedFollowStoresWhatItTook(t *testing.T) {
+	t.Parallel()
+	url := server(t)
+	in, out := io.Pipe()
+	defer out.Close() //nolint:errcheck // it cannot fail
+	stop := following(t, in, url, "t", "-")
+	_, _ = io.WriteString(out, "{\"n\":1}\n{\"n\":2}") // a failure shows in the table
+	await(t, url, "1")
+	stop()
+	run(t, "sql", url, "--format=csv", "SELECT sum(n) FROM t").prints("sum\n3\n")
+}
+
+func TestResumeAFolderOfFilesThatStartAlike(t *testing.T) {
+	url, dir := server(t), t.TempDir()
+	const start = "{\"n\":0}\n{\"n\":0}\n"
+	for name, text := range map[string]string{"a": `{"n":1}`, "b": `{"n":2}`, "c": "broken", "d": `{"n":8}`} {
+		appendTo(t, filepath.Join(dir, name), start+text)
+	}
+	load := []string{"load", url, "--strict", "--batch-size=16", "t", dir}
+	if o := run(t, load...); !strings.Contains(o.err, "--resume.") || strings.Contains(o.err, "warning") {
+		t.Error(o.err)
+	}
+	if err := os.WriteFile(filepath.Join(dir, "c"), []byte(start+`{"n":4}`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	run(t, append(load, "--resume")...).says(0, "more were stored already")
+	run(t, "sql", url, "--format=csv", "SELECT count(*), sum(n) FROM t").prints("count,sum\n12,15\n")
+	run(t, "load", url, "--resume", "--batch-size=1", "t", dir).says(1, "has changed")
+}
+
+func TestLoadWarnsOnlyOfTheSameFile(t *testing.T) {
+	url := server(t)
+	const title = "Monthly report\nShop\n\nitem,n\n"
+	january, february := file(t, "1.csv", title+"tea,1\n"), file(t, "2.csv", title+"pot,2\n")
+	run(t, "load", url, "t", january, file(t, "copy.csv", title+"tea,1\n")).says(0, "looks like a copy of")
+	if o := run(t, "load", url, "t", february); strings.Contains(o.err, "before") {
+		t.Error(o.err)
+	}
+	run(t, "load", url, "--batch-size=1", "t", february).says(0, "loaded into t before")
+}

@@ -24,7 +24,7 @@ import (
 // and if the file there is another one after all, the digest shows it.
 
 const (
-	// lingerTime is how long a file that has been rotated away must be quiet before it is let go.
+	// lingerTime is how long a file that has been rotated away must be quiet before it is let go, and how long an event that is half written is waited for.
 	lingerTime = 5 * time.Second
 	// markSize is how much of the end of what was read is read again, to notice that a file has been rewritten.
 	markSize = 256
@@ -41,6 +41,10 @@ type follower struct {
 	digest  hash.Hash // of the text up to offset
 	offset  int64     // up to which the text is stored
 	pending []byte    // what has been read after that
+
+	grew  time.Time       // when pending last did
+	heard intake.Activity // what the feed was last told of the writer
+	fresh bool            // whether the feed is yet to see the end of pending
 }
 
 func (f *follower) run(ctx context.Context) (err error) {
@@ -64,44 +68,12 @@ func (f *follower) run(ctx context.Context) (err error) {
 
 func (f *follower) restart() {
 	f.feed, f.digest, f.offset, f.pending, f.fingerprint = &intake.Feed{Format: f.named, CSV: f.options.CSV}, sha256.New(), 0, nil, ""
+	f.options.TimeField, f.options.DateOrder = f.TimeField, f.DateOrder
 }
 
-// followStream reads standard input to its end. What it held is gone, so there is nothing to resume.
-func (f *follower) followStream(ctx context.Context) error {
-	f.restart()
-	f.fingerprint, f.number = catalog.NewID(), 1
-	source, chunks := interruptible(ctx, f.progress.In), make(chan []byte)
-	var failure error
-	go func() {
-		defer close(chunks)
-		for buffer := make([]byte, 64<<10); failure == nil; {
-			var n int
-			n, failure = source.Read(buffer)
-			select {
-			case chunks <- slices.Clone(buffer[:n]):
-			case <-ctx.Done():
-			}
-		}
-	}()
-	tick := time.NewTicker(pollTime)
-	defer tick.Stop()
-	for paused := true; ; {
-		var err error
-		select {
-		case chunk, open := <-chunks:
-			if !open && errors.Is(failure, io.EOF) {
-				return f.finish(ctx)
-			} else if !open {
-				return failure
-			} else if f.pending, paused = append(f.pending, chunk...), false; len(f.pending) >= int(f.BatchSize) && bytes.Contains(chunk, []byte("\n")) {
-				err = f.store(ctx, false)
-			}
-		case <-tick.C:
-			err, paused = f.store(ctx, paused), true
-		}
-		if err != nil {
-			return err
-		}
+func (f *follower) add(more []byte) {
+	if len(more) > 0 {
+		f.pending, f.grew, f.fresh = append(f.pending, more...), time.Now(), true
 	}
 }
 
@@ -118,18 +90,16 @@ func (f *follower) followFile(ctx context.Context) error {
 	}
 	f.restart()
 	var mark []byte
-	for grew, settled := time.Now(), false; ctx.Err() == nil; {
+	for f.grew = time.Now(); ctx.Err() == nil; {
 		f.turns <- struct{}{}
 		n, err := f.read(ctx, file, &mark)
-		if err == nil && (n > 0 || !settled) {
-			err = f.store(ctx, n == 0)
+		if err == nil {
+			err = f.store(ctx)
 		}
 		if <-f.turns; err != nil {
 			return err
 		}
-		if settled = n == 0; n > 0 {
-			grew = time.Now()
-		} else if f.gone.Load() && time.Since(grew) > lingerTime {
+		if n == 0 && f.gone.Load() && time.Since(f.grew) > lingerTime {
 			return f.finish(ctx)
 		}
 		if n < int(f.BatchSize) {
@@ -153,7 +123,7 @@ func (f *follower) read(ctx context.Context, file *os.File, mark *[]byte) (n int
 		at = 0
 	}
 	more, err := readAt(file, at, int64(f.BatchSize))
-	if f.pending = append(f.pending, more...); err == nil && f.fingerprint == "" && bytes.Contains(f.pending, []byte("\n")) {
+	if f.add(more); err == nil && f.fingerprint == "" && bytes.Contains(f.pending, []byte("\n")) {
 		err = f.resume(ctx, file)
 	}
 	if at = f.offset + int64(len(f.pending)); err == nil {
@@ -190,7 +160,7 @@ func (f *follower) resume(ctx context.Context, file *os.File) error {
 		}
 		used := 0
 		if f.offset == 0 {
-			if _, used, err = f.feed.Take(wholeLines(f.pending), true); err != nil {
+			if _, used, err = f.feed.Take(f.pending, intake.Stopped); err != nil {
 				return err
 			}
 		}
@@ -214,11 +184,19 @@ func (f *follower) advance(n int) {
 	f.offset, f.pending = f.offset+int64(n), slices.Clone(f.pending[n:])
 }
 
-func wholeLines(text []byte) []byte { return text[:bytes.LastIndexByte(text, '\n')+1] }
-
 // store sends the whole events that are pending.
-func (f *follower) store(ctx context.Context, paused bool) error {
-	part, used, err := f.feed.Take(wholeLines(f.pending), paused)
+func (f *follower) store(ctx context.Context) error {
+	writer := intake.Writing
+	if quiet := time.Since(f.grew); !f.fresh && quiet >= lingerTime {
+		writer = intake.Stopped
+	} else if !f.fresh && quiet >= pollTime {
+		writer = intake.Paused
+	}
+	if !f.fresh && writer == f.heard {
+		return nil
+	}
+	f.fresh, f.heard = false, writer
+	part, used, err := f.feed.Take(f.pending, writer)
 	if used == 0 {
 		return err
 	}
@@ -241,11 +219,14 @@ func (f *follower) finish(ctx context.Context) error {
 
 func (f *follower) sendPart(ctx context.Context, part intake.Part, used int) error {
 	f.advance(used)
+	format := f.options.Format
 	f.options.Format = part.Format
 	reply, err := f.send(ctx, part, httpapi.LoadKey(f.fingerprint, f.number, f.place()), 0)
-	if err == nil && reply.Accepted > 0 && f.stored == int64(reply.Accepted) {
-		f.settle(reply)
+	if err != nil || reply.Accepted == 0 {
+		return err
+	}
+	if f.settle(reply); f.stored == int64(reply.Accepted) || format != part.Format {
 		f.progress.say("%s: following into %s (%s)", f.path, f.table, f.details())
 	}
-	return err
+	return nil
 }

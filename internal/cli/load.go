@@ -69,9 +69,10 @@ func (c *loadCommand) Run(ctx context.Context, streams Streams) error {
 			return c.follow(ctx, streams, server)
 		}
 		var stored int64
+		files := newEarlier()
 		for _, in := range inputs {
 			l := c.Reading.newLoad(c.Table, c.Format, in.path, server, streams)
-			l.resume = c.Resume
+			l.resume, l.earlier = c.Resume, files
 			err := l.runAndReport(ctx, in)
 			if stored += l.stored + l.skipped; err != nil {
 				if stored > 0 && !fault.Is(err, fault.Mismatch) {

@@ -11,13 +11,10 @@ import (
 	"io"
 	"os"
 	"regexp"
-	"slices"
 	"strconv"
 	"sync"
 	"time"
 
-	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/varve-db/varve/internal/client"
@@ -49,6 +46,7 @@ type load struct {
 	fleeting    bool // whether the table lasts for one query
 	patient     bool // whether it waits for the server without end
 	progress    *progress
+	earlier     *earlier
 
 	options     intake.Options
 	fingerprint string
@@ -97,7 +95,7 @@ func explain(ctx context.Context, err error) string {
 	case ctx.Err() != nil:
 		return "interrupted"
 	case fault.Is(err, fault.Mismatch):
-		return "the file or --batch-size has changed since the load that is being resumed, so there is no telling what is new"
+		return "the file or --batch-size has changed since the load that is being resumed, or that was of another file that starts the same way, so there is no telling what is new"
 	}
 	return err.Error()
 }
@@ -142,6 +140,7 @@ func (l *load) run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	l.identify(parts)
 	l.records, l.options.Records = parts.Records, intake.NoRecords
 	if err := l.sendAll(ctx, parts, counted); err != nil {
 		return err
@@ -179,13 +178,7 @@ func (l *load) sendAll(ctx context.Context, parts *intake.Splitter, counted *cou
 
 // begin numbers the run and sends the first batch, whose reply settles how the times of the rest are read.
 func (l *load) begin(ctx context.Context, first intake.Part) (err error) {
-	// The first two lines tell files apart, even CSV with one header, and stay the same when a log grows.
-	start := bytes.TrimLeft(first.Data, " \r\n")
-	lines := bytes.SplitAfterN(start[:min(len(start), 4096)], []byte("\n"), 3)
-	if len(lines[0]) < 8 { // or they are only the opening of indented JSON
-		lines = [][]byte{bytes.Join(lines, nil)}
-	}
-	l.fingerprint, l.options.Format = fingerprintOf(bytes.Join(lines[:min(len(lines), 2)], nil)), first.Format
+	l.options.Format = first.Format
 	loads, err := l.server.Loads(ctx, l.table, l.fingerprint)
 	if err != nil {
 		return err
@@ -203,6 +196,28 @@ func (l *load) begin(ctx context.Context, first intake.Part) (err error) {
 	return err
 }
 
+// earlier is what a command knows of the files that it has read.
+type earlier struct {
+	alike map[string]int    // how many have each start
+	heads map[string]string // the path of the first with each head
+}
+
+func newEarlier() *earlier { return &earlier{map[string]int{}, map[string]string{}} }
+
+// identify gives the file its fingerprint. Those of one command that start alike are told apart by their order.
+func (l *load) identify(parts *intake.Splitter) {
+	start, head := fingerprintOf(parts.Start), fingerprintOf(parts.Head)
+	if l.fingerprint = start; l.earlier.alike[start] > 0 {
+		l.fingerprint += "-" + strconv.Itoa(l.earlier.alike[start])
+	}
+	l.earlier.alike[start]++
+	if twin := l.earlier.heads[head]; twin == "" {
+		l.earlier.heads[head] = l.path
+	} else if len(bytes.TrimSpace(parts.Head)) > 0 {
+		l.progress.say("warning: %s looks like a copy of %s, and both are loaded", l.path, twin)
+	}
+}
+
 func fingerprintOf(text []byte) string {
 	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:12])
@@ -211,9 +226,9 @@ func fingerprintOf(text []byte) string {
 // settle makes what the first reply says of the file hold for the rest of it.
 func (l *load) settle(reply *ingest.Reply) {
 	if l.declared = reply.Declared; !event.IsTimeName(reply.TimeField) {
-		l.options.TimeField = cmp.Or(l.TimeField, reply.TimeField)
+		l.options.TimeField = cmp.Or(l.options.TimeField, reply.TimeField)
 	}
-	l.options.DateOrder = cmp.Or(l.DateOrder, reply.DateOrder)
+	l.options.DateOrder = cmp.Or(l.options.DateOrder, reply.DateOrder)
 }
 
 func (l *load) send(ctx context.Context, part intake.Part, key string, read int64) (reply *ingest.Reply, err error) {
@@ -240,55 +255,4 @@ func (l *load) retry(ctx context.Context, call func() error) error {
 		}
 		sleep(ctx, wait)
 	}
-}
-
-func (l *load) count(reply *ingest.Reply, read int64) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.timeField = cmp.Or(l.timeField, reply.TimeField); reply.Replayed && l.resume {
-		l.skipped += int64(reply.Accepted)
-	} else {
-		l.stored, l.malformed = l.stored+int64(reply.Accepted), l.malformed+int64(reply.Malformed)
-		for _, warning := range reply.Warnings {
-			if slices.Contains(l.shown, warning) { // one about the whole file comes with every batch
-				continue
-			} else if l.warnings++; l.warnings <= maxShownWarnings {
-				l.shown = append(l.shown, warning)
-				l.progress.say("warning: %s: %s", l.path, warning)
-			}
-		}
-	}
-	l.progress.advance(read, l.stored+l.skipped)
-}
-
-func (l *load) report() {
-	if l.warnings > maxShownWarnings {
-		l.progress.say("warning: %s: and %d more warnings", l.path, l.warnings-maxShownWarnings)
-	}
-	l.progress.say("%s: loaded %s %s into %s in %v (%s)", l.path, humanize.Comma(l.stored), english.PluralWord(int(l.stored), "event", ""),
-		l.table, time.Since(l.progress.started).Round(time.Millisecond), l.details())
-}
-
-func (l *load) details() string {
-	details := "time from the clock"
-	if l.declared {
-		details = "checked against the table's columns"
-	} else if l.timeField != "" {
-		details = "time from " + fault.Quote(l.timeField)
-	}
-	if l.records != "" {
-		details = "events from " + fault.Quote(l.records) + ", " + details
-	}
-	format := cmp.Or(l.options.Format, "empty")
-	if l.parquet {
-		format = intake.Parquet
-	}
-	details = format + ", " + details
-	if l.malformed > 0 {
-		details += ", " + humanize.Comma(l.malformed) + " kept as raw lines"
-	}
-	if l.skipped > 0 {
-		details += ", " + humanize.Comma(l.skipped) + " more were stored already"
-	}
-	return details
 }

@@ -65,9 +65,10 @@ func (c *sqlCommand) useFiles(ctx context.Context, streams Streams, work func(*c
 		if err := execute(ctx, server, "CREATE TABLE "+fileTable+" ()"); err != nil { // the files may have no events
 			return err
 		}
+		files := newEarlier()
 		for _, in := range inputs {
 			l := c.Files.Reading.newLoad(fileTable, c.Files.FileFormat, in.path, server, streams)
-			if l.fleeting = true; l.runAndReport(ctx, in) != nil {
+			if l.fleeting, l.earlier = true, files; l.runAndReport(ctx, in) != nil {
 				return errReported
 			}
 		}

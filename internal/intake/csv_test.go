@@ -102,6 +102,8 @@ func TestCSVCells(t *testing.T) {
 		"n\ttitle\n1\t\"Hi\" she said\n2\t\"open\n":    `0 [n=1 title="\"Hi\" she said"]|0 [n=2 title="\"open"]`,
 		"Start date,Start time\n1970-01-01,12:01 am\n": `60000000000 [Start date="1970-01-01" Start time="12:01 am"]`,
 		"Datum;Uhrzeit\n01.01.1970;00:01\n":            `60000000000 [Datum="01.01.1970" Uhrzeit="00:01"]`,
+		"1970-01-02,1\n1970-01-03,2\n":                 `86400000000000 [column1="1970-01-02" column2=1]|172800000000000 [column1="1970-01-03" column2=2]`,
+		"1769871845,1\n1769871846,2\n":                 `0 [column1=1769871845 column2=1]|0 [column1=1769871846 column2=2]`,
 		"date,time\n25569,0.5\n":                       `43200000000000 [date=25569 time=0.5]`,
 		"n,response_time,updates\n1,46000,46000\n":     `0 [n=1 response_time=46000 updates=46000]`,
 		"date,due\n02/01/1970,13/01/1970\n":            `86400000000000 [date="02/01/1970" due="13/01/1970"]`,
@@ -157,5 +159,13 @@ func TestJSONBelowAFenceOrCommentIsJSON(t *testing.T) {
 		if events, warnings := read(t, []byte(first+"[\n  {\n    \"n\": 1\n  }\n]\n"), intake.Options{}); !slices.Contains(events, "0 [n=1]") || len(warnings) != 1 {
 			t.Errorf("below %q: %q %q", first, events, warnings)
 		}
+	}
+}
+
+func TestARowOfTotalsLeavesAShortTableItsTime(t *testing.T) {
+	got, _ := read(t, []byte("day,n\n1970-01-02,1\n1970-01-03,2\nTotal,3\n"), intake.Options{})
+	want := []string{`86400000000000 [day="1970-01-02" n=1]`, `172800000000000 [day="1970-01-03" n=2]`, `0 [_timestamp="Total" day="Total" n=3]`}
+	if !slices.Equal(got, want) {
+		t.Errorf("got  %q\nwant %q", got, want)
 	}
 }

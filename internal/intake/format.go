@@ -12,6 +12,7 @@ import (
 	"github.com/varve-db/varve/internal/intake/event"
 	"github.com/varve-db/varve/internal/intake/journal"
 	"github.com/varve-db/varve/internal/intake/jsonevents"
+	"github.com/varve-db/varve/internal/intake/lines"
 	"github.com/varve-db/varve/internal/intake/logfmt"
 	"github.com/varve-db/varve/internal/intake/otlp"
 	"github.com/varve-db/varve/internal/intake/patternlog"
@@ -117,16 +118,23 @@ func isJSON(text []byte) bool {
 	if bytes.HasPrefix(text, []byte("{")) || jsonevents.OpensArray(text) {
 		return true
 	}
-	lines, objects := 0, 0
+	isObject := func(line []byte) bool { return bytes.HasPrefix(line, []byte(`{"`)) }
+	seen, objects, logged := 0, 0, 0
 	for line := range bytes.Lines(text) {
-		if bytes.HasPrefix(line, []byte(`{"`)) {
+		if isObject(line) {
 			objects++
+		} else if plainlog.Detect(line) {
+			logged++
 		}
-		if lines++; lines == sample {
+		if seen++; seen == sample {
 			break
 		}
 	}
-	return objects > 0 && 3*objects >= lines
+	if fit, of := lines.Count(text, isObject); 3*fit > 2*of { // the banner is a long one
+		return true
+	}
+	// A plain log may print an object below each of its lines.
+	return objects > 0 && 3*objects >= seen && (logged < 2 || logged < objects)
 }
 
 func parseLogfmt(text []byte, b *event.Builder) error {

@@ -25,17 +25,24 @@ func read(t *testing.T, data []byte, options intake.Options) (events, warnings [
 	if err != nil {
 		t.Fatalf("%q: %v", data, err)
 	}
+	for i, row := range fieldsOf(batch) {
+		events = append(events, fmt.Sprint(batch.Times[i], row))
+	}
+	return events, batch.Warnings
+}
+
+// fieldsOf returns each event as its sorted fields.
+func fieldsOf(batch *intake.Batch) [][]string {
 	rows := make([][]string, len(batch.Times))
 	for _, c := range batch.Columns {
 		for i, row := range c.Rows {
 			rows[row] = append(rows[row], c.Name+"="+string(c.Values.Value(i).AppendJSON(nil)))
 		}
 	}
-	for i, row := range rows {
+	for _, row := range rows {
 		slices.Sort(row)
-		events = append(events, fmt.Sprint(batch.Times[i], row))
 	}
-	return events, batch.Warnings
+	return rows
 }
 
 func repeat(format, separator string) string {
@@ -60,6 +67,8 @@ func TestPartsGiveTheEventsOfTheWhole(t *testing.T) {
 		"array from a row": "[" + repeat(`{"n":%d}`, ",\n") + "]\n",
 		"arrays":           repeat(`[{"n":%d},{}]`, "\n"),
 		"indented":         repeat(indented, "\n"),
+		"not indented":     repeat("{\n\"n\":%d,\"a\":[\n{\"b\":1},\n{\"b\":2}\n]\n}", "\n"),
+		"hanging":          repeat("{\"n\":%d,\n \"a\":[1,\n  2]}", "\n"),
 		"indented array":   "[\n" + repeat(indented, ",\n") + "\n]",
 		"wrapper":          `{"type":"FeatureCollection",` + "\n" + `"features": [` + repeat(indented, ",\n") + "]}",
 		"wrappers":         repeat(`{"Records":[{"n":%d,"s":"]}\\"},{}]}`, ""),
@@ -107,6 +116,33 @@ func TestSplitterRefusesBinaryFiles(t *testing.T) {
 	for want, data := range map[string]string{"zip": "PK\x03\x04...", "tar": archive.String()} {
 		if _, err := intake.NewSplitter(strings.NewReader(data), intake.Options{}, 100); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want a refusal of %s", err, want)
+		}
+	}
+}
+
+func TestBorderlineTextsGetTheRightFormat(t *testing.T) {
+	const object, logged = `{"n":1}` + "\n", "2026-01-31 15:04:05 INFO the reply was\n"
+	for text, want := range map[string]string{
+		`{"resource_logs":[],"user":"x"}`:                                                    "json",
+		`{"resourceLogs":[{"path":"/a"}],"user":"x"}`:                                        "json",
+		`{"resourceMetrics":[1,2]}`:                                                          "json",
+		`{"resourceLogs":[],"resourceSpans":[{}]}`:                                           "otlp",
+		`{"resourceLogs":[]}`:                                                                "otlp",
+		strings.Repeat(logged+object, 20):                                                    "log",
+		logged + object:                                                                      "json",
+		strings.Repeat("####\n", 20) + strings.Repeat(object, 50):                            "json",
+		"Hello, world\nGoodbye, world\n":                                                     "text",
+		"name, town\nann, Oslo\n":                                                            "csv",
+		"Name, age\nAnn, 3\n":                                                                "csv",
+		"2026-01-31T15:04:05+01:00 payment failed: card declined\n":                          "log",
+		"Jan 31 15:04:05 payment failed: x\nJan 31 15:04:06 retry done: y\n":                 "log",
+		"Jan 31 15:04:05 Starting server: x\nJan 31 15:04:06 INFO ready\n":                   "log",
+		"Jan 31 15:04:05 mail kernel: x\n":                                                   "syslog",
+		"2026-01-31T15:04:05+01:00 mail sshd[7]: x\n":                                        "syslog",
+		"2026-01-31T15:04:05+01:00 mail kernel: x\n2026-01-31T15:04:06+01:00 mail sudo: y\n": "syslog",
+	} {
+		if batch, _, err := parseLog(text, intake.Options{}); err != nil || batch.Format != want {
+			t.Errorf("%.80q is not read as %s: %s", text, want, describe(text, intake.Options{}))
 		}
 	}
 }

@@ -66,18 +66,11 @@ func parseLog(data string, options intake.Options) (batch *intake.Batch, events 
 	if batch, err = (&intake.Parser{Limits: budget.DefaultLimits()}).Parse([]byte(data), options, logClock); err != nil {
 		return nil, nil, err
 	}
-	rows := make([][]string, len(batch.Times))
-	for _, c := range batch.Columns {
-		for i, row := range c.Rows {
-			rows[row] = append(rows[row], c.Name+"="+string(c.Values.Value(i).AppendJSON(nil)))
-		}
-	}
-	for i, row := range rows {
+	for i, row := range fieldsOf(batch) {
 		when := time.Unix(0, batch.Times[i]).UTC().Format(time.RFC3339Nano)
 		if batch.Times[i] == logClock.UnixNano() {
 			when = "clock"
 		}
-		slices.Sort(row)
 		events = append(events, when+" "+strings.Join(row, " "))
 	}
 	return batch, events, nil

@@ -8,7 +8,9 @@ import (
 	"slices"
 
 	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/intake/csvevents"
 	"github.com/varve-db/varve/internal/intake/jsonevents"
+	"github.com/varve-db/varve/internal/intake/lines"
 )
 
 // maxPartSize ends the search for a place to cut. It is far above any limit on an event.
@@ -22,6 +24,9 @@ const headSize = 256 << 10
 type Splitter struct {
 	// Records is the name of the array that the events are taken from, if the text is a wrapper around one.
 	Records string
+	// Head is the first of the text, and Start so much of that as tells it from most others and stays the same when a log grows.
+	// Neither depends on the size of the parts.
+	Head, Start []byte
 
 	wrapper *jsonevents.Unwrapper
 	source  io.Reader
@@ -69,6 +74,7 @@ func NewSplitter(r io.Reader, options Options, size int) (*Splitter, error) {
 		return nil, err
 	}
 	s.cut, s.handOn = cutterFor(f, head, options.CSV)
+	s.Head, s.Start = head, startOf(f, head, options.CSV)
 	if s.format = f.name; s.ended { // a terminal would wait to be told its end again
 		s.source, s.ended = bytes.NewReader(head), false
 	} else {
@@ -79,6 +85,27 @@ func NewSplitter(r io.Reader, options Options, size int) (*Splitter, error) {
 		s.source = s.wrapper
 	}
 	return s, nil
+}
+
+// startOf returns the first two lines of a text, or what it takes to get past those that all of its kind share.
+func startOf(f *format, head []byte, options CSVOptions) []byte {
+	const most = 4096
+	end, left := 0, 2
+	if f.name == "csv" {
+		if end = csvevents.HeaderEnd(head, options); end > 0 {
+			left = 1
+		}
+	}
+	rest := head[end:min(len(head), end+most)]
+	for at, line := range lines.All(rest) {
+		if line := bytes.TrimSpace(line); bytes.ContainsAny(line[len(line)-1:], "{[") { // the opening of indented JSON
+			break
+		} else if left--; left == 0 {
+			rest = rest[:at+len(line)]
+			break
+		}
+	}
+	return head[:end+len(rest)]
 }
 
 // Warnings says, after the last part, what was in none of them.

@@ -3,6 +3,7 @@ package containerlog
 import (
 	"bytes"
 	"encoding/json"
+	"strings"
 
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/intake/event"
@@ -41,8 +42,25 @@ func readDocker(line []byte) piece {
 	if p.text, ok = cutEscape(text, 'n'); ok {
 		p.text, _ = cutEscape(p.text, 'r') // from a terminal
 	}
-	p.unfinished = !ok
+	p.unfinished = !ok && isDockers(line)
 	return p
+}
+
+// isDockers reports whether a line has only what Docker writes. One with more is a shipper's, and joining it to another would lose that one's fields.
+func isDockers(line []byte) bool {
+	c := jsonevents.Cursor{Text: line}
+	for more := c.Enter('{'); more; more = c.More('}') {
+		switch name, value := c.Name(), c.Value(); string(name) {
+		case "log", "time", "attrs":
+		case "stream":
+			if string(value) != `"stdout"` && string(value) != `"stderr"` {
+				return false
+			}
+		default:
+			return false
+		}
+	}
+	return true
 }
 
 // DetectDocker reports whether a text is a log of Docker's json-file driver. Shippers write the same keys
@@ -55,11 +73,10 @@ func DetectDocker(text []byte) bool {
 	ends := false
 	return lines.Most(text, func(line []byte) bool {
 		var members struct{ Log, Stream, Time *string }
-		p := readDocker(line)
-		if p.stream == stray || json.Unmarshal(line, &members) != nil || members.Log == nil || members.Stream == nil || members.Time == nil {
+		if readDocker(line).stream == stray || json.Unmarshal(line, &members) != nil || members.Log == nil || members.Stream == nil || members.Time == nil {
 			return false
 		}
-		ends = ends || !p.unfinished || len(*members.Log) == pieceSize
+		ends = ends || strings.HasSuffix(*members.Log, "\n") || len(*members.Log) == pieceSize
 		return true
 	}) && ends
 }

@@ -76,3 +76,9 @@ func (c *Cutter) learn(text []byte) {
 		c.options.Seen = hex.EncodeToString(c.given.seen)
 	}
 }
+
+// HeaderEnd returns the offset of the first row in the start of a text. The options must have passed Check.
+func HeaderEnd(head []byte, options Options) int {
+	given, _ := options.read()
+	return findLayout(head, given).end
+}

@@ -9,6 +9,8 @@ import (
 var (
 	// name matches a cell that could name a column: a few words, and no time of day.
 	name = regexp.MustCompile(`^[\pL_@#$%][^\s:=]*(\s+[^\s:=]+){0,5}$`)
+	// sentence matches a line that has a capital at its start, and after each comma a space and none.
+	sentence = regexp.MustCompile(`^\p{Lu}[^,]*(, \p{Ll}[^,]*)+$`)
 	// logLine matches a line that starts with a level, or has a time whose milliseconds follow a comma, or a key and its value.
 	logLine = regexp.MustCompile(`^\W?(TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|FATAL)\W? [^,;|]|\d:\d\d:\d\d,\d{3}\b|\w=\S`)
 )
@@ -32,7 +34,7 @@ func Detect(text []byte) bool {
 	}
 	if typed, _ := g.evidence(g.first); g.first > 0 && (4*g.agree < 3*table || typed == 0 && g.agree <= g.first+1) {
 		return false
-	} else if typed == 0 && g.startsAlike(text) {
+	} else if typed == 0 && (g.startsAlike(text) || sentence.Match(line)) {
 		return false
 	}
 	r, names := reader{text: line, separator: g.separator}, 0
@@ -43,6 +45,18 @@ func Detect(text []byte) bool {
 		}
 	}
 	return 4*names >= 3*first.filled
+}
+
+// MayBeHeader reports whether a line that has none after it yet could name the columns of a table.
+func MayBeHeader(line []byte) bool {
+	for _, separator := range []byte(",;\t|") {
+		// The row that would settle it.
+		row := append(bytes.Repeat([]byte{'1', separator}, bytes.Count(line, []byte{separator})), '1', '\n')
+		if len(row) > len("1\n") && !sentence.Match(line) && Detect(slices.Concat(line, []byte("\n"), row)) {
+			return true
+		}
+	}
+	return false
 }
 
 // isTableOfValues is strict, having no header to go by: rows that are all alike, with a column of numbers.

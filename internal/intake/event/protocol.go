@@ -121,6 +121,10 @@ func (b *Builder) EndExtracting() { b.extracting = false }
 func (b *Builder) addExtracted(f *Field, value column.Value) {
 	var one, other [32]byte
 	if had := b.Get(f); !bytes.Equal(had.Text(one[:0]), value.Text(other[:0])) { // a label is text, even if the line has it as a number
-		b.Add(b.Field([]byte(f.Name+ExtractedSuffix)), value)
+		name := f.Name + ExtractedSuffix
+		if f.Name == column.TimeName { // where it would go had the protocol given the time by SetTime
+			name = BadTimeName
+		}
+		b.Add(b.Field([]byte(name)), value)
 	}
 }

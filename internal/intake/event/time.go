@@ -21,6 +21,9 @@ var timeNames = []string{
 // speaksOfTime matches names such as order_date, StartTime, when and updated_at.
 var speaksOfTime = regexp.MustCompile(`(?i:time|date|datum|fecha|epoch|\b(when|day)\b|[_. -](at|on|ts|day)$)|[a-z]At$`)
 
+// firstColumn is where a table with no header usually has its time. A number there is more likely an id.
+const firstColumn = "column1"
+
 func timeRank(name string) int {
 	return slices.IndexFunc(timeNames, func(known string) bool { return strings.EqualFold(name, known) })
 }
@@ -156,6 +159,10 @@ func (f *Field) count() int {
 	return n
 }
 
+func (f *Field) isText() bool {
+	return f.each(func(_ uint32, value column.Value) bool { return value.Type == column.Text })
+}
+
 // each visits a field's values while visit returns true.
 func (f *Field) each(visit func(row uint32, value column.Value) bool) bool {
 	for _, c := range f.columns {
@@ -186,7 +193,7 @@ func (t *timer) sources(named string) []*Field {
 		return known
 	}
 	for _, f := range t.used {
-		if f.count() > 0 && speaksOfTime.MatchString(f.Name) && t.readsAsTime(f) {
+		if f.count() > 0 && (speaksOfTime.MatchString(f.Name) || f.Name == firstColumn && f.isText()) && t.readsAsTime(f) {
 			likely = append(likely, f)
 		}
 	}

@@ -8,19 +8,32 @@ func Cut(text []byte) (at int, inArray bool) {
 	if OpensArray(bytes.TrimLeft(text, " \t\r\n")) {
 		return cutArrays(text)
 	}
+	spread := spansLines(text)
 	// An event starts at the margin, and so do only the outermost braces of indented JSON.
+	// After a comma it may as well be an element of an array in JSON that is not indented.
 	for end := len(text); ; {
 		if end = bytes.LastIndex(text[:end], []byte("\n{")); end < 0 {
 			break
 		}
-		if before := bytes.TrimRight(text[:end], " \t\r\n,"); bytes.HasSuffix(before, []byte("}")) {
+		before := bytes.TrimRight(text[:end], " \t\r\n")
+		if !spread {
+			before = bytes.TrimRight(before, " \t\r\n,")
+		}
+		if bytes.HasSuffix(before, []byte("}")) {
 			return end + 1, false
 		}
 	}
-	if line, _, found := bytes.Cut(bytes.TrimSpace(text), []byte("\n")); found && !bytes.HasSuffix(bytes.TrimSpace(line), []byte("{")) {
+	if !spread && bytes.IndexByte(bytes.TrimSpace(text), '\n') >= 0 {
 		return bytes.LastIndexByte(text, '\n') + 1, false
 	}
 	return cutArrays(text)
+}
+
+// spansLines reports whether a text starts with an object that goes on past its first line.
+func spansLines(text []byte) bool {
+	first, _, found := bytes.Cut(bytes.TrimSpace(text), []byte("\n"))
+	first = bytes.TrimSpace(first)
+	return found && first[0] == '{' && bytes.ContainsAny(first[len(first)-1:], "{[,:") && closingBracket(first, 0) == len(first)
 }
 
 // cutArrays follows the brackets from the start, so it needs text that has no broken lines.
@@ -56,6 +69,14 @@ func cutArrays(text []byte) (cut int, inArray bool) {
 // EndsEvent reports whether the last of some lines is not inside an indented object or an array.
 func EndsEvent(lines []byte) bool {
 	lines = bytes.TrimSpace(lines)
+	if OpensArray(lines) || spansLines(lines) {
+		c := Cursor{Text: lines}
+		for c.Peek() != 0 {
+			c.Value()
+			c.Skip(',')
+		}
+		return c.Done()
+	}
 	last := lines[bytes.LastIndexByte(lines, '\n')+1:]
-	return len(last) > 0 && !OpensArray(lines) && !isSpace(last[0]) && !bytes.ContainsAny(last[len(last)-1:], "{[,")
+	return len(last) > 0 && !isSpace(last[0]) && !bytes.ContainsAny(last[len(last)-1:], "{[,")
 }

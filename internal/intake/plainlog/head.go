@@ -18,7 +18,7 @@ type head struct {
 	bracketed  bool   // whether the level is
 	context    [mostBefore + mostBetween + 1][]byte
 	words      int // in context
-	message    int // the offset of the text
+	message    int // the offset of the text, once the line is uncoloured
 }
 
 func (h *head) timed() bool { return h.stamp.Form != logtime.None }
@@ -30,6 +30,7 @@ func (h *head) reset() {
 // read reports whether a line has a head. That depends on the line alone, so a file reads the same wherever it is cut.
 func (h *head) read(line []byte) bool {
 	h.reset()
+	line = uncoloured(line)
 	rest, ok := h.klog(line)
 	if !ok {
 		h.reset()
@@ -71,7 +72,7 @@ func (h *head) klog(line []byte) (rest []byte, ok bool) {
 
 // general looks for the time among the first few words.
 func (h *head) general(line []byte) (rest []byte, ok bool) {
-	rest = skipColours(line)
+	rest = line
 	padded := lines.Indented(rest) // as a short level may be
 	if padded {
 		rest = rest[1:]
@@ -117,15 +118,16 @@ func (h *head) general(line []byte) (rest []byte, ok bool) {
 
 // time reads a time, perhaps in brackets. It reports whether they are still open after it.
 func (h *head) time(text []byte) (rest []byte, open, ok bool) {
-	text, open = bytes.CutPrefix(skipColours(text), []byte("["))
-	if rest, ok = h.stamp.Scan(skipColours(text)); !ok {
+	text, open = bytes.CutPrefix(text, []byte("["))
+	if rest, ok = h.stamp.Scan(text); !ok {
 		return nil, false, false
 	}
-	rest = skipColours(h.stamp.TakeZone(rest))
+	rest = h.stamp.TakeZone(rest)
 	switch {
 	case len(rest) == 0:
 	case open && rest[0] == ']':
 		return rest[1:], false, true
+	case rest[0] == ',' && startsWithLevel(rest[1:]):
 	case rest[0] == ';' || rest[0] == '"' || rest[0] == ',' && len(rest) > 1 && rest[1] != ' ': // a cell of a table
 		h.stamp.Form = logtime.None
 		return nil, false, false
@@ -157,4 +159,9 @@ func (h *head) afterTime(text []byte, open bool) []byte {
 		return skipSeparator(message[end+1:])
 	}
 	return message
+}
+
+func startsWithLevel(cells []byte) bool {
+	cell, _, found := bytes.Cut(cells[:min(len(cells), longestWord)], []byte(","))
+	return found && isUpper(cell) && IsLevel(cell)
 }

@@ -47,7 +47,7 @@ func Parse(text []byte, b *event.Builder) error {
 		if !g.Head.timed() && g.Head.level == nil {
 			return b.Malformed(g.Text, g.Start, "it starts with neither a time nor a level")
 		}
-		if err := r.add(&g.Head, g.Text, g.Start); err != nil {
+		if err := r.add(&g.Head, uncoloured(g.Text), g.Start); err != nil {
 			return err
 		}
 		return b.End(g.Start, g.End)

@@ -39,8 +39,7 @@ func IsLevel(word []byte) bool { return levelKind(bytes.Trim(word, "[]:")) == an
 // brackets could start a sentence, and counts only as the first word, and set apart from what follows.
 func (h *head) takeLevel(word, after []byte, first bool) int {
 	if closer := word[len(word)-1]; len(word) > 2 && (word[0] == '[' && closer == ']' || word[0] == '<' && closer == '>') {
-		inner := bytes.TrimSpace(skipColours(word[1 : len(word)-1]))
-		inner, _, _ = bytes.Cut(inner, []byte("\x1b"))
+		inner := bytes.TrimSpace(word[1 : len(word)-1])
 		colon := bytes.IndexByte(inner, ':')
 		level := inner[colon+1:]
 		if kind := levelKind(bytes.TrimRight(level, "12345678")); kind == 0 || kind == withColon || colon >= 0 && (!first || !h.timed()) {
@@ -60,9 +59,9 @@ func (h *head) takeLevel(word, after []byte, first bool) int {
 	if end < len(word) {
 		mark = word[end]
 	}
-	apart := mark == ':' || mark == ' ' && (bytes.HasPrefix(after, []byte("  ")) || isSetApart(after)) || mark == escape
+	apart := mark == ':' || mark == ' ' && (bytes.HasPrefix(after, []byte("  ")) || isSetApart(after))
 	switch kind := levelKind(level); {
-	case kind == 0 || kind == enclosed || bytes.IndexByte([]byte(" :]/,[\x1b"), mark) < 0:
+	case kind == 0 || kind == enclosed || bytes.IndexByte([]byte(" :]/,["), mark) < 0:
 		return 0
 	case !isUpper(level) && (kind != anywhere || !first || !apart || start > 0), kind == withColon && mark != ':':
 		return 0
@@ -117,9 +116,10 @@ func nextWord(text []byte) (word, after []byte) {
 	if text[0] == '[' {
 		depth := 0
 		for i, c := range text[:min(len(text), longestWord)] {
-			if c == '[' && (i == 0 || text[i-1] != escape) {
+			switch c {
+			case '[':
 				depth++
-			} else if c == ']' {
+			case ']':
 				if depth--; depth == 0 {
 					return text[:i+1], text[i+1:]
 				}
@@ -133,23 +133,28 @@ func nextWord(text []byte) (word, after []byte) {
 	return text[:end], text[end:]
 }
 
-const escape = 0x1b
-
-// skipColours passes over a terminal's codes for colour.
-func skipColours(text []byte) []byte {
-	for len(text) > 2 && text[0] == escape && text[1] == '[' {
-		rest := bytes.TrimLeft(text[2:], "0123456789;")
-		if len(rest) == 0 || rest[0] != 'm' {
-			break
-		}
-		text = rest[1:]
+// uncoloured returns a text without a terminal's codes for colour, and for clearing the rest of a line. It copies one that has any.
+func uncoloured(text []byte) []byte {
+	const escape = 0x1b
+	at := bytes.IndexByte(text, escape)
+	if at < 0 {
+		return text
 	}
-	return text
+	plain := make([]byte, 0, len(text))
+	for ; at >= 0; at = bytes.IndexByte(text, escape) {
+		code, opened := bytes.CutPrefix(text[at+1:], []byte("["))
+		if end := bytes.TrimLeft(code, "0123456789;:"); opened && len(end) > 0 && (end[0] == 'm' || end[0] == 'K') {
+			plain, text = append(plain, text[:at]...), end[1:]
+		} else {
+			plain, text = append(plain, text[:at+1]...), text[at+1:]
+		}
+	}
+	return append(plain, text...)
 }
 
 func skipBlanks(text []byte) []byte {
-	for text = skipColours(text); len(text) > 0 && (text[0] == ' ' || text[0] == '\t'); {
-		text = skipColours(text[1:])
+	for len(text) > 0 && (text[0] == ' ' || text[0] == '\t') {
+		text = text[1:]
 	}
 	return text
 }
@@ -166,7 +171,7 @@ func skipGap(text []byte) []byte {
 
 // skipSeparator passes over what lies between a head and its message, which may itself start with a dash or a colon.
 func skipSeparator(text []byte) []byte {
-	if text = skipColours(text); len(text) > 0 && (text[0] == ':' || text[0] == ']' || text[0] == ',') {
+	if len(text) > 0 && (text[0] == ':' || text[0] == ']' || text[0] == ',') {
 		return skipBlanks(text[1:])
 	}
 	text = skipBlanks(text)

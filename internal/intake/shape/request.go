@@ -1,12 +1,12 @@
 package shape
 
 import (
-	"bytes"
 	"net/url"
 	"strings"
 
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/intake/event"
+	"github.com/varve-db/varve/internal/intake/lines"
 )
 
 // Defaults are values that a request gives to each of its events that lacks them.
@@ -33,14 +33,10 @@ func (d Defaults) Fill(b *event.Builder) {
 
 // EachLine visits the lines that are not blank, without their ends.
 func EachLine(text []byte, visit func(line []byte, offset int) error) error {
-	offset := 0
-	for line := range bytes.Lines(text) {
-		if len(bytes.TrimSpace(line)) > 0 {
-			if err := visit(bytes.TrimRight(line, "\r\n"), offset); err != nil {
-				return err
-			}
+	for offset, line := range lines.All(text) {
+		if err := visit(line, offset); err != nil {
+			return err
 		}
-		offset += len(line)
 	}
 	return nil
 }

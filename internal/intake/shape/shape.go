@@ -22,6 +22,9 @@ var otherNames = [...]struct {
 	{"span_id", []string{"span.id", "spanID", "spanId", "spanid"}},
 }
 
+// origin is where service and host are in otherNames.
+const origin = 1
+
 // A Log adds to the current event of a builder. It lasts for one batch.
 type Log struct {
 	Message, Level, Service, Host, TraceID, SpanID *event.Field
@@ -68,11 +71,16 @@ func (l *Log) Line(line []byte) error {
 
 // extract adds the fields of a line. One that passes a limit is still a good line, and only gives none.
 func (l *Log) extract(line []byte) {
-	if line = bytes.TrimSpace(line); isObject(line) {
-		l.b.BeginExtracting()
+	line = bytes.TrimSpace(line)
+	isJSON := isObject(line)
+	if !isJSON && !logfmt.Is(line) {
+		return
+	}
+	// Where the event came from is the shipper's to say, under whichever name it said it.
+	l.fill(l.sources[origin:][:2])
+	if l.b.BeginExtracting(); isJSON {
 		_, _ = l.json.Object(line)
-	} else if logfmt.Is(line) {
-		l.b.BeginExtracting()
+	} else {
 		_, _ = l.pairs.Line(line)
 	}
 	l.b.EndExtracting()
@@ -82,15 +90,19 @@ func isObject(line []byte) bool { return len(line) > 2 && line[0] == '{' && line
 
 // Finish fills the shared fields that the event lacks from their other names.
 func (l *Log) Finish() {
-	for _, fields := range l.sources {
+	l.fill(l.sources[:])
+	l.lower(l.TraceID)
+	l.lower(l.SpanID)
+}
+
+func (l *Log) fill(sources [][]*event.Field) {
+	for _, fields := range sources {
 		for i := 1; i < len(fields) && !l.b.Has(fields[0]); i++ {
 			if l.b.Has(fields[i]) {
 				l.b.Fill(fields[0], l.b.Get(fields[i]))
 			}
 		}
 	}
-	l.lower(l.TraceID)
-	l.lower(l.SpanID)
 }
 
 // lower spells a hex id as the ids of spans are spelled, so that a log can be joined to its trace.

@@ -73,10 +73,12 @@ func TestLine(t *testing.T) {
 func TestObject(t *testing.T) {
 	for document, want := range map[string]string{
 		`{"message":"hi","log":"x","host":{"name":"h"}}`: `{"host":"h","host.name":"h","log":"x","message":"hi"}`,
-		`{"log":"a=1 b=2"}`:                  `{"a":1,"b":2,"message":"a=1 b=2"}`,
-		`{"msg":"hi"}`:                       `{"message":"hi","msg":"hi"}`,
-		`{"message":"{\"message\":\"in\"}"}`: `{"message":"in"}`,
-		`{"a":1} x`:                          `{}`,
+		`{"log":"a=1 b=2"}`:                        `{"a":1,"b":2,"message":"a=1 b=2"}`,
+		`{"msg":"hi"}`:                             `{"message":"hi","msg":"hi"}`,
+		`{"message":"{\"message\":\"in\"}"}`:       `{"message":"in"}`,
+		`{"hostname":"h","message":"host=db n=1"}`: `{"host":"h","host_extracted":"db","hostname":"h","message":"host=db n=1","n":1}`,
+		`{"service_name":"s","log":"{\"service.name\":\"z\",\"message\":\"in\"}"}`: `{"message":"in","service":"s","service.name":"z","service_name":"s"}`,
+		`{"a":1} x`: `{}`,
 	} {
 		got := one(t, func(_ *event.Builder, l *shape.Log) {
 			if ok, err := l.Object([]byte(document)); err != nil || ok != (want != "{}") {

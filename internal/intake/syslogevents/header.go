@@ -2,6 +2,7 @@ package syslogevents
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/varve-db/varve/internal/intake/lines"
 	"github.com/varve-db/varve/internal/intake/logtime"
@@ -140,20 +141,40 @@ func (h *header) tag(text []byte) []byte {
 }
 
 // Detect reports whether a text is a file of syslog.
+//
+// "Starting server: port 80" in a program's own log has the shape of a host and a tag. So without a priority, some line must show
+// more: a process id, a host that is no word, or one that another line has too. A lone line may show it by syslog's own kind of time.
 func Detect(text []byte) bool {
 	var h header
-	return lines.Most(text, func(line []byte) bool {
+	var hosts [][]byte
+	proven, levelled := false, false
+	fit, of := lines.Count(text, func(line []byte) bool {
 		switch {
 		case !h.read(line):
 			return false
 		case h.priority != noPriority || h.structured:
+			proven = true
 			return true
-		case h.host == nil || h.app == nil || plainlog.IsLevel(h.host) || plainlog.IsLevel(h.app) || string(h.host) == "-" || string(h.host) == "|":
-			return false // as in a program's own log
+		case plainlog.IsLevel(h.host):
+			levelled = true
+			return false
+		case h.host == nil || h.app == nil || plainlog.IsLevel(h.app) || string(h.host) == "-" || string(h.host) == "|" || !h.hasSyslogTime(line):
+			return false
 		}
-		// RFC 3339 is everyone's, but rsyslog and journalctl write it with a T and a numeric zone.
-		time, _ := word(line)
-		return h.stamp.Form == logtime.NoYear || h.stamp.Form == logtime.Named && !isDigit(line[0]) ||
-			len(time) > len("2006-01-02T15:04:05") && h.stamp.HasOffset && (time[len(time)-1] != 'Z' || h.pid != nil)
+		proven = proven || h.pid != nil || bytes.ContainsAny(h.host, "0123456789.-_")
+		hosts = append(hosts, h.host)
+		return true
 	})
+	if !proven && !levelled {
+		slices.SortFunc(hosts, bytes.Compare)
+		proven = 2*len(slices.CompactFunc(hosts, bytes.Equal)) <= fit || of == 1 && h.stamp.Form == logtime.NoYear
+	}
+	return proven && fit > 0 && 2*fit >= of
+}
+
+// hasSyslogTime allows for RFC 3339, which is everyone's, only as rsyslog and journalctl write it: with a T and a numeric zone.
+func (h *header) hasSyslogTime(line []byte) bool {
+	time, _ := word(line)
+	return h.stamp.Form == logtime.NoYear || h.stamp.Form == logtime.Named && !isDigit(line[0]) ||
+		len(time) > len("2006-01-02T15:04:05") && h.stamp.HasOffset && (time[len(time)-1] != 'Z' || h.pid != nil)
 }
