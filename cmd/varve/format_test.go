@@ -79,6 +79,7 @@ func TestStoredFoldersOpen(t *testing.T) {
 	if current := fmt.Sprint("testdata/format", fragment.Format); *writeFormat {
 		if _, err := os.Stat(current); err != nil {
 			fill(t, current, true).Stop()
+			_ = os.Remove(filepath.Join(current, "reserve")) // it holds nothing
 		}
 	}
 	reference := fill(t, t.TempDir(), false)

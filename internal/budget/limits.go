@@ -1,4 +1,4 @@
-// Package budget holds the limits of a node and accounts for its memory.
+// Package budget holds the limits of a node and accounts for its memory and its disk.
 package budget
 
 import (

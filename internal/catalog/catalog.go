@@ -25,7 +25,8 @@ import (
 // A Catalog is safe for concurrent use. A tenant exists from its first commit.
 type Catalog interface {
 	// Commit applies commits in order, in one transaction. One whose precondition fails has
-	// an Outcome of the kind Conflict, and does not hinder the rest. After an error it is
+	// an Outcome of the kind Conflict, and does not hinder the rest; nor does one that adds
+	// data for which there is no room, whose Outcome is a fault.DiskFull. After an error it is
 	// unknown whether they were applied, and it is safe to try again.
 	Commit(ctx context.Context, commits ...*Commit) ([]Outcome, error)
 
@@ -71,6 +72,8 @@ type Catalog interface {
 	Collect(ctx context.Context, tenant string, oldest int64) ([]string, error)
 	// Shrink gives the catalog's unused space back, and leaves no copy of what Collect has forgotten.
 	Shrink(ctx context.Context) error
+	// Check looks for what is wrong within the catalog as it is now: in its own storage, and between a tenant's totals and fragments.
+	Check(ctx context.Context, tenant string) ([]Flaw, error)
 
 	// Garbage returns the bytes of the fragments that Collect would forget, given oldest.
 	Garbage(ctx context.Context, tenant string, oldest int64) (int64, error)

@@ -3,6 +3,7 @@ package catalog
 import (
 	"context"
 
+	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/fragment"
 	"github.com/varve-db/varve/internal/store"
 )
@@ -12,6 +13,8 @@ type Storage struct {
 	Catalog   Catalog
 	Store     store.Store
 	Snapshots *Snapshots
+	// Headroom is that of the catalog's disk. It is nil if that is not this node's.
+	Headroom *budget.Headroom
 }
 
 // NewStorage joins a catalog and a store.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"syscall"
 )
 
 // Kind says what the receiver of an error should do.
@@ -58,6 +59,16 @@ func Corruption(format string, args ...any) error {
 	return Corrupt.New("corrupt_data", format, args...)
 }
 
+const diskFull = "disk_full"
+
+// DiskFull reports a write for which there is no room.
+func DiskFull(detail string) *Error {
+	return Unavailable.New(diskFull, "the disk is full: %s; free some space, drop a table or shorten its retention, and try again", detail)
+}
+
+// IsDiskFull reports whether err is a DiskFull, or what the system says for one.
+func IsDiskFull(err error) bool { return err != nil && From(err).Code == diskFull }
+
 // At gives err the position of a byte offset in the SQL text, unless it has one.
 func At(err error, offset int) error {
 	e := From(err)
@@ -75,6 +86,9 @@ func From(err error) *Error {
 	}
 	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 		return Canceled.New("canceled", "the request was canceled")
+	}
+	if errno, _ := errors.AsType[syscall.Errno](err); errno == syscall.ENOSPC || errno == syscall.EDQUOT {
+		return DiskFull(errno.Error())
 	}
 	return Internal.New("internal", "%v", err)
 }

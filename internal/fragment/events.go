@@ -32,7 +32,7 @@ func (s *Scanner) Events(ctx context.Context, r *Reader) (*column.Events, error)
 	}
 	sum, err := checksumOf(ctx, eventSource(events))
 	if err == nil && (sum != r.Summary.Checksum || len(events.Times) != r.Summary.Rows) {
-		err = fault.Corruption("the fragment %s does not hold the rows that it was committed with", r.Name)
+		err = r.wrap(nil, fault.Corruption("it does not hold the rows that it was committed with"))
 	}
 	return events, err
 }
@@ -58,6 +58,9 @@ func readBack(ctx context.Context, written []*Written, meant Summary) error {
 		r, err := OpenFile("being written", out.Data)
 		if err == nil {
 			out.Checksum, err = scanner.Checksum(ctx, r)
+		}
+		if d := DamageIn(err); d != nil { // no stored fragment is to blame
+			err = d.Err
 		}
 		if err != nil {
 			return fmt.Errorf("read back a rewrite: %w", err)

@@ -108,6 +108,12 @@ func (r *Reader) wrap(c *Column, err error) error {
 	switch {
 	case err == nil:
 		return nil
+	case DamageIn(err) != nil:
+		return err
+	case fault.Is(err, fault.Corrupt) && c == nil:
+		return &Damage{Name: r.Name, Err: err}
+	case fault.Is(err, fault.Corrupt):
+		return &Damage{r.Name, c.Name, err}
 	case c == nil:
 		return fmt.Errorf("fragment %s: %w", r.Name, err)
 	}

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/catalog/sqlite"
 	"github.com/varve-db/varve/internal/fault"
@@ -22,6 +23,7 @@ const (
 	CatalogFile = "catalog.db"
 	StoreFolder = "store"
 	SpillFolder = "spill"
+	ReserveFile = "reserve"
 	lockFile    = "lock"
 )
 
@@ -58,14 +60,40 @@ func Open(ctx context.Context, dir string, config Config) (_ *Node, err error) {
 	if err != nil {
 		return nil, err
 	}
-	log, err := sqlite.Open(ctx, path, config.Now)
+	if config.DiskSpace == nil {
+		config.DiskSpace = budget.SpaceOf(dir)
+	}
+	headroom, err := budget.OpenHeadroom(filepath.Join(dir, ReserveFile), sqlite.Files(path), config.DiskSpace, config.Log)
+	if err != nil {
+		return nil, fmt.Errorf("open the data folder: %w", err)
+	}
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, headroom.Close())
+		}
+	}()
+	log, err := sqlite.OpenWithin(ctx, path, config.Now, headroom)
 	if err != nil {
 		return nil, err
 	}
+	headroom.Look()
 	if err := folder.Sync(dir); err != nil {
 		return nil, errors.Join(err, log.Close())
 	}
-	n := New(catalog.NewStorage(log, store), config)
-	n.unlock = lock.Close
+	storage := catalog.NewStorage(log, store)
+	if storage.Headroom = headroom; shareDisk(dir, filepath.Join(dir, StoreFolder)) {
+		store.Headroom = headroom
+	}
+	n := New(storage, config)
+	if shareDisk(dir, config.SpillFolder) {
+		n.Root.Disk.Headroom = headroom
+	}
+	n.unlock = func() error { return errors.Join(headroom.Close(), lock.Close()) }
 	return n, nil
+}
+
+// shareDisk reports whether a folder within another is, or will be, on the same disk.
+func shareDisk(outer, inner string) bool {
+	var a, b unix.Stat_t
+	return unix.Stat(outer, &a) != nil || unix.Stat(inner, &b) != nil || a.Dev == b.Dev
 }

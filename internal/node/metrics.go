@@ -36,6 +36,10 @@ func (n *Node) metrics() *prometheus.Registry {
 	gauge("query_memory_bytes", "Memory held by running queries.", n.Root.Memory.Used)
 	gauge("fragment_cache_bytes", "Memory held by the cache of footers and dictionaries.", n.Root.Cache.Size)
 	gauge("result_cache_bytes", "Memory held by the result cache.", n.Root.Engine.Partials.Size)
+	if room := n.Storage.Headroom; room != nil {
+		gauge("disk_free_bytes", "Free space on the data folder's disk.", func() int64 { return room.Look().Free })
+		gauge("disk_full", "1 while writes are refused for want of room.", func() int64 { return column.Bit(room.Look().Full) })
+	}
 	return registry
 }
 

@@ -61,6 +61,8 @@ type Config struct {
 	Now func() time.Time
 	// SpillFolder is where queries keep the rows that do not fit in memory. Open sets it; otherwise it may be left to the system.
 	SpillFolder string
+	// DiskSpace, if it is set, stands in for what the system says of the data folder's disk.
+	DiskSpace budget.Space
 }
 
 // A Node is a writer, a root with its reader, and a worker, over one catalog and store.

@@ -76,6 +76,9 @@ type State struct {
 	Aged []Aged `json:"aged,omitempty"`
 	// Archived is the version up to which the archive has the table's events.
 	Archived int64 `json:"archived,omitempty"`
+	// Damaged is in the order of the fragments' names.
+	Damaged []Damage `json:"damaged,omitempty"`
+	Scrub   Scrub    `json:"scrub,omitzero"`
 }
 
 // Aged says that a policy has been applied to the rows from before a time that were committed by a version.

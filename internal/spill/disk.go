@@ -5,7 +5,6 @@
 package spill
 
 import (
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -28,6 +27,9 @@ const (
 
 // A Disk is the room that all queries share.
 type Disk struct {
+	// Headroom, if it is set before the first query, is left alone whatever the limit.
+	Headroom *budget.Headroom
+
 	folder  string
 	limit   budget.Size
 	used    atomic.Int64
@@ -116,7 +118,13 @@ func (f *File) create() (err error) {
 func (f *File) allow(used int64) error {
 	if limit := f.disk.limit; limit > 0 && used > int64(limit) {
 		return fault.Exhausted.New("spill_limit", "running queries need more than their %v of disk (--max-spill-size); narrow this one", limit)
-	} else if limit > 0 || f.pages%pagesPerLook != 0 {
+	} else if f.pages%pagesPerLook != 0 {
+		return nil
+	}
+	done, err := f.disk.Headroom.Admit(pagesPerLook * pageSize)
+	if err != nil {
+		return failure(err)
+	} else if done(); f.disk.limit > 0 {
 		return nil
 	}
 	var disk unix.Statfs_t
@@ -131,7 +139,7 @@ func (f *File) allow(used int64) error {
 }
 
 func failure(err error) error {
-	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
+	if fault.IsDiskFull(err) {
 		return fault.Exhausted.New("spill_limit", "the disk is full, and the query needs it for the rows that do not fit in memory; narrow it, or free some")
 	}
 	return fmt.Errorf("spill rows to disk: %w", err)

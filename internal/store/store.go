@@ -12,6 +12,7 @@ import (
 type Store interface {
 	// Put stores a new object, and returns once it is durable. After a failure or
 	// a crash part of the object may be left, which List shows and Delete removes.
+	// If there is no room for it, the error is a fault.DiskFull.
 	Put(ctx context.Context, name string, data []byte) error
 	// Publish is Put for an object that others read without being told of it. They see all of it or
 	// none, also after a failure or a crash. It replaces an object that has the name, and may be repeated.
@@ -21,6 +22,9 @@ type Store interface {
 	// ReadAt fills dst from an offset of the object. An object that
 	// is missing, or ends too soon, gives an error of the kind Corrupt.
 	ReadAt(ctx context.Context, name string, dst []byte, offset int64) error
+	// ReadWhole fills dst with the object as it is stored now, past anything that the store has kept
+	// of it; later reads also see that. An object that is missing or of another size is Corrupt.
+	ReadWhole(ctx context.Context, name string, dst []byte) error
 	// Delete removes an object. It is no error if there is none.
 	Delete(ctx context.Context, name string) error
 	// List visits the name of each object, and each folder, directly in a folder, in no order.
@@ -33,3 +37,6 @@ type Store interface {
 func Missing(name string) error {
 	return fault.Corruption("the object %s is missing from the store, or cut short", name)
 }
+
+// ErrAbsent is what ReadWhole gives for an object that is not there at all.
+var ErrAbsent = fault.Corruption("it is missing from the store")

@@ -30,6 +30,7 @@ func Run(t *testing.T, open func(t *testing.T, now func() time.Time) catalog.Cat
 			s.open = func() catalog.Catalog { return open(t, func() time.Time { return s.now }) }
 			s.c = s.open()
 			test(s)
+			s.equal(must(s.c.Check(t.Context(), tenant)), []catalog.Flaw(nil))
 		})
 	}
 }

@@ -40,10 +40,22 @@ type entryChange struct {
 // Commit implements catalog.Catalog.
 func (c *Catalog) Commit(ctx context.Context, commits ...*catalog.Commit) ([]catalog.Outcome, error) {
 	outcomes := make([]catalog.Outcome, len(commits))
+	refused := make([]error, len(commits))
+	for i, commit := range commits {
+		if size := growth(commit); size > 0 {
+			var done func()
+			if done, refused[i] = c.headroom.Admit(size); done != nil {
+				defer done()
+			}
+		}
+	}
 	err := c.transact(ctx, func(t *transaction) {
 		for i, commit := range commits {
 			out := &outcomes[i]
+			*out = catalog.Outcome{}
 			if t.find(into(&out.Version), `SELECT version FROM commits WHERE id = $1`, commit.ID) {
+				continue
+			} else if out.Err = refused[i]; out.Err != nil {
 				continue
 			}
 			t.exec(`SAVEPOINT one`)

@@ -14,7 +14,9 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
+	codes "modernc.org/sqlite/lib"
 
+	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/schema"
 )
@@ -30,6 +32,7 @@ var schemaSQL string
 // Catalog implements catalog.Catalog. Only one process may have a file open: the caller sees to that.
 type Catalog struct {
 	now         func() time.Time
+	headroom    *budget.Headroom
 	reader      *database
 	heads       atomic.Pointer[sync.Map]
 	definitions decoded[schema.Definition]
@@ -45,22 +48,30 @@ type Catalog struct {
 
 // Open opens the catalog at path, creating it if need be.
 func Open(ctx context.Context, path string, now func() time.Time) (*Catalog, error) {
+	return OpenWithin(ctx, path, now, nil)
+}
+
+// Files lists those that the catalog at path keeps its data in.
+func Files(path string) []string { return []string{path, path + "-wal"} }
+
+// OpenWithin is Open for a catalog that takes new data only as a headroom admits it, and may spend the reserve on the rest.
+func OpenWithin(ctx context.Context, path string, now func() time.Time, headroom *budget.Headroom) (*Catalog, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
 	}
 	address := func(pragmas ...string) string {
-		query := url.Values{"_pragma": append([]string{"busy_timeout(10000)"}, pragmas...)}
+		query := url.Values{"_pragma": append([]string{"busy_timeout(10000)", "temp_store(MEMORY)"}, pragmas...)}
 		return (&url.URL{Scheme: "file", Path: path, RawQuery: query.Encode()}).String()
 	}
-	c := &Catalog{now: now, fields: map[tableKey]knownFields{}, readOnly: address("query_only(ON)"), exports: semaphore.NewWeighted(maxExports)}
+	c := &Catalog{now: now, headroom: headroom, fields: map[tableKey]knownFields{}, readOnly: address("query_only(ON)"), exports: semaphore.NewWeighted(maxExports)}
 	c.heads.Store(new(sync.Map))
 	// FULL syncs the write-ahead log at each commit; fullfsync makes that reach the disk on macOS.
 	// secure_delete overwrites inline fragments when they are collected, since they may hold deleted rows.
 	if c.writer, err = openDatabase(address("synchronous(FULL)", "fullfsync(ON)", "secure_delete(ON)", "journal_size_limit(16777216)"), 1); err != nil {
 		return nil, err
 	}
-	if err = c.prepare(ctx); err == nil {
+	if err = c.withRoom(ctx, func() error { return c.prepare(ctx) }); err == nil {
 		c.reader, err = openDatabase(c.readOnly, min(2*runtime.GOMAXPROCS(0), 16))
 	}
 	if err != nil {
@@ -92,7 +103,7 @@ func (c *Catalog) prepare(ctx context.Context) error {
 // Close implements catalog.Catalog.
 func (c *Catalog) Close() error { return errors.Join(c.reader.Close(), c.writer.Close()) }
 
-// transact runs work in a transaction. It is not interrupted once it has begun.
+// transact runs work in a transaction. It is not interrupted once it has begun, and on a full disk may be run again.
 func (c *Catalog) transact(ctx context.Context, work func(t *transaction)) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -100,6 +111,10 @@ func (c *Catalog) transact(ctx context.Context, work func(t *transaction)) error
 		return err
 	}
 	defer c.heads.Store(new(sync.Map))
+	return unavailable(c.withRoom(ctx, func() error { return c.attempt(ctx, work) }))
+}
+
+func (c *Catalog) attempt(ctx context.Context, work func(t *transaction)) error {
 	t := &transaction{ctx: context.WithoutCancel(ctx), Catalog: c, now: c.now().UnixNano()}
 	t.exec(`BEGIN IMMEDIATE`)
 	work(t)
@@ -108,12 +123,16 @@ func (c *Catalog) transact(ctx context.Context, work func(t *transaction)) error
 	}
 	clear(c.fields)
 	_, _ = c.writer.exec(t.ctx, `ROLLBACK`) // fails only if SQLite has rolled back already
-	return unavailable(t.err)
+	return t.err
 }
 
 func unavailable(err error) error {
 	if err == nil || fault.From(err).Kind != fault.Internal {
 		return err
+	} else if code := codeOf(err); code == codes.SQLITE_CORRUPT || code == codes.SQLITE_NOTADB {
+		return fault.Corruption("the catalog is damaged: %v", err)
+	} else if code == codes.SQLITE_FULL {
+		return fault.DiskFull("the catalog cannot be written")
 	}
 	return fault.Unavailable.New("catalog_unavailable", "the catalog failed: %v", err)
 }

@@ -74,6 +74,9 @@ func (c *Catalog) Collect(ctx context.Context, tenant string, oldest int64) (sto
 	if err != nil {
 		return nil, err
 	}
+	if c.headroom.Look().Full {
+		_ = c.Shrink(ctx) // the room that inline fragments took is wanted, but the names matter more
+	}
 	return stored, nil
 }
 
@@ -92,10 +95,13 @@ func (c *Catalog) Shrink(ctx context.Context) error {
 	defer c.exports.Release(maxExports)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	// The pragma frees one page for each row that is read from it.
-	if _, err := list(ctx, c.writer, func(scanner) (none struct{}, _ error) { return none, nil }, `PRAGMA incremental_vacuum`); err != nil {
+	defer c.headroom.Look() // takes back what was spent of the reserve
+	return unavailable(c.withRoom(ctx, func() error {
+		// The pragma frees one page for each row that is read from it.
+		if _, err := list(ctx, c.writer, func(scanner) (none struct{}, _ error) { return none, nil }, `PRAGMA incremental_vacuum`); err != nil {
+			return err
+		}
+		_, err := c.writer.exec(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`)
 		return err
-	}
-	_, err := c.writer.exec(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`)
-	return unavailable(err)
+	}))
 }

@@ -64,7 +64,7 @@ func (a *API) fail(w http.ResponseWriter, r *http.Request, err error) string {
 // logged logs an error that is the server's own trouble. The stack of a panic goes only there.
 func (a *API) logged(r *http.Request, err error) *fault.Error {
 	e := fault.From(err)
-	if e.Kind == fault.Internal || e.Kind == fault.Corrupt || e.Kind == fault.Unavailable && e.Code != "busy" {
+	if e.Kind == fault.Internal || e.Kind == fault.Corrupt || e.Kind == fault.Unavailable && e.Code != "busy" && !fault.IsDiskFull(e) {
 		a.Log.Error("request failed", "route", r.Pattern, "error", err)
 		e.Message, _, _ = strings.Cut(e.Message, "\n")
 	}

@@ -24,7 +24,7 @@ var states = map[string]string{
 	"misplaced_function": "42803", "type_mismatch": "42804", "wrong_object_type": "42809", "unknown_function": "42883", "unknown_table": "42P01",
 	"missing_parameter": "42P02", "cursor_exists": "42P03", "statement_exists": "42P05", "table_exists": "42P07", "invalid_position": "42P10",
 	"invalid_definition": "42P16",
-	"spill_limit":        "53100", "memory_limit": "53200", "too_many_connections": "53300", "session_limit": "54000", "too_deep": "54001", "too_complex": "54001",
+	"disk_full":          "53100", "spill_limit": "53100", "memory_limit": "53200", "too_many_connections": "53300", "session_limit": "54000", "too_deep": "54001", "too_complex": "54001",
 	"too_many_columns": "54011", "portal_done": "55000", "fixed_setting": "55P02",
 	"time_limit": "57014", "shutting_down": "57P01", "idle": "57P05",
 }

@@ -11,7 +11,9 @@ import (
 	"path"
 	"path/filepath"
 	"sync"
+	"syscall"
 
+	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/store"
 )
@@ -21,6 +23,9 @@ const maxOpen = 512
 
 // Store keeps each object as a file.
 type Store struct {
+	// Headroom, if it is set before the first Put, must admit each object.
+	Headroom *budget.Headroom
+
 	root string
 
 	mu      sync.RWMutex
@@ -75,13 +80,20 @@ func (s *Store) Put(ctx context.Context, name string, data []byte) error {
 	if err = errors.Join(err, ctx.Err()); err != nil {
 		return err
 	}
-	if err := s.write(file, data); err != nil {
+	if err := s.write(file, data); fault.IsDiskFull(err) {
+		return fault.From(err)
+	} else if err != nil {
 		return fault.Unavailable.New("store_unavailable", "write to the store: %v", err)
 	}
 	return nil
 }
 
 func (s *Store) write(file string, data []byte) error {
+	done, err := s.Headroom.Admit(int64(len(data)))
+	if err != nil {
+		return err
+	}
+	defer done()
 	dir := filepath.Dir(file)
 	if _, made := s.folders.Load(dir); !made {
 		if err := Make(dir); err != nil {
@@ -114,10 +126,44 @@ func (s *Store) ReadAt(ctx context.Context, name string, dst []byte, offset int6
 		case errors.Is(err, fs.ErrNotExist), errors.Is(err, io.EOF):
 			return store.Missing(name)
 		case !errors.Is(err, fs.ErrClosed): // or it made room for another file, and is opened again
-			return err
+			return unreadable(err)
 		}
 	}
 	return ctx.Err()
+}
+
+// unreadable takes a disk that fails to give a file's bytes for damage to the file.
+func unreadable(err error) error {
+	if errors.Is(err, syscall.EIO) || errors.Is(err, syscall.EBADMSG) {
+		return fault.Corruption("the disk cannot read it: %v", errors.Unwrap(err))
+	}
+	return err
+}
+
+// ReadWhole implements store.Store.
+func (s *Store) ReadWhole(ctx context.Context, name string, dst []byte) error {
+	file, err := s.path(name)
+	if err = errors.Join(err, ctx.Err()); err != nil {
+		return err
+	}
+	s.mu.Lock()
+	s.forget(name) // what is open may have been deleted or replaced since
+	s.mu.Unlock()
+	f, err := os.Open(file)
+	if errors.Is(err, fs.ErrNotExist) {
+		return store.ErrAbsent
+	} else if err != nil {
+		return unreadable(err)
+	}
+	defer f.Close() //nolint:errcheck // it was only read
+	if info, err := f.Stat(); err != nil {
+		return unreadable(err)
+	} else if info.Size() != int64(len(dst)) {
+		return fault.Corruption("it has %d bytes, and should have %d", info.Size(), len(dst))
+	}
+	evict(f)
+	_, err = io.ReadFull(f, dst)
+	return unreadable(err)
 }
 
 func (s *Store) file(name string) (*os.File, error) {

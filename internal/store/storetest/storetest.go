@@ -3,6 +3,7 @@ package storetest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"testing"
@@ -41,6 +42,18 @@ func Run(t *testing.T, s store.Store) {
 	}
 	if err := s.ReadAt(ctx, "a/2", part, 8); !fault.Is(err, fault.Corrupt) {
 		t.Errorf("a read past the end gave %v", err)
+	}
+	whole := make([]byte, len("object a/2"))
+	if must(s.ReadWhole(ctx, "a/2", whole)); string(whole) != "object a/2" {
+		t.Errorf("read %q", whole)
+	}
+	for _, size := range []int{len(whole) - 1, len(whole) + 1} {
+		if err := s.ReadWhole(ctx, "a/2", make([]byte, size)); !fault.Is(err, fault.Corrupt) {
+			t.Errorf("reading it as %d bytes gave %v", size, err)
+		}
+	}
+	if err := s.ReadWhole(ctx, "a/3", whole); !errors.Is(err, store.ErrAbsent) {
+		t.Errorf("reading an absent object gave %v", err)
 	}
 	must(s.Delete(ctx, "a/2"))
 	must(s.Delete(ctx, "a/2"))
@@ -89,6 +102,11 @@ func (f Faulty) Publish(ctx context.Context, name string, data []byte) error {
 // ReadAt implements store.Store.
 func (f Faulty) ReadAt(ctx context.Context, name string, dst []byte, offset int64) error {
 	return f.Around("read", func() error { return f.Store.ReadAt(ctx, name, dst, offset) })
+}
+
+// ReadWhole implements store.Store.
+func (f Faulty) ReadWhole(ctx context.Context, name string, dst []byte) error {
+	return f.Around("read", func() error { return f.Store.ReadWhole(ctx, name, dst) })
 }
 
 // Delete implements store.Store.
