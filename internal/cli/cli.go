@@ -30,6 +30,7 @@ type commands struct {
 	Serve   serveCommand   `cmd:"" help:"Run a server."`
 	Load    loadCommand    `cmd:"" help:"Load files of JSON, CSV or text into a table."`
 	SQL     sqlCommand     `cmd:"" name:"sql" help:"Run SQL."`
+	Verify  verifyCommand  `cmd:"" help:"Check every stored byte, and name what is damaged."`
 	Inspect inspectCommand `cmd:"" help:"Show a fragment's columns, encodings and sizes."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 }

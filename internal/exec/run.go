@@ -27,6 +27,8 @@ type Source interface {
 	// Fragments lists those that the scan's bounds do not rule out, and says how many the table has.
 	Fragments(ctx context.Context, scan *sql.Scan) (fragments []*catalog.Fragment, total int, err error)
 	Open(ctx context.Context, scanner *fragment.Scanner, f *catalog.Fragment) (*fragment.Reader, error)
+	// Omit is told that the answer is without a fragment that is set aside. It may refuse that, and may be called by several goroutines.
+	Omit(scan *sql.Scan, f *catalog.Fragment) error
 }
 
 // Stats count the work of a query.

@@ -30,7 +30,8 @@ type scan struct {
 	indexOf    map[string]int
 	conditions []*sql.Expr // the cheapest first
 	tasks      []*task
-	rows       int // in their fragments
+	aside      []*task // never run
+	rows       int     // in their fragments
 	next       atomic.Int64
 	newSink    func() sink
 	// read lists the columns that the step reads of the rows that pass its filter.
@@ -56,7 +57,7 @@ func (r *Run) scan(ctx context.Context, x *execution) error {
 		s.indexOf[heading.Name] = i
 	}
 	slices.SortStableFunc(s.conditions, func(a, b *sql.Expr) int { return cmp.Compare(expense(a), expense(b)) })
-	for _, f := range fragments {
+	for _, f := range s.setAside(fragments) {
 		s.tasks, s.rows = append(s.tasks, &task{scan: s, fragment: f}), s.rows+f.Rows
 	}
 	if s.newSink = x.sinks(s); !x.spills {
@@ -71,6 +72,11 @@ func (r *Run) scan(ctx context.Context, x *execution) error {
 		r.Stats.FragmentsPruned.Add(int64(max(total-touched, 0)))
 	}()
 
+	if s.sorting == nil {
+		if err := s.omit(ctx, r); err != nil {
+			return err
+		}
+	}
 	workers, sinks := make([]*worker, min(r.cores(), s.rows/rowsPerCore+1)), []sink(nil)
 	for i := range workers {
 		workers[i], sinks = r.worker(ctx), append(sinks, s.newSink())
@@ -96,6 +102,9 @@ func (r *Run) scan(ctx context.Context, x *execution) error {
 		})
 	}
 	if workers[0].ctx, workers[0].peers = ctx, 1; err != nil {
+		return err
+	}
+	if err := s.omitFromSorted(workers[0], sinks[0]); err != nil {
 		return err
 	}
 	return sinks[0].finish(workers[0])

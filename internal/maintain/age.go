@@ -131,6 +131,8 @@ func (w *Worker) advance(ctx context.Context, r *round, p policy, current *pass)
 	for _, f := range reached {
 		if current.done[f.Name] || f.Versions.Low > current.Version || f.Times.High < last.Before && f.Versions.High <= last.Version {
 			continue
+		} else if r.table.State.IsDamaged(f.Name) { // the passes start over if it comes back
+			continue
 		} else if r.awaitsArchive(f) || w.avoids(r, f) {
 			whole = false
 			continue

@@ -9,6 +9,7 @@ import (
 
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/fragment"
 	"github.com/varve-db/varve/internal/schema"
 )
@@ -69,7 +70,9 @@ func (g *gauge) exceeds(ctx context.Context, cutoff int64, limit float64) bool {
 		if sure >= limit || sure+unsure <= limit || g.err != nil {
 			break
 		} else if g.samples[f] == nil {
-			g.samples[f], g.err = g.sampleTimes(ctx, f)
+			if g.samples[f], g.err = g.sampleTimes(ctx, f); fault.Is(g.err, fault.Corrupt) {
+				g.samples[f], g.err = []int64{f.Times.High}, nil // it cannot be cut, so it counts whole until it goes
+			}
 		}
 		times := g.samples[f]
 		before := sort.Search(len(times), func(i int) bool { return times[i] >= cutoff })

@@ -136,16 +136,22 @@ func (w *Worker) Jobs(tenant string) (jobs []Job) {
 	return jobs
 }
 
-// blame notes the fragments that a step has failed on.
+// blame notes the fragments that a step has failed on. If one of them then proves damaged, the others are cleared.
 func (w *Worker) blame(r *round, err error, fragments ...*catalog.Fragment) error {
+	r.suspects.Lock()
+	defer r.suspects.Unlock()
 	for i := 0; i < len(fragments) && isFailure(err); i++ {
 		w.failed.Store(fragments[i].Name, r.Now)
+		r.suspects.list = append(r.suspects.list, fragments[i])
 	}
 	return err
 }
 
-// avoids reports whether a round should leave a fragment alone for now. A VACUUM tries it, so as to report the failure.
+// avoids reports whether a round should leave a fragment alone for now. Unless it is known to be damaged, a VACUUM tries it, so as to report the failure.
 func (w *Worker) avoids(r *round, f *catalog.Fragment) bool {
+	if r.table.State.IsDamaged(f.Name) {
+		return true
+	}
 	at, failed := w.failed.Load(f.Name)
 	if failed && r.Now.Sub(at.(time.Time)) >= backOff {
 		w.failed.Delete(f.Name)

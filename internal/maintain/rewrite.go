@@ -58,9 +58,13 @@ func (w *Worker) rewrite(ctx context.Context, snap *catalog.Snapshot, f *catalog
 	return f.Rows - len(events.Times), err
 }
 
-// put stores a new fragment, and adds it to a change.
+// put stores a new fragment, and adds it to a change. After a failure the change is
+// of no use, and what was stored for it is deleted at once, since the disk may be full.
 func (w *Worker) put(ctx context.Context, f *catalog.Fragment, data []byte, change *catalog.Change) error {
 	if err := w.storage.Store.Put(ctx, f.Name, data); err != nil {
+		for _, added := range change.Add {
+			_ = w.storage.Store.Delete(ctx, added.Name) // or the sweep does
+		}
 		return err
 	}
 	change.Add = append(change.Add, f)

@@ -8,6 +8,7 @@
 package maintain
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -15,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/fault"
 )
@@ -32,7 +34,7 @@ type duty struct {
 
 // tableDuties are for each table, and tenantDuties for each tenant. VACUUM does them in this order.
 func tableDuties() []duty  { return []duty{expiry(), aging(), compaction()} }
-func tenantDuties() []duty { return []duty{collection(), sweeping()} }
+func tenantDuties() []duty { return []duty{collection(), sweeping(), scrubbing()} }
 
 // A round is what a job's step works on.
 type round struct {
@@ -42,6 +44,14 @@ type round struct {
 	job    *job
 	// vacuum, if it is set, asks for all that can be done as of that head, and not only for what is due.
 	vacuum *catalog.Head
+
+	scrub    ScrubSettings
+	headroom *budget.Headroom
+	// suspects are the fragments that the step has failed on.
+	suspects struct {
+		sync.Mutex
+		list []*catalog.Fragment
+	}
 }
 
 // asOf returns the head that the work is for. Leaving out later writes and later times lets a VACUUM end while they go on.
@@ -62,11 +72,12 @@ func (r *round) every(period time.Duration) bool {
 type Config struct {
 	Target   Target
 	Parallel int // merges at once
+	Scrub    ScrubSettings
 	Log      *slog.Logger
 }
 
 // Stats count what a Worker has done.
-type Stats struct{ Compactions, Rows, Written, Collected, Expired, Thinned atomic.Int64 }
+type Stats struct{ Compactions, Rows, Written, Collected, Expired, Thinned, Scrubbed atomic.Int64 }
 
 // A Worker is safe for concurrent use.
 type Worker struct {
@@ -143,7 +154,7 @@ func (w *Worker) Tend(ctx context.Context) (more bool, err error) {
 
 // begin pins a snapshot. The round has no table if the id is 0, or that table is gone.
 func (w *Worker) begin(ctx context.Context, tenant string, id int64) (r *round, err error) {
-	r = new(round)
+	r = &round{scrub: w.config.Scrub, headroom: w.storage.Headroom}
 	if r.Snapshot, err = w.storage.Snapshots.Pin(ctx, tenant); err != nil {
 		return nil, err
 	} else if r.tables, err = r.Tables(ctx); err != nil {
@@ -171,6 +182,9 @@ func (w *Worker) step(ctx context.Context, d duty, j *job, vacuum *catalog.Head)
 		}
 		return w.record(r, func() (bool, error) {
 			again, err := d.step(w, ctx, r)
+			if w.diagnose(ctx, r, err) {
+				again, err = true, nil
+			}
 			more = again && err == nil
 			return again, err
 		})
@@ -196,10 +210,17 @@ func (w *Worker) finish(ctx context.Context, d duty, tenant string, table int64,
 // hold now, and then deletes the files that no running query needs.
 func (w *Worker) Vacuum(ctx context.Context, tenant string, ids []int64) error {
 	head, err := w.storage.Catalog.Head(ctx, tenant)
+	var full error // which must not keep the jobs that free space from their turn
 	finish := func(table int64, duties []duty) {
 		for i := 0; i < len(duties) && err == nil; i++ {
-			err = w.finish(ctx, duties[i], tenant, table, &head)
+			if err = w.finish(ctx, duties[i], tenant, table, &head); fault.IsDiskFull(err) {
+				full, err = err, nil
+			}
 		}
+	}
+	if w.storage.Headroom.Look().Full {
+		finish(0, tenantDuties()) // makes room for the rest
+		full = nil
 	}
 	for _, id := range ids {
 		finish(id, append(tableDuties(), expiry())) // a table's size is known only once it is compact
@@ -207,7 +228,7 @@ func (w *Worker) Vacuum(ctx context.Context, tenant string, ids []int64) error {
 	if finish(0, tenantDuties()); err != nil {
 		return err
 	}
-	return w.storage.Catalog.Shrink(ctx)
+	return cmp.Or(w.storage.Catalog.Shrink(ctx), full)
 }
 
 // Expire brings a table's cutoff into line with its definition.

@@ -7,7 +7,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
+	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/maintain"
+	"github.com/varve-db/varve/internal/schema"
 )
 
 func (n *Node) metrics() *prometheus.Registry {
@@ -31,6 +34,7 @@ func (n *Node) metrics() *prometheus.Registry {
 	counter("collected_objects_total", "Objects deleted from the store.", worker.Collected.Load)
 	counter("expired_rows_total", "Rows that retention has taken out of the store.", worker.Expired.Load)
 	counter("downsampled_rows_total", "Rows that downsampling has dropped.", worker.Thinned.Load)
+	counter("scrubbed_bytes_total", "Bytes of fragments that the scrub has verified.", worker.Scrubbed.Load)
 	counter("spilled_bytes_total", "Bytes that queries have spilled to disk.", n.Root.Disk.Written)
 	gauge("spill_bytes", "Disk held by running queries.", n.Root.Disk.Used)
 	gauge("query_memory_bytes", "Memory held by running queries.", n.Root.Memory.Used)
@@ -62,6 +66,14 @@ func (m tableMetrics) Collect(out chan<- prometheus.Metric) {
 			metric("failures_total", "Steps that failed.", prometheus.CounterValue, float64(j.Failures))
 			metric("failing", "1 while its last step has failed.", prometheus.GaugeValue, float64(column.Bit(!j.RetryAt.IsZero())))
 		}
+		damaged, aside := map[int64]int64{}, map[int64]int64{}
+		if snap, err := m.Storage.Snapshots.Pin(ctx, tenant); err == nil {
+			_ = maintain.EachDamaged(ctx, snap, func(t catalog.Table, _ *catalog.Fragment, d schema.Damage) {
+				damaged[t.ID] += column.Bit(d.Problem != "")
+				aside[t.ID] += column.Bit(d.Aside)
+			})
+			snap.Release()
+		}
 		tables, _ := log.Tables(ctx, tenant, math.MaxInt64)
 		for _, t := range tables {
 			gauge := func(name, help string, value int64) {
@@ -71,6 +83,8 @@ func (m tableMetrics) Collect(out chan<- prometheus.Metric) {
 			gauge("rows", "Rows in a table.", t.Rows)
 			gauge("bytes", "Bytes of a table's fragments.", t.Size)
 			gauge("fragments", "Fragments of a table.", int64(t.Fragments))
+			gauge("damaged_fragments", "Fragments of a table that are known to be damaged or missing.", damaged[t.ID])
+			gauge("set_aside_fragments", "Fragments of a table that queries answer without.", aside[t.ID])
 			gauge("backlog", "Fragments of a table that await compaction.", int64(t.Backlog))
 		}
 	}

@@ -22,16 +22,18 @@ import (
 
 // Settings are what a user can set on a node. The tags define their flags.
 type Settings struct {
-	Memory               budget.Size `default:"4GiB" help:"Memory for the whole process."`
-	InlineSize           budget.Size `default:"256KiB" help:"Largest fragment that is kept in the catalog instead of the store."`
-	FragmentRows         int         `default:"1048576" help:"Rows that compaction puts in a fragment, at most."`
-	ElasticsearchVersion string      `default:"8.19.0" help:"The version that clients of Elasticsearch are told."`
-	budget.Limits        `embed:"" group:"Limits"`
+	Memory                 budget.Size `default:"4GiB" help:"Memory for the whole process."`
+	InlineSize             budget.Size `default:"256KiB" help:"Largest fragment that is kept in the catalog instead of the store."`
+	FragmentRows           int         `default:"1048576" help:"Rows that compaction puts in a fragment, at most."`
+	ElasticsearchVersion   string      `default:"8.19.0" help:"The version that clients of Elasticsearch are told."`
+	maintain.ScrubSettings `embed:""`
+	budget.Limits          `embed:"" group:"Limits"`
 }
 
 // DefaultSettings returns the settings that apply when no flag changes them.
 func DefaultSettings() Settings {
-	return Settings{Memory: 4 << 30, InlineSize: 256 << 10, FragmentRows: 1 << 20, ElasticsearchVersion: "8.19.0", Limits: budget.DefaultLimits()}
+	return Settings{Memory: 4 << 30, InlineSize: 256 << 10, FragmentRows: 1 << 20, ElasticsearchVersion: "8.19.0", Limits: budget.DefaultLimits(),
+		ScrubSettings: maintain.ScrubSettings{ScrubRate: 4 << 20, ScrubPeriod: 24 * time.Hour}}
 }
 
 var versionNumber = regexp.MustCompile(`^\d+\.\d+\.\d+$`)
@@ -43,6 +45,8 @@ func (s Settings) Validate() error {
 		return errors.New("--memory must be at least 64MiB")
 	case s.FragmentRows < 1 || s.FragmentRows > 1<<24:
 		return errors.New("--fragment-rows must be from 1 to 16777216")
+	case s.ScrubPeriod < time.Second:
+		return errors.New("--scrub-period must be at least 1s; --scrub-rate 0 turns the scrub off")
 	case !versionNumber.MatchString(s.ElasticsearchVersion):
 		return errors.New("--elasticsearch-version must be three numbers, such as 8.19.0")
 	case l.MaxRequestSize > 512<<20 || l.MaxNesting > 1000:
@@ -90,6 +94,7 @@ func New(storage *catalog.Storage, config Config) *Node {
 		Root:   query.New(storage, config.Limits, shares, cmp.Or(config.SpillFolder, os.TempDir())),
 		Worker: maintain.New(storage, maintain.Config{
 			Target: target, Parallel: max(min(runtime.GOMAXPROCS(0)/2, int(int64(shares.Jobs)/target.RawSize)), 1), Log: config.Log,
+			Scrub: config.ScrubSettings,
 		}),
 	}
 	n.Runner = &statement.Runner{Storage: storage, Root: n.Root, Writer: n.Writer, Worker: n.Worker, Limits: config.Limits, Now: config.Now}

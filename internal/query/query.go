@@ -65,6 +65,8 @@ type Options struct {
 	BypassCache bool
 	// Rows, if not nil, gathers how many rows each step gave.
 	Rows map[*sql.Step]int64
+	// Omit is told of each fragment that is set aside, and that the query could have needed. Without it, such a query fails.
+	Omit func(scan *sql.Scan, f *catalog.Fragment) error
 }
 
 // Run runs a query that was bound to the tables of a snapshot.
@@ -85,7 +87,7 @@ func (r *Root) Run(ctx context.Context, snap *catalog.Snapshot, q *sql.Query, op
 	defer file.Close()
 
 	run := &exec.Run{
-		Engine: &r.Engine, Source: source{r, snap}, Account: account, Spill: file, MaxSize: int(account.Limit()) / (2 * r.Engine.Cores),
+		Engine: &r.Engine, Source: source{r, snap, options.Omit}, Account: account, Spill: file, MaxSize: int(account.Limit()) / (2 * r.Engine.Cores),
 		UseCache: !options.BypassCache, PageAllowance: r.Cache.PageAllowance() / int64(r.Engine.Cores), Rows: options.Rows,
 	}
 	err := run.Execute(ctx, q.Root, emit)
@@ -123,6 +125,14 @@ func (r *Root) Purge(ctx context.Context, tenant string) error {
 type source struct {
 	*Root
 	snap *catalog.Snapshot
+	omit func(*sql.Scan, *catalog.Fragment) error
+}
+
+func (s source) Omit(scan *sql.Scan, f *catalog.Fragment) error {
+	if s.omit == nil {
+		return fault.Corruption("the fragment %s of %s is set aside", f.Name, scan.Table.Name)
+	}
+	return s.omit(scan, f)
 }
 
 func (s source) Fragments(ctx context.Context, scan *sql.Scan) ([]*catalog.Fragment, int, error) {

@@ -38,5 +38,5 @@ func (b *binder) delete(stmt *ast.DeleteStmt) Command {
 	root, _ := b.clauses(s, &ast.SelectStmt{WhereClause: stmt.WhereClause}, outputs)
 	b.checkUnused(stmt.WithClause, s.outer)
 	table := target.table.scan.Table
-	return &Delete{Table: table, Query: &Query{Root: rewrite(root), Headings: headingsOf(outputs), Warnings: b.warnings}, Digest: b.newInsert(table, nil).Digest}
+	return &Delete{Table: table, Query: &Query{Root: rewrite(root), Headings: headingsOf(outputs), Warnings: b.warnings, Deletes: true}, Digest: b.newInsert(table, nil).Digest}
 }

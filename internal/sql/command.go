@@ -10,6 +10,8 @@ type Query struct {
 	Root     *Step
 	Headings []column.Heading
 	Warnings []string
+	// Deletes says that it finds the rows of a DELETE.
+	Deletes bool
 }
 
 // Explain shows the plan of a query. With Analyze it also runs it.

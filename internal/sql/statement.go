@@ -79,6 +79,8 @@ func (s *Statement) binder() func(*binder) Command {
 		return func(b *binder) Command { return b.declare(node.DeclareCursorStmt) }
 	case *ast.Node_ExecuteStmt:
 		return func(b *binder) Command { return b.execute(node.ExecuteStmt) }
+	case *ast.Node_CallStmt:
+		return func(b *binder) Command { return b.procedure(node.CallStmt) }
 	}
 	if bind := s.sessionBinder(); bind != nil {
 		return bind
@@ -91,7 +93,7 @@ type Class uint8
 
 // The classes.
 const (
-	// Reads tables, and changes none.
+	// Reads tables, and changes none as part of its transaction.
 	Reads Class = iota
 	// InsertsValues adds rows, and reads no table.
 	InsertsValues
@@ -106,7 +108,7 @@ const (
 // Class returns the statement's class.
 func (s *Statement) Class() Class {
 	switch node := s.node.Node.(type) {
-	case *ast.Node_SelectStmt, *ast.Node_ExplainStmt, *ast.Node_DeclareCursorStmt, *ast.Node_ExecuteStmt:
+	case *ast.Node_SelectStmt, *ast.Node_ExplainStmt, *ast.Node_DeclareCursorStmt, *ast.Node_ExecuteStmt, *ast.Node_CallStmt:
 		return Reads
 	case *ast.Node_TransactionStmt:
 		return Transacts

@@ -216,6 +216,8 @@ func (s *Session) vacuum(ctx context.Context, snap *catalog.Snapshot, c *sql.Vac
 		return err
 	} else if err := s.Root.Purge(ctx, s.Tenant); err != nil {
 		return err
+	} else if err := s.warnOfDamage(ctx, ids); err != nil {
+		return err
 	}
 	head, err := s.Storage.Catalog.Head(ctx, s.Tenant)
 	s.summary.Version = head.Version

@@ -2,6 +2,7 @@ package statement
 
 import (
 	"context"
+	"math"
 	"time"
 
 	"github.com/varve-db/varve/internal/column"
@@ -19,6 +20,7 @@ type cursor struct {
 	headings []column.Heading
 	produce  producer
 	release  func()
+	untimed  bool // whether it may stay open for any time
 
 	ended bool
 	stats query.Stats
@@ -55,6 +57,8 @@ func (c *cursor) read(ctx context.Context, limit int64, life time.Duration, out 
 		defer c.release()
 		c.stats, c.err = c.produce(ctx, counter{out, &rows}.Rows)
 		return rows, c.err
+	case c.wants == nil && c.untimed:
+		c.launch(context.WithoutCancel(ctx), math.MaxInt64)
 	case c.wants == nil:
 		c.launch(context.WithoutCancel(ctx), life)
 	}

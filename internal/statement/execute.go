@@ -99,6 +99,9 @@ func (s *Session) start(ctx context.Context, portal *Portal, statement *sql.Stat
 	case *sql.Show:
 		portal.rows, err = s.show(c.Name)
 		return "SHOW", err
+	case *sql.Procedure:
+		portal.rows, err = procedures()[c.Name].run(s, ctx, p.snap, c, out)
+		return "CALL", err
 	case *sql.Declare:
 		return "DECLARE CURSOR", s.declare(&p, statement, c)
 	case *sql.Fetch:
@@ -185,7 +188,10 @@ func (s *Session) producer(snap *catalog.Snapshot, q *sql.Query, rows map[*sql.S
 		s.summary.Version = s.settings.version
 	}
 	s.summary.Warnings = append(s.summary.Warnings, q.Warnings...)
-	options := query.Options{BypassCache: s.settings.bypassCache, Rows: rows}
+	options := query.Options{BypassCache: s.settings.bypassCache, Rows: rows, Omit: s.omissions.add}
+	if q.Deletes {
+		options.Omit = s.omissions.addForDelete
+	}
 	return func(ctx context.Context, emit func(*column.Batch) error) (query.Stats, error) {
 		stats, err := s.Root.Run(ctx, snap, q, options, emit)
 		s.registry.count(s.Tenant, stats)
@@ -224,6 +230,9 @@ func (s *Session) headings(command sql.Command) (_ []column.Heading, hasRows boo
 		return c.Headings, true, nil
 	case *sql.Explain:
 		return explainHeadings(), true, nil
+	case *sql.Procedure:
+		headings := procedures()[c.Name].headings
+		return headings, headings != nil, nil
 	case *sql.Show:
 		rows, err = s.show(c.Name)
 	case *sql.Fetch:

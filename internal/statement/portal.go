@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/query"
@@ -124,6 +125,10 @@ func (s *Session) Fetch(ctx context.Context, p *Portal, limit int64, out Output)
 			err = context.Cause(ctx)
 		}
 		end()
+		if omitted := s.omissions.take(); err == nil {
+			s.summary.Warnings = append(s.summary.Warnings, omitted...)
+		}
+		err = catalog.Advise(err)
 		locate(&err, p.statement.Source())
 	}()
 	defer fault.Recover(&err)

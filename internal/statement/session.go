@@ -57,10 +57,11 @@ type Session struct {
 	account  *budget.Account
 	kept     int
 
-	summary  *Summary
-	fixedNow time.Time
-	adjust   func(*sql.Query) error
-	activity activity
+	summary   *Summary
+	omissions omissions
+	fixedNow  time.Time
+	adjust    func(*sql.Query) error
+	activity  activity
 }
 
 // A Result says how a statement ended.

@@ -20,9 +20,11 @@ import (
 	"github.com/varve-db/varve/internal/server/pgwire"
 )
 
-// Config returns the default settings, with a log that goes to the test's.
+// Config returns the default settings, with a log that goes to the test's, and no scrub.
 func Config(t testing.TB) node.Config {
-	return node.Config{Settings: node.DefaultSettings(), Log: slog.New(slog.NewTextHandler(t.Output(), nil)), Now: time.Now}
+	settings := node.DefaultSettings()
+	settings.ScrubRate = 0
+	return node.Config{Settings: settings, Log: slog.New(slog.NewTextHandler(t.Output(), nil)), Now: time.Now}
 }
 
 // A Server is a node that listens on loopback. It runs no background jobs unless Maintain is called.

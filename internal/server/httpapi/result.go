@@ -112,6 +112,15 @@ func (r *result) Write(p []byte) (n int, err error) {
 	return len(p), err
 }
 
+// Flush implements statement.Flusher.
+func (r *result) Flush() error {
+	if err := r.flush(); err != nil {
+		return err
+	}
+	_ = http.NewResponseController(r.w).Flush() // the next write says if the client has gone
+	return nil
+}
+
 func (r *result) flush() error {
 	if !r.streaming {
 		r.w.Header().Set("Content-Type", r.contentType)
