@@ -17,7 +17,7 @@ const (
 func collection() duty { return duty{"collect", collectionIsDue, (*Worker).collect} }
 
 func sweeping() duty {
-	return duty{"sweep", func(r *round) bool { return r.every(sweepPeriod) }, (*Worker).sweep}
+	return duty{"sweep", func(r *round) bool { return r.every(sweepPeriod) || r.ranOutOfRoom() }, (*Worker).sweep}
 }
 
 // collectionIsDue also comes round without commits, for the receipts and log entries that expire.

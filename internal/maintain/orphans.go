@@ -4,6 +4,7 @@ import (
 	"context"
 	"path"
 	"slices"
+	"time"
 
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/fault"
@@ -67,4 +68,16 @@ func (w *Worker) orphans(ctx context.Context, tenant string) (orphans []string, 
 	}
 	slices.Sort(orphans)
 	return orphans, err
+}
+
+// ranOutOfRoom reports, at most once a minute, that writes have been refused since it
+// last did. They may have stored a part of their fragments. It uses the job's memo.
+func (r *round) ranOutOfRoom() bool {
+	if !r.every(time.Minute) {
+		return false
+	}
+	seen, refusals := memoOf[int64](r.job), r.headroom.Look().Refusals
+	more := refusals > *seen
+	*seen = refusals
+	return more
 }

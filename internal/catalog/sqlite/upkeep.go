@@ -75,6 +75,8 @@ func (c *Catalog) Collect(ctx context.Context, tenant string, oldest int64) (sto
 		return nil, err
 	}
 	if c.headroom.Look().Full {
+		ctx, cancel := context.WithTimeout(ctx, time.Second) // for an export to end
+		defer cancel()
 		_ = c.Shrink(ctx) // the room that inline fragments took is wanted, but the names matter more
 	}
 	return stored, nil
@@ -93,6 +95,7 @@ func (c *Catalog) Shrink(ctx context.Context) error {
 		return err
 	}
 	defer c.exports.Release(maxExports)
+	ctx = context.WithoutCancel(ctx)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	defer c.headroom.Look() // takes back what was spent of the reserve

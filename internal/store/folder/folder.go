@@ -80,12 +80,17 @@ func (s *Store) Put(ctx context.Context, name string, data []byte) error {
 	if err = errors.Join(err, ctx.Err()); err != nil {
 		return err
 	}
-	if err := s.write(file, data); fault.IsDiskFull(err) {
-		return fault.From(err)
-	} else if err != nil {
-		return fault.Unavailable.New("store_unavailable", "write to the store: %v", err)
+	if err := s.write(file, data); err != nil {
+		return unwritable(err)
 	}
 	return nil
+}
+
+func unwritable(err error) error {
+	if fault.IsDiskFull(err) {
+		return fault.From(err)
+	}
+	return fault.Unavailable.New("store_unavailable", "write to the store: %v", err)
 }
 
 func (s *Store) write(file string, data []byte) error {

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/store"
 )
 
@@ -35,7 +34,7 @@ func (s *Store) Publish(ctx context.Context, name string, data []byte) error {
 		err = Sync(dir)
 	}
 	if err != nil {
-		return fault.Unavailable.New("store_unavailable", "write to the store: %v", err)
+		return unwritable(err)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
