@@ -11,6 +11,7 @@ import (
 
 	"github.com/alecthomas/kong"
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/varve-db/varve/internal/client"
 	"github.com/varve-db/varve/internal/column"
@@ -90,12 +91,13 @@ func (f *findings) Row(values []column.Value) error {
 		_, err := f.Out.Write(f.format.Row(nil, values))
 		return err
 	}
+	held := humanize.Comma(rows) + " " + english.PluralWord(int(rows), "row", "")
 	line := fmt.Sprintf("%-10s %s", row["status"], row["kind"])
 	switch row["kind"] {
 	case "table":
-		line += fmt.Sprintf(" %s: %s rows, %s", row["table_name"], humanize.Comma(rows), humanize.Bytes(size))
+		line += fmt.Sprintf(" %s: %s, %s", row["table_name"], held, humanize.Bytes(size))
 	case "fragment":
-		line += fmt.Sprintf(" %s of %s: %s rows from %s to %s", row["name"], row["table_name"], humanize.Comma(rows), row["min_time"], row["max_time"])
+		line += fmt.Sprintf(" %s of %s: %s from %s to %s", row["name"], row["table_name"], held, row["min_time"], row["max_time"])
 		if row["set_aside"] == "true" {
 			line += " (set aside)"
 		}

@@ -9,8 +9,9 @@ import (
 )
 
 func TestVerifyChecksEveryByte(t *testing.T) {
+	rows := column.Sequence(make([]uint32, 100), 0)
 	ids, kinds := column.New(column.Text), column.New(column.Text)
-	events := &column.Events{Columns: []column.Sparse{{Name: "kind", Values: kinds}, {Name: "trace_id", Values: ids}}}
+	events := &column.Events{Columns: []column.Sparse{{Name: "kind", Rows: rows, Values: kinds}, {Name: "trace_id", Rows: rows, Values: ids}}}
 	for i := range uint64(100) {
 		events.Times = append(events.Times, 1)
 		ids.Append(column.TextValue(fmt.Sprintf("%032x", (i+1)*0x9e3779b97f4a7c15)))

@@ -145,7 +145,7 @@ func (v *verifier) checkTable(ctx context.Context, table catalog.Table) {
 			summary.Detail += "; " + detail
 		}
 	}
-	fragments, err := v.r.Fragments(ctx, table, schema.Everything())
+	fragments, err := v.storage.Catalog.Fragments(ctx, v.Tenant, table.ID, v.r.Version, schema.Everything()) // past the snapshot's cache
 	if err == nil && table.Kind() == schema.Events {
 		_, err = v.storage.Catalog.Fields(ctx, v.Tenant, table.ID)
 	}

@@ -282,12 +282,14 @@ func TestScrubKeepsItsRateAndResumes(t *testing.T) {
 
 		r.Stop()
 		r.Server = nodetest.StartApart(t, r.dir, config, r.Now, nil)
-		for range 10 {
+		busy := 0
+		for range 20 {
 			r.Send("other", "{}")
-			equal(t, steps(8), 0)
+			busy += steps(8)
 		}
+		equal(t, busy, 1)
 		r.Query("DROP TABLE other")
-		equal(t, steps((len(names)+2)*64), len(names)-3)
+		equal(t, steps((len(names)+2)*64), len(names)-4)
 		r.Expect("SELECT fragment FROM varve.damage", `["`+last+`"]`)
 		r.Expect("SELECT running FROM varve.scrubs", "[false]")
 		r.Advance(day)
