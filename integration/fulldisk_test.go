@@ -85,7 +85,7 @@ func (c crowded) fill(table string, size int) (rows int) {
 func (c crowded) awaitRoom() {
 	c.Helper()
 	for began := time.Now(); !c.write("resumed", 300<<10); time.Sleep(100 * time.Millisecond) {
-		if time.Since(began) > 2*time.Minute {
+		if time.Since(began) > 90*time.Second {
 			c.Fatal("writes have not resumed")
 		}
 	}

@@ -113,7 +113,9 @@ func (w *Worker) inTurn(ctx context.Context, work func() error) (err error) {
 func (w *Worker) Run(ctx context.Context) {
 	for wait := tick; pause(ctx, wait) == nil; {
 		more, err := w.Tend(ctx)
-		if err != nil && ctx.Err() == nil {
+		if fault.IsDiskFull(err) {
+			w.config.Log.Warn("background job has no room", "error", err)
+		} else if err != nil && ctx.Err() == nil {
 			w.config.Log.Error("background job failed", "error", err)
 		}
 		if wait = tick; more {

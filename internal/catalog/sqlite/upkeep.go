@@ -51,6 +51,16 @@ func (c *Catalog) Fence(ctx context.Context, tenant string, epoch int64) error {
 // Collect implements catalog.Catalog.
 func (c *Catalog) Collect(ctx context.Context, tenant string, oldest int64) (stored []string, err error) {
 	const gone = `FROM fragments WHERE tenant = $1 AND removed <= $2`
+	// The log takes as much room as the bytes that are overwritten, so on a full disk they go a few at a time.
+	for more := c.headroom.Look().Full; more; {
+		err = c.transact(ctx, func(t *transaction) {
+			more = t.exec(`DELETE FROM inline_data WHERE name IN (SELECT name FROM (SELECT name, sum(size + 4096) OVER (ORDER BY name) - size AS before
+				`+gone+` AND EXISTS (SELECT 1 FROM inline_data d WHERE d.name = fragments.name)) WHERE before < 524288)`, tenant, oldest) > 0
+		})
+		if err != nil {
+			return nil, err
+		}
+	}
 	err = c.transact(ctx, func(t *transaction) {
 		if t.err == nil {
 			stored, t.err = list(t.ctx, t.writer, readText, `SELECT name `+gone+` AND NOT inline`, tenant, oldest)
@@ -99,11 +109,18 @@ func (c *Catalog) Shrink(ctx context.Context) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	defer c.headroom.Look() // takes back what was spent of the reserve
-	return unavailable(c.withRoom(ctx, func() error {
-		// The pragma frees one page for each row that is read from it.
-		if _, err := list(ctx, c.writer, func(scanner) (none struct{}, _ error) { return none, nil }, `PRAGMA incremental_vacuum`); err != nil {
+	// The pragma frees one page for each row that is read from it. It logs those that it moves, so it takes a few at a time.
+	for more := true; more; {
+		err := c.withRoom(ctx, func() error {
+			freed, err := list(ctx, c.writer, func(scanner) (none struct{}, _ error) { return none, nil }, `PRAGMA incremental_vacuum(256)`)
+			more = len(freed) > 0
+			return err
+		})
+		if err != nil {
 			return err
 		}
+	}
+	return unavailable(c.withRoom(ctx, func() error {
 		_, err := c.writer.exec(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`)
 		return err
 	}))
