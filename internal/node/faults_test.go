@@ -196,10 +196,11 @@ func TestDamageIsAnErrorThatNamesTheFragment(t *testing.T) {
 		if data, err := os.ReadFile(path); err != nil || damage(path, data) != nil {
 			t.Fatal(err)
 		}
-		for _, sql := range []string{"SELECT sum(n) FROM t", "VACUUM"} {
-			if reply := server.Ask(sql); reply.Error.Code != "corrupt_data" || !strings.Contains(reply.Error.Message, damaged) {
-				t.Errorf("%s: %s gave %s", name, sql, reply.Body)
-			}
+		if reply := server.Ask("SELECT sum(n) FROM t"); reply.Error.Code != "corrupt_data" || !strings.Contains(reply.Error.Message, damaged) {
+			t.Errorf("%s: a query gave %s", name, reply.Body)
+		}
+		if reply := server.Query("VACUUM"); len(reply.Warnings) != 1 || !strings.Contains(reply.Warnings[0], damaged) {
+			t.Errorf("%s: VACUUM gave %s", name, reply.Body)
 		}
 		expect(t, server, "SELECT sum(n) FROM t WHERE _version = 2", "[4]")
 	}
