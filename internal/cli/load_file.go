@@ -57,7 +57,8 @@ type load struct {
 
 	mu                                   sync.Mutex
 	stored, skipped, malformed, warnings int64
-	shown                                []string // warnings
+	shown                                []string         // warnings
+	dropped                              map[string]int64 // by the name of a rule, or as quota or retention
 	timeField                            string
 }
 

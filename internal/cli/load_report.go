@@ -2,7 +2,9 @@ package cli
 
 import (
 	"cmp"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -10,6 +12,7 @@ import (
 
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/ingest"
+	"github.com/varve-db/varve/internal/ingest/rules"
 	"github.com/varve-db/varve/internal/intake"
 )
 
@@ -20,7 +23,17 @@ func (l *load) count(reply *ingest.Reply, read int64) {
 		l.skipped += int64(reply.Accepted)
 	} else {
 		l.stored, l.malformed = l.stored+int64(reply.Accepted), l.malformed+int64(reply.Malformed)
+		for reason, events := range reply.DroppedBy {
+			if l.dropped == nil {
+				l.dropped = map[string]int64{}
+			}
+			l.dropped[reason] += int64(events)
+		}
 		for _, warning := range reply.Warnings {
+			if strings.HasPrefix(warning, rules.DroppedPrefix) { // its count is of one batch, and the report has the sum
+				_, why, _ := strings.Cut(strings.TrimPrefix(warning, rules.DroppedPrefix), " event")
+				warning = rules.DroppedPrefix + "events" + strings.TrimPrefix(why, "s")
+			}
 			if slices.Contains(l.shown, warning) { // one about the whole file comes with every batch
 				continue
 			} else if l.warnings++; l.warnings <= maxShownWarnings {
@@ -57,6 +70,9 @@ func (l *load) details() string {
 	details = format + ", " + details
 	if l.malformed > 0 {
 		details += ", " + humanize.Comma(l.malformed) + " kept as raw lines"
+	}
+	for _, reason := range slices.Sorted(maps.Keys(l.dropped)) {
+		details += ", " + humanize.Comma(l.dropped[reason]) + " dropped by " + reason
 	}
 	if l.skipped > 0 {
 		details += ", " + humanize.Comma(l.skipped) + " more were stored already"

@@ -20,7 +20,7 @@ func (t *Transaction) Commit(ctx context.Context, key string, digest []byte) (ve
 	}
 	var tables []string
 	for _, p := range t.parts {
-		if key != "" && p.isRows() && !slices.Contains(tables, p.table.Name) {
+		if key != "" && p.isRows() && !p.indirect && !slices.Contains(tables, p.table.Name) {
 			tables = append(tables, p.table.Name)
 		}
 	}
@@ -48,7 +48,7 @@ func (t *Transaction) Commit(ctx context.Context, key string, digest []byte) (ve
 
 // commit takes the size of the request that the rows came in, or 0 to count their size in memory.
 func (t *Transaction) commit(ctx context.Context, receipt *catalog.Receipt, sent int) (int64, error) {
-	parts := slices.DeleteFunc(joined(t.parts, nil), func(p *part) bool { return p.isRows() && p.rows+len(p.removed) == 0 && receipt == nil })
+	parts := slices.DeleteFunc(joined(t.parts, nil), func(p *part) bool { return p.isRows() && p.rows+len(p.removed)+len(p.counts) == 0 && receipt == nil })
 	if len(parts) == 0 {
 		return 0, nil
 	} else if err := t.pin(ctx); err != nil {
@@ -59,19 +59,21 @@ func (t *Transaction) commit(ctx context.Context, receipt *catalog.Receipt, sent
 		item.events, item.declared, only.events = [][]*column.Events{only.events}, only.table.Kind() == schema.Declared, nil
 		defer t.w.queue.announce()()
 	}
-	rows, size, signed := 0, 0, map[int64]bool{}
+	rows, dropped, size, signed := 0, 0, 0, map[int64]bool{}
 	for _, p := range parts {
 		if err := t.prepare(ctx, p, t.w.config.InlineSize); err != nil {
 			return 0, err
 		}
 		change := catalog.Change{
 			TableID: max(p.table.ID, 0), TableName: p.table.Name, Defined: p.table.Defined,
-			Define: p.define, Drop: p.drop, Add: p.added, Remove: p.removed, Fields: p.fields,
+			Define: p.define, Drop: p.drop, Add: p.added, Remove: p.removed, Fields: p.fields, Counts: p.counts, Used: usesOf(p.claims...),
 		}
-		if receipt != nil && p.isRows() && !signed[p.table.ID] {
+		if receipt != nil && p.isRows() && !p.indirect && !signed[p.table.ID] {
 			change.Receipts, signed[p.table.ID] = []catalog.Receipt{kept(*receipt, p.table)}, true
 		}
-		item.changes, rows, size = append(item.changes, change), rows+p.rows, size+p.size
+		if item.changes, dropped, size = append(item.changes, change), dropped+droppedIn(p.counts), size+p.size; !p.excluded {
+			rows += p.rows
+		}
 	}
 	if err := ctx.Err(); err != nil {
 		return 0, err
@@ -79,6 +81,8 @@ func (t *Transaction) commit(ctx context.Context, receipt *catalog.Receipt, sent
 	version, err := t.w.queue.submit(item)
 	if err == nil {
 		t.w.count(t.tenant, rows, cmp.Or(sent, size))
+		t.w.Stats.Dropped.Add(int64(dropped))
+		t.parts = nil // so that Close leaves their claims
 	}
 	return version, err
 }

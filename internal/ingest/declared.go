@@ -8,6 +8,7 @@ import (
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/function"
+	"github.com/varve-db/varve/internal/ingest/rules"
 	"github.com/varve-db/varve/internal/schema"
 )
 
@@ -22,6 +23,10 @@ type declaredRows struct {
 	needed   []int
 	defaults []column.Value
 
+	// The rows from before floor are dropped.
+	floor   int64
+	dropped int
+
 	rows  int   // that are complete
 	setIn []int // for each column, the last row that had it, from 1
 	time  int64 // of the current row
@@ -31,10 +36,10 @@ type declaredRows struct {
 	size    int
 }
 
-func (t *Transaction) declaredRows(ctx context.Context, table schema.Table, now time.Time, zone *time.Location) (*declaredRows, error) {
+func (t *Transaction) declaredRows(ctx context.Context, table schema.Table, floor int64, now time.Time, zone *time.Location) (*declaredRows, error) {
 	n := len(table.Columns)
 	r := &declaredRows{
-		ctx: ctx, tx: t, table: table, assigner: function.Assigner{Zone: zone}, time: now.UnixNano(),
+		ctx: ctx, tx: t, table: table, assigner: function.Assigner{Zone: zone}, time: now.UnixNano(), floor: floor,
 		setIn: make([]int, n), columns: make([]column.Sparse, n),
 	}
 	for i := range table.Columns {
@@ -99,6 +104,12 @@ func (r *declaredRows) End() error {
 	return nil
 }
 
+func (r *declaredRows) report() *rules.Report {
+	report := new(rules.Report)
+	report.Expired(r.table.Name, r.dropped)
+	return report
+}
+
 func (r *declaredRows) flush() error {
 	events := &column.Events{Times: r.times}
 	for _, c := range r.columns {
@@ -108,5 +119,8 @@ func (r *declaredRows) flush() error {
 	}
 	clear(r.columns)
 	r.times, r.size = nil, 0
+	dropped := unexpired(events, r.floor)
+	r.tx.expired(r.table, dropped)
+	r.dropped += dropped
 	return r.tx.buffer(r.ctx, r.table, events)
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/ingest/rules"
 	"github.com/varve-db/varve/internal/intake"
 	"github.com/varve-db/varve/internal/schema"
 )
@@ -30,6 +31,7 @@ func (w *Writer) writeEvents(ctx context.Context, snap *catalog.Snapshot, tables
 		return nil, err
 	}
 	reply, item := &Reply{Version: snap.Version, Warnings: []string{}}, &write{snap: snap}
+	var report rules.Report
 	for _, batch := range batches {
 		defer batch.Release()
 		if reply.add(batch); len(batch.Times) == 0 {
@@ -42,9 +44,27 @@ func (w *Writer) writeEvents(ctx context.Context, snap *catalog.Snapshot, tables
 		} else if table.Kind() == schema.Declared {
 			return nil, fault.Invalid.New("wrong_object_type", "%s has declared columns, and a shipper's protocol needs an event table; send its rows to /api/v1/tables/%[1]s/events", name)
 		}
-		item.changes, item.events = append(item.changes, catalog.Change{TableName: name, Defined: table.Defined}), append(item.events, []*column.Events{&batch.Events})
+		table.Name = name
+		result, err := w.screen(ctx, rules.Batch{Tenant: req.Tenant, Table: table, Events: &batch.Events, Tables: tables, Now: snap.Now})
+		if err != nil {
+			return nil, err
+		}
+		defer func() {
+			if item.outcome.Version == 0 {
+				result.Cancel()
+			}
+		}()
+		report.Add(result.Report)
+		reply.Malformed -= min(result.Malformed, batch.Malformed)
+		for _, o := range result.Outlets { // also the empty ones, so that small writes have the same targets
+			item.changes = append(item.changes, catalog.Change{TableName: o.Table.Name, Defined: o.Table.Defined, Counts: o.Counts, Used: usesOf(o.Claim)})
+			if item.events = append(item.events, nil); o.Events != nil {
+				item.events[len(item.events)-1] = []*column.Events{o.Events}
+			}
+		}
 	}
-	if reply.Accepted == 0 {
+	if reply.report(&report); len(item.changes) == 0 {
+		w.Stats.Dropped.Add(int64(reply.Dropped))
 		return reply, nil
 	}
 	if receipt != nil {
@@ -64,6 +84,7 @@ func (w *Writer) writeEvents(ctx context.Context, snap *catalog.Snapshot, tables
 	}
 	w.count(req.Tenant, reply.Accepted, len(data))
 	w.Stats.Malformed.Add(int64(reply.Malformed))
+	w.Stats.Dropped.Add(int64(reply.Dropped))
 	return reply, nil
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -52,7 +53,8 @@ func (w *Writer) flush(writes []*write) {
 		if g := shared[targets]; g != nil && item.events != nil {
 			g.writes = append(g.writes, item)
 			for i, c := range item.changes {
-				g.changes[i].Receipts = append(g.changes[i].Receipts, c.Receipts...)
+				into := &g.changes[i]
+				into.Receipts, into.Counts, into.Used = append(into.Receipts, c.Receipts...), append(into.Counts, c.Counts...), append(into.Used, c.Used...)
 			}
 			continue
 		}
@@ -75,7 +77,7 @@ func (w *Writer) flush(writes []*write) {
 	var commits []*catalog.Commit
 	for _, g := range groups {
 		if g.err == nil {
-			commits = append(commits, &catalog.Commit{Tenant: g.writes[0].snap.Tenant, Changes: g.changes})
+			commits = append(commits, &catalog.Commit{Tenant: g.writes[0].snap.Tenant, Changes: slices.DeleteFunc(g.changes, isIdle)})
 		}
 	}
 	var outcomes []catalog.Outcome
@@ -95,21 +97,34 @@ func (w *Writer) flush(writes []*write) {
 	}
 }
 
+// isIdle reports whether a change is for a table that rules could have sent events to, and did not.
+func isIdle(c catalog.Change) bool {
+	return len(c.Add)+len(c.Remove)+len(c.Receipts)+len(c.Counts) == 0 && c.Define == nil && c.State == nil && !c.Drop
+}
+
 // fill gives changes the fragments for the events of some writes that have the same targets.
-func (w *Writer) fill(ctx context.Context, changes []catalog.Change, writes ...*write) (err error) {
+func (w *Writer) fill(ctx context.Context, changes []catalog.Change, writes ...*write) error {
+	var filling errgroup.Group // so that they wait for the store together
+	filling.SetLimit(4)
 	for i := range changes {
 		var batches []*column.Events
 		for _, item := range writes {
 			batches = append(batches, item.events[i]...)
 		}
-		if !writes[0].declared {
-			changes[i].Fields = schema.Observe(batches...)
-		}
-		if changes[i].Add, err = w.prepare(ctx, writes[0].snap, batches, w.config.InlineSize); err != nil {
+		one := func() (err error) {
+			if !writes[0].declared {
+				changes[i].Fields = schema.Observe(batches...)
+			}
+			changes[i].Add, err = w.prepare(ctx, writes[0].snap, batches, w.config.InlineSize)
 			return err
 		}
+		if len(changes) == 1 {
+			return one()
+		} else if len(batches) > 0 {
+			filling.Go(one)
+		}
 	}
-	return nil
+	return filling.Wait()
 }
 
 // prepare encodes events, and stores the fragments that are not to be inline.

@@ -5,29 +5,41 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/function"
+	"github.com/varve-db/varve/internal/ingest/rules"
 	"github.com/varve-db/varve/internal/intake"
 	"github.com/varve-db/varve/internal/intake/event"
 	"github.com/varve-db/varve/internal/schema"
 	"github.com/varve-db/varve/internal/sql"
 )
 
-// Insert adds the rows that read gives to a table, and counts them. They need last only until emit returns.
-func (t *Transaction) Insert(ctx context.Context, table catalog.Table, insert *sql.Insert, read func(emit func(*column.Batch) error) error) (rows int, warnings []string, err error) {
+// Insert adds the rows that read gives to a table, and counts those that it takes. They need last only until emit returns.
+func (t *Transaction) Insert(ctx context.Context, snap *catalog.Snapshot, table catalog.Table, insert *sql.Insert, read func(emit func(*column.Batch) error) error) (rows int, warnings []string, err error) {
 	if err := t.w.checkWritable(table); err != nil {
 		return 0, nil, err
-	} else if table.Kind() == schema.Events {
-		e := &eventRows{ctx: ctx, tx: t, table: table.Table, Insert: insert}
-		if err = read(e.add); err == nil {
+	}
+	// A row without a time must not be past retention just because this node's clock is behind the catalog's.
+	now, floor := insert.Now, table.Floor(snap.Now)
+	if table.Retention.Age.IsSet() && snap.Now.Sub(now) > min(time.Minute, table.Retention.Age.Length()/10) {
+		now = snap.Now
+	}
+	if table.Kind() == schema.Events {
+		e := &eventRows{ctx: ctx, tx: t, Insert: insert, now: now, batch: rules.Batch{Tenant: t.tenant, Table: table, Now: snap.Now}}
+		if e.batch.Tables, err = snap.Tables(ctx); err != nil {
+			return 0, nil, err
+		} else if err = read(e.add); err == nil {
 			err = e.flush()
 		}
-		return e.rows, e.warnings, err
+		dropped, _ := e.report.Dropped()
+		warnings, _ = e.report.Warnings(e.warnings)
+		return e.rows - dropped, warnings, err
 	}
-	r, err := t.declaredRows(ctx, table.Table, insert.Now, insert.Zone)
+	r, err := t.declaredRows(ctx, table.Table, floor, now, insert.Zone)
 	if err != nil {
 		return 0, nil, err
 	}
@@ -48,7 +60,8 @@ func (t *Transaction) Insert(ctx context.Context, table catalog.Table, insert *s
 	if err == nil {
 		err = r.flush()
 	}
-	return r.rows, nil, err
+	warnings, _ = r.report().Warnings(nil)
+	return r.rows - r.dropped, warnings, err
 }
 
 func (r *declaredRows) addRow(places []int, batch *column.Batch, row int) error {
@@ -68,9 +81,11 @@ func (r *declaredRows) addRow(places []int, batch *column.Batch, row int) error 
 // eventRows spells rows as JSON and parses that, so that every rule for events holds for them too.
 type eventRows struct {
 	*sql.Insert
-	ctx   context.Context
-	tx    *Transaction
-	table schema.Table
+	ctx    context.Context
+	tx     *Transaction
+	now    time.Time
+	batch  rules.Batch
+	report rules.Report
 
 	rows, flushed int
 	text          []byte
@@ -109,7 +124,7 @@ func (e *eventRows) flush() error {
 		}
 		return message
 	}
-	batch, err := e.tx.w.parser.Parse(e.text, intake.Options{Format: "ndjson", Strict: true, FirstLine: e.flushed + 1, Zone: e.Zone}, e.Now)
+	batch, err := e.tx.w.parser.Parse(e.text, intake.Options{Format: "ndjson", Strict: true, FirstLine: e.flushed + 1, Zone: e.Zone}, e.now)
 	if err != nil {
 		problem := fault.From(err)
 		problem.Message = asRow(problem.Message)
@@ -127,6 +142,6 @@ func (e *eventRows) flush() error {
 		values.AppendVector(c.Values)
 		events.Columns = append(events.Columns, column.Sparse{Name: c.Name, Rows: slices.Clone(c.Rows), Values: values})
 	}
-	e.text, e.flushed = e.text[:0], e.rows
-	return e.tx.buffer(e.ctx, e.table, events)
+	e.text, e.flushed, e.batch.Events = e.text[:0], e.rows, events
+	return e.tx.screen(e.ctx, e.batch, &e.report)
 }

@@ -48,8 +48,11 @@ func (o *overlay) Tables(committed []catalog.Table) []catalog.Table {
 				o.tables[at].Defined, o.tables[at].Definition = catalog.ThisCommit, *p.define
 			case found && p.drop:
 				o.tables = slices.Delete(o.tables, at, at+1)
+				o.tables = slices.DeleteFunc(o.tables, func(t catalog.Table) bool { return t.Name == p.table.Name+schema.ExcludedSuffix })
 			case found:
 				o.tables[at].Rows += int64(p.rows)
+			case p.excluded:
+				o.tables = slices.Insert(o.tables, at, catalog.Table{Table: p.table, Rows: int64(p.rows)})
 			}
 		}
 	})

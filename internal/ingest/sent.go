@@ -29,7 +29,7 @@ func (w *Writer) writeDeclared(ctx context.Context, snap *catalog.Snapshot, tabl
 	tx := w.Begin(snap.Tenant)
 	defer tx.Close()
 	rows := &sentRows{parser: rules.Parser, byName: make(map[string]int, len(table.Columns))}
-	if rows.declaredRows, err = tx.declaredRows(ctx, table, rules.Now, rules.Zone); err != nil {
+	if rows.declaredRows, err = tx.declaredRows(ctx, table, table.Floor(snap.Now), rules.Now, rules.Zone); err != nil {
 		return nil, err
 	}
 	for i := range table.Columns {
@@ -43,7 +43,7 @@ func (w *Writer) writeDeclared(ctx context.Context, snap *catalog.Snapshot, tabl
 		return nil, err
 	}
 	reply := &Reply{Accepted: rows.rows, Version: snap.Version, Warnings: append([]string{}, warnings...), Format: format, Declared: true}
-	if reply.Accepted == 0 {
+	if reply.report(rows.report()); rows.rows == 0 {
 		return reply, nil
 	} else if receipt != nil {
 		if receipt.Reply, err = json.Marshal(reply); err != nil {

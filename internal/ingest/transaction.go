@@ -8,6 +8,7 @@ import (
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/ingest/rules"
 	"github.com/varve-db/varve/internal/schema"
 )
 
@@ -34,6 +35,7 @@ type Transaction struct {
 	// pinned keeps collection from what has been uploaded.
 	pinned *catalog.Snapshot
 	seen   *sightings
+	quotas rules.Ledger // of the tables that it creates
 
 	// failure is why it cannot commit, unless it is rewound to failedAt or before.
 	failure  error
@@ -52,6 +54,17 @@ type part struct {
 	added      []*catalog.Fragment // and the others
 	fields     *schema.Sighting    // of the others, for an event table
 	removed    []string            // fragments, which may be among those added
+
+	counts []catalog.Count
+	claims []*rules.Claim // which are given back unless it is committed
+	// indirect says that rules sent the rows to the table, and excluded that it is one of excluded events.
+	indirect, excluded bool
+}
+
+func (p *part) cancel() {
+	for _, c := range p.claims {
+		c.Cancel()
+	}
 }
 
 func (p *part) isRows() bool { return p.define == nil && !p.drop }
@@ -63,6 +76,9 @@ func (w *Writer) Begin(tenant string) *Transaction {
 
 // Close gives up what has not been committed. Collection deletes any uploads.
 func (t *Transaction) Close() {
+	for _, p := range t.parts {
+		p.cancel()
+	}
 	t.parts = nil
 	if t.settle(); t.pinned != nil {
 		t.pinned.Release()
@@ -124,6 +140,11 @@ func (t *Transaction) Rewind(mark int) {
 		t.failure = nil
 	}
 	t.marks = slices.DeleteFunc(t.marks, func(later int) bool { return later > mark })
+	for _, p := range t.parts {
+		if p.first >= mark {
+			p.cancel()
+		}
+	}
 	t.parts, t.seen = slices.DeleteFunc(slices.Clone(t.parts), func(p *part) bool { return p.first >= mark }), new(sightings)
 	for _, p := range t.parts {
 		if t.seen.add(p); p.last >= mark {
@@ -147,12 +168,15 @@ func (t *Transaction) settle() {
 
 // buffer takes over some rows. It never waits for memory while it holds any, so transactions cannot block each other.
 func (t *Transaction) buffer(ctx context.Context, table schema.Table, events *column.Events) error {
-	p := &part{table: table, rows: len(events.Times), size: sizeOf(events)}
-	if p.rows == 0 { // it may still carry a receipt
+	return t.bufferAs(ctx, &part{table: table}, events)
+}
+
+func (t *Transaction) bufferAs(ctx context.Context, p *part, events *column.Events) error {
+	if events == nil || len(events.Times) == 0 { // it may still carry a receipt, or counts
 		t.add(p)
 		return nil
 	}
-	p.events = []*column.Events{events}
+	p.rows, p.size, p.events = len(events.Times), sizeOf(events), []*column.Events{events}
 	working, need := t.w.admission.working, int64(encodingFactor*p.size)
 	if t.buffered < min(maxBuffered, int(working.size)/(4*encodingFactor)) && working.TryAcquire(need) {
 		t.held += need
@@ -225,13 +249,14 @@ func joined(parts []*part, marks []int) (all []*part) {
 			continue
 		}
 		if into == nil || into.table.Defined != p.table.Defined || slices.ContainsFunc(marks, func(mark int) bool { return into.first < mark && mark <= p.first }) {
-			into = &part{first: p.first, table: p.table}
+			into = &part{first: p.first, table: p.table, indirect: true, excluded: p.excluded}
 			if p.table.Kind() == schema.Events {
 				into.fields = schema.Observe()
 			}
 			all, open[p.table.ID] = append(all, into), into
 		}
 		into.last, into.rows, into.size, into.removed = p.last, into.rows+p.rows, into.size+p.size, append(into.removed, p.removed...)
+		into.counts, into.claims, into.indirect = catalog.AddCounts(into.counts, p.counts...), append(into.claims, p.claims...), into.indirect && p.indirect
 		if into.events, into.added = append(into.events, p.events...), append(into.added, p.added...); into.fields != nil {
 			into.fields.Merge(p.fields)
 		}

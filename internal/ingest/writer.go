@@ -18,6 +18,7 @@ import (
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/fragment"
+	"github.com/varve-db/varve/internal/ingest/rules"
 	"github.com/varve-db/varve/internal/intake"
 	"github.com/varve-db/varve/internal/intake/event"
 	"github.com/varve-db/varve/internal/schema"
@@ -38,7 +39,7 @@ type Config struct {
 }
 
 // Stats count what a Writer has done.
-type Stats struct{ Events, Malformed, Bytes, Commits, Written atomic.Int64 }
+type Stats struct{ Events, Malformed, Dropped, Bytes, Commits, Written atomic.Int64 }
 
 // A Writer is safe for concurrent use.
 type Writer struct {
@@ -47,6 +48,7 @@ type Writer struct {
 	config     Config
 	storage    *catalog.Storage
 	parser     intake.Parser
+	rules      rules.Engine
 	admission  *admission
 	keys       keyLocks
 	inlineRate *rate.Limiter
@@ -60,6 +62,7 @@ func New(storage *catalog.Storage, config Config) *Writer {
 	w := &Writer{
 		config: config, storage: storage, parser: intake.Parser{Limits: config.Limits},
 		admission: newAdmission(config.Memory), inlineRate: rate.NewLimiter(inlineRate, inlineBurst),
+		rules: rules.Engine{MaxGrowth: int(config.Limits.MaxRequestSize)},
 	}
 	w.queue.start(w.flush)
 	return w
@@ -96,10 +99,14 @@ type Reply struct {
 	Format    string   `json:"format,omitempty"`
 	TimeField string   `json:"time_field,omitempty"`
 	DateOrder string   `json:"date_order,omitempty"`
+	// DroppedBy counts the dropped events by the name of their rule, or as quota or retention.
+	DroppedBy map[string]int `json:"dropped_by,omitempty"`
 	// Declared says that the table is, so that no time was looked for.
 	Declared bool `json:"declared,omitempty"`
 	// Replayed says that this is the reply to an earlier request with the same key.
 	Replayed bool `json:"-"`
+
+	intended int // how many of the last warnings are about what rules were meant to drop
 }
 
 // Write stores the events of a request, all or none, and returns once they are durable and visible.

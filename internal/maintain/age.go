@@ -40,14 +40,12 @@ func policiesOf(table catalog.Table) (policies []policy) {
 	return policies
 }
 
-// traceField keeps rows together: those with one value in it, and one weight, are all kept or all dropped.
-const traceField = "trace_id"
-
 // thinning keeps a row with the chance that its weight is of the rate, and then gives it the rate as its weight.
 // So sums of weights keep their expectation, and a row that already stands for so many events is left alone.
+// Rows with one trace and one weight are all kept or all dropped.
 func thinning(rate, before int64) edit {
 	return func(e *column.Events) (changed bool) {
-		weights, traces, versions := e.Values(column.WeightName), e.Values(traceField), e.Values(column.VersionName)
+		weights, traces, versions := e.Values(column.WeightName), e.Values(schema.TraceField), e.Values(column.VersionName)
 		kept := rowsWhere(e, func(row int) bool {
 			weight := 1.0
 			if !weights[row].IsNull() {

@@ -25,6 +25,7 @@ func (n *Node) metrics() *prometheus.Registry {
 	writer, worker := &n.Writer.Stats, &n.Worker.Stats
 	counter("ingest_events_total", "Events stored.", writer.Events.Load)
 	counter("ingest_malformed_total", "Events stored as raw lines.", writer.Malformed.Load)
+	counter("ingest_dropped_total", "Events that were sent and not stored in their table.", writer.Dropped.Load)
 	counter("ingest_bytes_total", "Bytes of stored requests, after decompression.", writer.Bytes.Load)
 	counter("ingest_commits_total", "Commits made by the writer.", writer.Commits.Load)
 	counter("ingest_written_bytes_total", "Bytes of fresh fragments.", writer.Written.Load)
@@ -86,6 +87,7 @@ func (m tableMetrics) Collect(out chan<- prometheus.Metric) {
 			gauge("damaged_fragments", "Fragments of a table that are known to be damaged or missing.", damaged[t.ID])
 			gauge("set_aside_fragments", "Fragments of a table that queries answer without.", aside[t.ID])
 			gauge("backlog", "Fragments of a table that await compaction.", int64(t.Backlog))
+			m.collectRules(ctx, out, tenant, t)
 		}
 	}
 }

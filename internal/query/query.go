@@ -138,7 +138,9 @@ func (s source) Omit(scan *sql.Scan, f *catalog.Fragment) error {
 func (s source) Fragments(ctx context.Context, scan *sql.Scan) ([]*catalog.Fragment, int, error) {
 	tables, err := s.snap.Tables(ctx)
 	table, found := catalog.Find(tables, scan.Table.Name, scan.Table.ID)
-	if !found {
+	if _, excluded := scan.Table.ExcludedFrom(); !found && excluded { // there have been none
+		return nil, 0, err
+	} else if !found {
 		return nil, 0, cmp.Or[error](err, fault.Internal.New("internal", "the snapshot has no table %s", scan.Table.Name))
 	}
 	fragments, err := s.snap.FragmentsWithin(ctx, table, scan.Times, scan.Versions)

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/zeebo/xxh3"
 
@@ -62,6 +63,21 @@ func newFields(list []Field, rest unlisted) *Fields {
 
 // FieldsOf returns a list of just these fields.
 func FieldsOf(list []Field) *Fields { return newFields(list, nil) }
+
+// Including returns the list with further fields first, and the kinds of both for those that it has.
+func (f *Fields) Including(more []Field) *Fields {
+	all := newFields(make([]Field, 0, len(more)+len(f.List)), f.unlisted)
+	for _, field := range slices.Concat(more, f.List) {
+		if known := all.Find(field.Name); known != nil {
+			known.Kinds, known.Perhaps = known.Kinds|field.Kinds, known.Perhaps|field.Perhaps
+			continue
+		} else if f.Find(field.Name) == nil {
+			field.Perhaps |= f.unlisted.kinds(field.Name)
+		}
+		all.byName[field.Name], all.List = len(all.List), append(all.List, field)
+	}
+	return all
+}
 
 // Find returns the listed field with exactly this name, or nil.
 func (f *Fields) Find(name string) *Field {

@@ -22,6 +22,9 @@ const (
 	TraceField = "trace_id"
 )
 
+// Redacted stands in place of a value, unless a rule gives another text.
+const Redacted = "[REDACTED]"
+
 // What drops events besides rules. No rule has one of these names or ids.
 const (
 	ByQuota, QuotaID         = "quota", -1

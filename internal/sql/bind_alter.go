@@ -20,6 +20,7 @@ func (b *binder) alter(v *ast.RangeVar, mayBeMissing bool) *Define {
 	} else if b.check(err, int(v.Location)); table.Kind() == schema.View {
 		b.fail(int(v.Location), "wrong_object_type", "%s is a view, not a table; use CREATE OR REPLACE VIEW", table.Name)
 	}
+	b.checkChangeable(table, int(v.Location))
 	d.Table, d.Definition = table, new(table.Clone())
 	return d
 }

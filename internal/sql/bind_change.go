@@ -55,7 +55,9 @@ type Define struct {
 	// IfAbsent says that it is no error if another has created it first.
 	IfAbsent bool
 	// Fill, if there is one, gives the new table its rows.
-	Fill     *Insert
+	Fill *Insert
+	// Create lists further event tables that it makes.
+	Create   []schema.Table
 	Drop     []schema.Table
 	Warnings []string
 
@@ -89,7 +91,8 @@ func (b *binder) drop(stmt *ast.DropStmt) Command {
 			b.warn("%v", err)
 			continue
 		}
-		switch b.check(err, int(at)); {
+		b.check(err, int(at))
+		switch b.checkChangeable(table, int(at)); {
 		case views && table.Kind() != schema.View:
 			b.fail(int(at), "wrong_object_type", "%s is a table, not a view; use DROP TABLE", table.Name)
 		case !views && table.Kind() == schema.View:
@@ -98,6 +101,7 @@ func (b *binder) drop(stmt *ast.DropStmt) Command {
 			d.Drop = append(d.Drop, table)
 		}
 	}
+	b.checkRoutes(d.Drop)
 	return b.finishDefine(d, stmt.Behavior)
 }
 
@@ -119,7 +123,7 @@ func (b *binder) vacuum(stmt *ast.VacuumStmt) Command {
 		b.refuse(len(relation.VaCols) > 0, "VACUUM of some columns", int(relation.Relation.Location))
 		v.Tables = append(v.Tables, b.table(relation.Relation))
 	}
-	v.Tables = slices.DeleteFunc(v.Tables, func(t schema.Table) bool { return t.Kind() == schema.View })
+	v.Tables = slices.DeleteFunc(v.Tables, func(t schema.Table) bool { return t.Kind() == schema.View || t.ID == 0 })
 	return v
 }
 

@@ -19,6 +19,11 @@ func (b *binder) newName(v *ast.RangeVar) (text string, existing *schema.Table) 
 	if table, err := b.findTable(parts); err == nil {
 		return table.Name, &table
 	}
+	return b.freeName(parts, at), nil
+}
+
+// freeName returns the name that a new table gets.
+func (b *binder) freeName(parts []name, at int) string {
 	var texts []string
 	for _, part := range parts {
 		texts = append(texts, part.declared())
@@ -28,9 +33,9 @@ func (b *binder) newName(v *ast.RangeVar) (text string, existing *schema.Table) 
 	} else if len(texts) > 1 && slices.Contains([]string{"pg_catalog", "information_schema", "varve"}, texts[0]) {
 		b.fail(at, "invalid_table_name", "the schema %s is the system's; use public", texts[0])
 	}
-	text = strings.Join(texts, ".")
+	text := strings.Join(texts, ".")
 	b.check(schema.CheckTableName(text), at)
-	return text, nil
+	return text
 }
 
 // create starts a CREATE TABLE. It reports whether there is anything to do.

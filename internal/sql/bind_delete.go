@@ -34,6 +34,7 @@ func (b *binder) delete(stmt *ast.DeleteStmt) Command {
 	if target.table == nil {
 		b.fail(int(stmt.Relation.Location), "wrong_object_type", "%s is not a stored table, so rows cannot be deleted from it", stmt.Relation.Relname)
 	}
+	b.checkChangeable(target.table.scan.Table, int(stmt.Relation.Location))
 	outputs := []output{{"fragment", target.table.column(FragmentName, column.Text, nil)}, {"row", target.table.column(RowNumber, column.Int, nil)}}
 	root, _ := b.clauses(s, &ast.SelectStmt{WhereClause: stmt.WhereClause}, outputs)
 	b.checkUnused(stmt.WithClause, s.outer)

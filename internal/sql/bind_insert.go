@@ -65,6 +65,7 @@ func (b *binder) target(v *ast.RangeVar) *target {
 	} else if definition.Kind() == schema.View {
 		b.fail(at, "wrong_object_type", "%s is a view, and cannot be written to; write to the table that it reads", definition.Name)
 	}
+	b.checkChangeable(definition, at)
 	return &target{table: b.openTable(definition, b.newRelation(new(scope), "", at)), named: map[string]bool{}}
 }
 

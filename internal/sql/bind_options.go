@@ -35,6 +35,7 @@ func tableOptions() map[string]tableOption {
 		"sort_by":        (*binder).sortBy,
 		"retention":      func(b *binder, d *schema.Definition, text string, at int) { d.Retention.Age = b.age(text, at) },
 		"retention_size": func(b *binder, d *schema.Definition, text string, at int) { d.Retention.Size = b.size(text, at) },
+		"daily_quota":    (*binder).dailyQuota,
 		"downsample":     (*binder).downsample,
 	}
 }

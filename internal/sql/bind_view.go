@@ -66,7 +66,10 @@ func inQuotes(name string) string { return `"` + strings.ReplaceAll(name, `"`, `
 // after returns what names would be bound to once a command had run.
 func (b *binder) after(d *Define) *Env {
 	env := b.Env
-	env.Tables = slices.DeleteFunc(slices.Clone(b.Tables), func(t schema.Table) bool { return holds(d.Drop, t) || t.Name == d.Table.Name && d.Definition != nil })
+	env.Tables = slices.DeleteFunc(slices.Clone(b.Tables), func(t schema.Table) bool {
+		owner, _ := t.ExcludedFrom()
+		return slices.ContainsFunc(d.Drop, func(dropped schema.Table) bool { return dropped.Name == owner }) || t.Name == d.Table.Name && d.Definition != nil
+	})
 	if table := d.Table; d.Definition != nil {
 		table.Definition = *d.Definition
 		env.Tables = append(env.Tables, table)

@@ -40,6 +40,8 @@ type EventQuery struct {
 type asking struct {
 	names []string
 	all   bool
+	// absent are the names that it did not find.
+	absent []string
 }
 
 // covers reports whether a field could be one of the names, or lie under one.
@@ -200,6 +202,7 @@ func (t *table) lookUpAny(n name) []output {
 func (b *binder) absent(s *scope, parts []name, at int) output {
 	_, rest := qualifier(s.from, parts)
 	text := cmp.Or(joined(rest).text, joined(parts).text)
+	b.asks.absent = append(b.asks.absent, text)
 	located := *s.from.table.field(text)
 	located.at = at
 	return output{text, &located}

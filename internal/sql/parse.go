@@ -17,6 +17,7 @@ import (
 // A Statement is one parsed statement.
 type Statement struct {
 	node    *ast.Node
+	rule    *ruleStmt // for which the node is empty
 	at, end int
 	*source
 }
@@ -55,15 +56,26 @@ func Parse(text string, limits budget.Limits) ([]*Statement, error) {
 	if err := src.guard(limits.MaxNesting); err != nil {
 		return nil, err
 	}
-	tree, err := oliphant.Parse(src.masked())
+	masked := src.masked()
+	rules, err := src.rules(masked)
 	if err != nil {
-		return nil, src.hint(syntaxError(err, text))
+		return nil, err
+	}
+	tree, err := oliphant.Parse(string(masked))
+	if err != nil {
+		return nil, src.hint(syntaxError(err, string(masked)))
 	}
 	var statements []*Statement
 	for _, raw := range tree.Stmts {
 		s := &Statement{node: raw.Stmt, at: int(src.tokens[src.tokenAt(int(raw.StmtLocation))].Start), end: len(text), source: src}
 		if raw.StmtLen > 0 {
 			s.end = int(raw.StmtLocation + raw.StmtLen)
+		}
+		if s.rule = rules[s.at]; s.rule != nil {
+			if s.rule.condition, err = src.onlyWhere(s.node, s.rule.where, s.rule.do); err != nil {
+				return nil, err
+			}
+			s.node, s.end = new(ast.Node), int(src.tokens[s.rule.last].End)
 		}
 		if s.binder() == nil {
 			return nil, s.refuse()
@@ -83,7 +95,9 @@ func syntaxError(err error, text string) *fault.Error {
 
 // hint adds the usual cure to an error at a reserved word.
 func (s *source) hint(e *fault.Error) error {
-	if i := s.tokenAt(e.Position - 1); e.Position > 0 && i < len(s.tokens) && s.tokens[i].KeywordKind >= ast.KeywordKind_TYPE_FUNC_NAME_KEYWORD {
+	if i := s.tokenAt(e.Position - 1); e.Position > 0 && i < len(s.tokens) && s.tokens[i].Token == ast.Token_DO && strings.HasSuffix(e.Message, `";"`) {
+		e.Message = "syntax error: the condition is not complete at DO"
+	} else if e.Position > 0 && i < len(s.tokens) && s.tokens[i].KeywordKind >= ast.KeywordKind_TYPE_FUNC_NAME_KEYWORD {
 		e.Message += "; if that is the name of a field, put it in double quotes"
 	}
 	return e
@@ -99,14 +113,14 @@ func (s *source) spelling(i int) string { return s.text[s.tokens[i].Start:s.toke
 
 // masked returns the text with each reserved word that starts a dotted name,
 // such as user.id, overwritten by a plain name of the same length.
-func (s *source) masked() string {
+func (s *source) masked() []byte {
 	text := []byte(s.text)
 	for i, t := range s.tokens[:max(len(s.tokens)-1, 0)] {
 		if next := s.tokens[i+1]; t.KeywordKind != ast.KeywordKind_NO_KEYWORD && next.Token == ast.Token_ASCII_46 && next.Start == t.End {
 			copy(text[t.Start:], strings.Repeat("x", int(t.End-t.Start)))
 		}
 	}
-	return string(text)
+	return text
 }
 
 // A name is one part of a dotted name, as it was typed.

@@ -26,7 +26,7 @@ type table struct {
 var hiddenNames = []string{column.EventName, column.VersionName, column.WeightName}
 
 func (b *binder) openTable(definition schema.Table, r *relation) *table {
-	fields, err := b.Fields(definition)
+	fields, err := b.fieldsOf(definition)
 	b.check(err, -1)
 	t := &table{b: b, fields: fields, scanned: map[string]int{}, fixed: map[string]*schema.Column{}, columnAt: r.column,
 		scan: &Scan{Table: definition, Times: schema.Everything(), Versions: schema.Everything()}}
@@ -178,7 +178,9 @@ func (b *binder) tableName(v *ast.RangeVar) []name {
 
 // findTable takes a dotted name as one, less the schema public.
 func (b *binder) findTable(parts []name) (schema.Table, error) {
-	if len(parts) > 1 && strings.EqualFold(parts[0].text, "public") {
+	if table, found := b.findExcluded(parts); found {
+		return table, nil
+	} else if len(parts) > 1 && strings.EqualFold(parts[0].text, "public") {
 		parts = parts[1:]
 	}
 	wanted, names := joined(parts), make([]string, len(b.Tables))

@@ -78,6 +78,9 @@ func (s *Session) define(ctx context.Context, snap *catalog.Snapshot, c *sql.Def
 	for _, table := range c.Drop {
 		s.pending.tx.Drop(table)
 	}
+	for _, table := range c.Create {
+		s.pending.tx.Define(table, table.Definition)
+	}
 	if c.Definition == nil {
 		return 0, nil
 	}
@@ -95,7 +98,7 @@ func (s *Session) insert(ctx context.Context, snap *catalog.Snapshot, table cata
 	if err := s.digest(c.Digest); err != nil {
 		return 0, err
 	}
-	rows, warnings, err := s.pending.tx.Insert(ctx, table, c, func(emit func(*column.Batch) error) error {
+	rows, warnings, err := s.pending.tx.Insert(ctx, snap, table, c, func(emit func(*column.Batch) error) error {
 		if c.Query != nil {
 			return s.query(ctx, snap, c.Query, emitter(emit), nil)
 		}

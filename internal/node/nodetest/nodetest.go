@@ -90,13 +90,13 @@ type Reply struct {
 	Header http.Header `json:"-"`
 	Body   []byte      `json:"-"`
 
-	Accepted, Malformed int
-	Version             int64
-	Warnings            []string
-	Columns             []struct{ Name, Type string }
-	Rows                []json.RawMessage
-	Stats               query.Stats
-	Error               render.Problem
+	Accepted, Malformed, Dropped int
+	Version                      int64
+	Warnings                     []string
+	Columns                      []struct{ Name, Type string }
+	Rows                         []json.RawMessage
+	Stats                        query.Stats
+	Error                        render.Problem
 }
 
 // Lines returns the rows as the server spelled them, one JSON array a line.

@@ -42,26 +42,30 @@ func (a *API) export(w http.ResponseWriter, r *http.Request, signal otlp.Signal)
 		return fault.Invalid.New(unsupportedType, "OTLP has the Content-Type %s or %s, not %s", protobufType, jsonType, fault.Quote(contentType))
 	}
 	reply, err := a.receive(w, r, signal.Table(), r.Header.Get("Content-Encoding"), decode)
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
+	}
+	rejected, warnings := reply.Unintended()
+	switch {
 	case !isJSON(r):
 		send(w, http.StatusOK, protobufType, exportResponse(reply))
 		return nil
-	case len(reply.Warnings) == 0:
+	case len(warnings) == 0:
 		return sendJSON(w, struct{}{})
 	}
 	return sendJSON(w, map[string]any{"partialSuccess": map[string]string{
-		rejectedNames[signal]: strconv.Itoa(reply.Dropped), "errorMessage": strings.Join(reply.Warnings, "; "),
+		rejectedNames[signal]: strconv.Itoa(rejected), "errorMessage": strings.Join(warnings, "; "),
 	}})
 }
 
 // exportResponse is empty for a whole success. A partial success that rejects nothing is how OTLP warns.
+// A sender logs each one as trouble, so what rules were meant to drop is left out.
 func exportResponse(reply *ingest.Reply) []byte {
-	if len(reply.Warnings) == 0 {
+	rejected, warnings := reply.Unintended()
+	if len(warnings) == 0 {
 		return nil
 	}
-	return protowire.AppendBytes(protowire.AppendTag(nil, 1, protowire.BytesType), numberAndText(reply.Dropped, strings.Join(reply.Warnings, "; ")))
+	return protowire.AppendBytes(protowire.AppendTag(nil, 1, protowire.BytesType), numberAndText(rejected, strings.Join(warnings, "; ")))
 }
 
 // numberAndText is the form of both a partial success and a google.rpc.Status.

@@ -39,7 +39,7 @@ func (a *API) remoteWrite(w http.ResponseWriter, r *http.Request) error {
 	for name, n := range map[string]int{"Samples": request.Samples, "Histograms": request.Histograms, "Exemplars": request.Exemplars} {
 		w.Header().Set("X-Prometheus-Remote-Write-"+name+"-Written", strconv.Itoa(n))
 	}
-	if reply.Dropped > 0 {
+	if reply.Unusable() > 0 {
 		return fault.Invalid.New("malformed", "%d stored, %d not: %s", reply.Accepted, reply.Dropped, strings.Join(reply.Warnings, "; "))
 	}
 	w.WriteHeader(http.StatusNoContent)

@@ -51,7 +51,9 @@ func (a *API) tables(w http.ResponseWriter, r *http.Request) error {
 	return a.withTables(r, func(snap *catalog.Snapshot, tables []catalog.Table) error {
 		summaries := []tableSummary{}
 		for _, t := range tables {
-			summaries = append(summaries, summarize(t))
+			if _, hidden := t.ExcludedFrom(); !hidden {
+				summaries = append(summaries, summarize(t))
+			}
 		}
 		return sendJSON(w, map[string]any{"tables": summaries, "version": snap.Version})
 	})

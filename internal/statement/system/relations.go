@@ -36,7 +36,9 @@ func (c *Catalog) relations() ([]relation, error) {
 		all = append(all, relation{oid: t.oid, schema: t.schema, name: t.name, system: t})
 	}
 	for _, t := range own {
-		all = append(all, relation{oid: firstTableOID + t.ID, schema: public, name: t.Name, Table: t})
+		if _, hidden := t.ExcludedFrom(); !hidden {
+			all = append(all, relation{oid: firstTableOID + t.ID, schema: public, name: t.Name, Table: t})
+		}
 	}
 	return all, err
 }

@@ -28,6 +28,8 @@ func varveTables() []*table {
 		{name: "scrubs", columns: `table_name text, running bool, last_ended timestamptz`, read: readScrubs},
 		{name: "commits", read: readCommits, columns: `version int8, id text, committed timestamptz, changes jsonb`},
 		{name: "retention", read: readRetention, columns: `table_name text, policy text, column_name text, setting text, applied_before timestamptz`},
+		{name: "rules", read: readRules, columns: `table_name text, position int8, name text, condition text, action text,
+			matched int8, dropped int8, redacted int8, errors int8, last_matched timestamptz, used_today int8, definition text`},
 		{name: "jobs", read: readJobs, columns: `job text, table_name text, state text, steps int8, seconds float8, last_run timestamptz,
 			failures int8, last_failure timestamptz, last_error text, retry_at timestamptz`},
 		{name: "leases", read: readLeases, columns: `lease text, holder text, expires timestamptz`},

@@ -1,0 +1,123 @@
+package ingest
+
+import (
+	"context"
+	"math"
+
+	"github.com/varve-db/varve/internal/catalog"
+	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/ingest/rules"
+	"github.com/varve-db/varve/internal/schema"
+)
+
+// screen applies the rules, the retention and the quota of an event table. Unless its events are then committed, the result must be canceled.
+func (w *Writer) screen(ctx context.Context, batch rules.Batch) (*rules.Result, error) {
+	if batch.IsPlain() {
+		return &rules.Result{Outlets: []*rules.Outlet{{Table: batch.Table, Events: batch.Events}}}, nil
+	}
+	result, err := w.rules.Apply(ctx, batch)
+	if err != nil {
+		return nil, err
+	}
+	for _, o := range result.Outlets {
+		if _, excluded := o.Table.ExcludedFrom(); o.Events != nil && !excluded {
+			if err := w.checkWritable(o.Table); err != nil {
+				result.Cancel()
+				return nil, err
+			}
+		}
+	}
+	return result, nil
+}
+
+func usesOf(claims ...*rules.Claim) (uses []catalog.Use) {
+	for _, c := range claims {
+		if c != nil && c.Events > 0 {
+			uses = append(uses, c.Use)
+		}
+	}
+	return uses
+}
+
+// report completes a reply that counts all the events as accepted.
+func (r *Reply) report(report *rules.Report) {
+	var dropped int
+	dropped, r.DroppedBy = report.Dropped()
+	r.Accepted, r.Dropped = r.Accepted-dropped, r.Dropped+dropped
+	r.Warnings, r.intended = report.Warnings(r.Warnings)
+}
+
+// Unusable counts the dropped events that were wrong in themselves, and so met no rule.
+func (r *Reply) Unusable() int {
+	n := r.Dropped
+	for _, events := range r.DroppedBy {
+		n -= events
+	}
+	return n
+}
+
+// Unintended returns the count of dropped events, and the warnings, less those of rules that did as they were told.
+func (r *Reply) Unintended() (dropped int, warnings []string) {
+	return r.Unusable() + r.DroppedBy[schema.ByQuota] + r.DroppedBy[schema.ByRetention], r.Warnings[:len(r.Warnings)-r.intended]
+}
+
+// screen is buffer for the rows of an event table.
+func (t *Transaction) screen(ctx context.Context, batch rules.Batch, report *rules.Report) error {
+	if len(batch.Events.Times) == 0 {
+		return t.buffer(ctx, batch.Table.Table, batch.Events)
+	}
+	batch.Uncommitted = &t.quotas
+	result, err := t.w.screen(ctx, batch)
+	if err != nil {
+		return err
+	}
+	report.Add(result.Report)
+	for i, o := range result.Outlets {
+		p := &part{table: o.Table.Table, counts: o.Counts, indirect: i > 0}
+		if _, excluded := o.Table.ExcludedFrom(); excluded {
+			if p.excluded = true; p.table.ID == 0 { // its commit will make it, or find it made
+				p.table.ID = math.MinInt64/2 + result.Outlets[i-1].Table.ID
+			}
+		}
+		if o.Claim != nil {
+			p.claims = []*rules.Claim{o.Claim}
+		}
+		if i == 0 || o.Events != nil || o.Counts != nil {
+			if err := t.bufferAs(ctx, p, o.Events); err != nil {
+				result.Cancel()
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// expired is buffer for the rows that a declared table drops.
+func (t *Transaction) expired(table schema.Table, rows int) {
+	if rows > 0 {
+		t.add(&part{table: table, counts: []catalog.Count{{Rule: schema.RetentionID, Matched: int64(rows), Dropped: int64(rows)}}})
+	}
+}
+
+// unexpired takes the rows from before a time out of some events, and counts them.
+func unexpired(events *column.Events, floor int64) (dropped int) {
+	if floor == math.MinInt64 {
+		return 0
+	}
+	var rows []uint32
+	for row, time := range events.Times {
+		if time >= floor {
+			rows = append(rows, uint32(row))
+		}
+	}
+	dropped = len(events.Times) - len(rows)
+	events.Keep(rows)
+	return dropped
+}
+
+func droppedIn(counts []catalog.Count) (events int) {
+	for _, c := range counts {
+		events += int(c.Dropped)
+	}
+	return events
+}
