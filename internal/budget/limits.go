@@ -22,6 +22,7 @@ type Limits struct {
 	MaxQueryMemory   Size          `help:"Most memory for one query (default: 40% of --memory)."`
 	MaxSpillSize     Size          `help:"Most disk for the rows that running queries have no memory for (default: half of what is free)."`
 	MaxQueries       int           `default:"64" help:"Most queries that run at once; more wait their turn."`
+	MaxTails         int           `default:"100" help:"Most live tails that are open at once."`
 	MaxBacklog       int           `default:"10000" help:"Most fragments of a table that may await compaction before writes get 503."`
 }
 
@@ -29,7 +30,7 @@ type Limits struct {
 func DefaultLimits() Limits {
 	return Limits{
 		MaxRequestSize: 64 << 20, MaxRequestEvents: 4_000_000, MaxEventSize: 16 << 20, MaxNameSize: 4 << 10,
-		MaxNesting: 128, MaxSQLSize: 1 << 20, MaxQueryTime: 5 * time.Minute, MaxQueries: 64, MaxBacklog: 10_000,
+		MaxNesting: 128, MaxSQLSize: 1 << 20, MaxQueryTime: 5 * time.Minute, MaxQueries: 64, MaxTails: 100, MaxBacklog: 10_000,
 	}
 }
 

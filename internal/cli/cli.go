@@ -31,6 +31,7 @@ type commands struct {
 	Load    loadCommand    `cmd:"" help:"Load files of JSON, CSV or text into a table."`
 	SQL     sqlCommand     `cmd:"" name:"sql" help:"Run SQL."`
 	Verify  verifyCommand  `cmd:"" help:"Check every stored byte, and name what is damaged."`
+	Tail    tailCommand    `cmd:"" help:"Show a table's events as they come."`
 	Inspect inspectCommand `cmd:"" help:"Show a fragment's columns, encodings and sizes."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,10 +35,14 @@ func (t *target) settle(parsed *kong.Context) error {
 	} else if typed(parsed, "url") {
 		t.Data = ""
 	}
-	if u, err := url.Parse(t.URL); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+	return cmp.Or(checkURL(t.URL), t.Validate())
+}
+
+func checkURL(address string) error {
+	if u, err := url.Parse(address); err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return fmt.Errorf("--url takes an address such as http://%s", defaultAddress)
 	}
-	return t.Validate()
+	return nil
 }
 
 // typed reports whether a flag was on the command line.

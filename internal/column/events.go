@@ -8,6 +8,9 @@ const (
 	WeightName  = "_weight"
 )
 
+// RestoredName marks the rows that came from the archive. It is not UTF-8, so no sender or query can use it, and it is no part of an event.
+const RestoredName = "\xf8"
+
 // Events is a set of events in columns. Each has a time; every other field may be absent.
 type Events struct {
 	Times   []int64

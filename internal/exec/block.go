@@ -115,7 +115,7 @@ func (w *worker) wholeEvents(each func(visit func(place int, name []byte, value 
 	var members []member
 	texts := w.Arena.New(column.Text)
 	err := each(func(place int, name []byte, value column.Value) {
-		if string(name) == column.VersionName {
+		if string(name) == column.VersionName || string(name) == column.RestoredName {
 			return
 		}
 		members = append(members, member{place, texts.N, texts.N + 1})

@@ -83,6 +83,7 @@ func (w *Worker) expire(ctx context.Context, r *round) (more bool, err error) {
 		return true, w.blame(r, w.decide(ctx, r, func(ctx context.Context, change *catalog.Change) error {
 			dropped, err := w.rewrite(ctx, r.Snapshot, f, r.table.SortBy, keeping(func(e *column.Events, row int) bool { return e.Times[row] >= cutoff }), change)
 			w.Stats.Expired.Add(int64(dropped))
+			state.Expired, change.State = max(state.Expired, f.Versions.High), &state
 			return err
 		}), f)
 	}
@@ -112,7 +113,7 @@ func (w *Worker) drop(ctx context.Context, r *round, state schema.State, fragmen
 	rows := 0
 	err = w.decide(ctx, r, func(_ context.Context, change *catalog.Change) error {
 		for _, f := range fragments[:min(len(fragments), maxRemoved)] {
-			change.Remove, rows = append(change.Remove, f.Name), rows+f.Rows
+			change.Remove, rows, state.Expired = append(change.Remove, f.Name), rows+f.Rows, max(state.Expired, f.Versions.High)
 		}
 		change.State = &state
 		return nil

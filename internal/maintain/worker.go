@@ -19,6 +19,7 @@ import (
 	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/store"
 )
 
 const tick = 500 * time.Millisecond
@@ -33,8 +34,8 @@ type duty struct {
 }
 
 // tableDuties are for each table, and tenantDuties for each tenant. VACUUM does them in this order.
-func tableDuties() []duty  { return []duty{expiry(), aging(), compaction()} }
-func tenantDuties() []duty { return []duty{collection(), sweeping(), scrubbing()} }
+func (w *Worker) tableDuties() []duty { return []duty{w.archiving(), expiry(), aging(), compaction()} }
+func tenantDuties() []duty            { return []duty{collection(), sweeping(), scrubbing()} }
 
 // A round is what a job's step works on.
 type round struct {
@@ -74,10 +75,13 @@ type Config struct {
 	Parallel int // merges at once
 	Scrub    ScrubSettings
 	Log      *slog.Logger
+	// Archive gets the events of the tables that ask for that, each ArchiveInterval.
+	Archive         store.Store
+	ArchiveInterval time.Duration
 }
 
 // Stats count what a Worker has done.
-type Stats struct{ Compactions, Rows, Written, Collected, Expired, Thinned, Scrubbed atomic.Int64 }
+type Stats struct{ Compactions, Rows, Written, Collected, Expired, Thinned, Scrubbed, Archived atomic.Int64 }
 
 // A Worker is safe for concurrent use.
 type Worker struct {
@@ -147,7 +151,7 @@ func (w *Worker) Tend(ctx context.Context) (more bool, err error) {
 			}
 		}
 		for _, table := range r.tables {
-			try(table, tableDuties())
+			try(table, w.tableDuties())
 		}
 		try(catalog.Table{}, tenantDuties())
 	}
@@ -225,7 +229,7 @@ func (w *Worker) Vacuum(ctx context.Context, tenant string, ids []int64) error {
 		full = nil
 	}
 	for _, id := range ids {
-		finish(id, append(tableDuties(), expiry())) // a table's size is known only once it is compact
+		finish(id, append(w.tableDuties(), expiry())) // a table's size is known only once it is compact
 	}
 	if finish(0, tenantDuties()); err != nil {
 		return err

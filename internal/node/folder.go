@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -20,11 +21,12 @@ import (
 
 // What a data folder holds.
 const (
-	CatalogFile = "catalog.db"
-	StoreFolder = "store"
-	SpillFolder = "spill"
-	ReserveFile = "reserve"
-	lockFile    = "lock"
+	CatalogFile   = "catalog.db"
+	StoreFolder   = "store"
+	SpillFolder   = "spill"
+	ArchiveFolder = "archive"
+	ReserveFile   = "reserve"
+	lockFile      = "lock"
 )
 
 // Open returns a node on a data folder, which it makes if need be. No other process can open the folder meanwhile.
@@ -60,6 +62,11 @@ func Open(ctx context.Context, dir string, config Config) (_ *Node, err error) {
 	if err != nil {
 		return nil, err
 	}
+	config.Archive = cmp.Or(config.Archive, filepath.Join(dir, ArchiveFolder))
+	archive, err := folder.Open(config.Archive)
+	if err != nil {
+		return nil, fmt.Errorf("make the archive's folder: %w", err)
+	}
 	if config.DiskSpace == nil {
 		config.DiskSpace = budget.SpaceOf(dir)
 	}
@@ -83,6 +90,9 @@ func Open(ctx context.Context, dir string, config Config) (_ *Node, err error) {
 	storage := catalog.NewStorage(log, store)
 	if storage.Headroom = headroom; shareDisk(dir, filepath.Join(dir, StoreFolder)) {
 		store.Headroom = headroom
+	}
+	if config.ArchiveStore = archive; shareDisk(dir, config.Archive) {
+		archive.Headroom = headroom
 	}
 	n := New(storage, config)
 	if shareDisk(dir, config.SpillFolder) {

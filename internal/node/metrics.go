@@ -36,6 +36,8 @@ func (n *Node) metrics() *prometheus.Registry {
 	counter("expired_rows_total", "Rows that retention has taken out of the store.", worker.Expired.Load)
 	counter("downsampled_rows_total", "Rows that downsampling has dropped.", worker.Thinned.Load)
 	counter("scrubbed_bytes_total", "Bytes of fragments that the scrub has verified.", worker.Scrubbed.Load)
+	counter("archived_events_total", "Events written to the archive.", worker.Archived.Load)
+	gauge("tails", "Live tails that are open.", n.Tails.Count)
 	counter("spilled_bytes_total", "Bytes that queries have spilled to disk.", n.Root.Disk.Written)
 	gauge("spill_bytes", "Disk held by running queries.", n.Root.Disk.Used)
 	gauge("query_memory_bytes", "Memory held by running queries.", n.Root.Memory.Used)

@@ -17,15 +17,19 @@ import (
 	"github.com/varve-db/varve/internal/ingest"
 	"github.com/varve-db/varve/internal/maintain"
 	"github.com/varve-db/varve/internal/query"
+	"github.com/varve-db/varve/internal/query/tail"
 	"github.com/varve-db/varve/internal/statement"
+	"github.com/varve-db/varve/internal/store"
 )
 
 // Settings are what a user can set on a node. The tags define their flags.
 type Settings struct {
-	Memory                 budget.Size `default:"4GiB" help:"Memory for the whole process."`
-	InlineSize             budget.Size `default:"256KiB" help:"Largest fragment that is kept in the catalog instead of the store."`
-	FragmentRows           int         `default:"1048576" help:"Rows that compaction puts in a fragment, at most."`
-	ElasticsearchVersion   string      `default:"8.19.0" help:"The version that clients of Elasticsearch are told."`
+	Memory                 budget.Size   `default:"4GiB" help:"Memory for the whole process."`
+	InlineSize             budget.Size   `default:"256KiB" help:"Largest fragment that is kept in the catalog instead of the store."`
+	FragmentRows           int           `default:"1048576" help:"Rows that compaction puts in a fragment, at most."`
+	Archive                string        `placeholder:"DIR" help:"Folder for the archive's Parquet files (default: archive, in the data folder)."`
+	ArchiveInterval        time.Duration `default:"15m" help:"How often new events go to the archive."`
+	ElasticsearchVersion   string        `default:"8.19.0" help:"The version that clients of Elasticsearch are told."`
 	maintain.ScrubSettings `embed:""`
 	budget.Limits          `embed:"" group:"Limits"`
 }
@@ -33,7 +37,7 @@ type Settings struct {
 // DefaultSettings returns the settings that apply when no flag changes them.
 func DefaultSettings() Settings {
 	return Settings{Memory: 4 << 30, InlineSize: 256 << 10, FragmentRows: 1 << 20, ElasticsearchVersion: "8.19.0", Limits: budget.DefaultLimits(),
-		ScrubSettings: maintain.ScrubSettings{ScrubRate: 4 << 20, ScrubPeriod: 24 * time.Hour}}
+		ArchiveInterval: 15 * time.Minute, ScrubSettings: maintain.ScrubSettings{ScrubRate: 4 << 20, ScrubPeriod: 24 * time.Hour}}
 }
 
 var versionNumber = regexp.MustCompile(`^\d+\.\d+\.\d+$`)
@@ -47,12 +51,14 @@ func (s Settings) Validate() error {
 		return errors.New("--fragment-rows must be from 1 to 16777216")
 	case s.ScrubPeriod < time.Second:
 		return errors.New("--scrub-period must be at least 1s; --scrub-rate 0 turns the scrub off")
+	case s.ArchiveInterval < time.Second:
+		return errors.New("--archive-interval must be at least 1s")
 	case !versionNumber.MatchString(s.ElasticsearchVersion):
 		return errors.New("--elasticsearch-version must be three numbers, such as 8.19.0")
 	case l.MaxRequestSize > 512<<20 || l.MaxNesting > 1000:
 		return errors.New("--max-request-size can be at most 512MiB, and --max-nesting at most 1000")
 	case min(l.MaxRequestSize, l.MaxEventSize, l.MaxNameSize, l.MaxSQLSize) < 1 || l.MaxQueryTime <= 0 ||
-		min(l.MaxRequestEvents, l.MaxNesting, l.MaxQueries, l.MaxBacklog) < 1:
+		min(l.MaxRequestEvents, l.MaxNesting, l.MaxQueries, l.MaxTails, l.MaxBacklog) < 1:
 		return errors.New("each --max-… limit must be above 0")
 	}
 	return nil
@@ -67,6 +73,8 @@ type Config struct {
 	SpillFolder string
 	// DiskSpace, if it is set, stands in for what the system says of the data folder's disk.
 	DiskSpace budget.Space
+	// ArchiveStore holds the archive. Open sets it, and the node closes it.
+	ArchiveStore store.Store
 }
 
 // A Node is a writer, a root with its reader, and a worker, over one catalog and store.
@@ -76,6 +84,7 @@ type Node struct {
 	Root    *query.Root
 	Worker  *maintain.Worker
 	Runner  *statement.Runner
+	Tails   *tail.Hub
 
 	config     Config
 	stop       context.CancelFunc
@@ -94,10 +103,12 @@ func New(storage *catalog.Storage, config Config) *Node {
 		Root:   query.New(storage, config.Limits, shares, cmp.Or(config.SpillFolder, os.TempDir())),
 		Worker: maintain.New(storage, maintain.Config{
 			Target: target, Parallel: max(min(runtime.GOMAXPROCS(0)/2, int(int64(shares.Jobs)/target.RawSize)), 1), Log: config.Log,
-			Scrub: config.ScrubSettings,
+			Scrub:   config.ScrubSettings,
+			Archive: config.ArchiveStore, ArchiveInterval: config.ArchiveInterval,
 		}),
 	}
 	n.Runner = &statement.Runner{Storage: storage, Root: n.Root, Writer: n.Writer, Worker: n.Worker, Limits: config.Limits, Now: config.Now}
+	n.Tails = &tail.Hub{Storage: storage, Root: n.Root, Limits: config.Limits}
 	return n
 }
 
@@ -113,5 +124,5 @@ func (n *Node) Close() error {
 	n.stop()
 	n.background.Wait()
 	n.Writer.Close()
-	return errors.Join(n.Storage.Catalog.Close(), n.Storage.Store.Close(), n.unlock())
+	return errors.Join(n.Storage.Catalog.Close(), n.Storage.Store.Close(), n.config.ArchiveStore.Close(), n.unlock())
 }

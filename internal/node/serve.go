@@ -66,7 +66,7 @@ func (n *Node) Serve(ctx context.Context, listener net.Listener, others ...prome
 	metrics := n.metrics()
 	metrics.MustRegister(others...)
 	server := (&httpapi.API{
-		Storage: n.Storage, Writer: n.Writer, Runner: n.Runner, Metrics: metrics, Log: n.config.Log,
+		Storage: n.Storage, Writer: n.Writer, Runner: n.Runner, Tails: n.Tails, Metrics: metrics, Log: n.config.Log,
 		ElasticsearchVersion: n.config.ElasticsearchVersion,
 	}).Server()
 	return n.run(ctx, server, listener, grace)

@@ -79,6 +79,10 @@ type State struct {
 	// Damaged is in the order of the fragments' names.
 	Damaged []Damage `json:"damaged,omitempty"`
 	Scrub   Scrub    `json:"scrub,omitzero"`
+	// Archiving, if it is set, is the next slice for the archive. Some or all of its files may be there.
+	Archiving *Slice `json:"archiving,omitempty"`
+	// Expired is the greatest version in a fragment that expiry has dropped or rewritten.
+	Expired int64 `json:"expired,omitempty"`
 }
 
 // Aged says that a policy has been applied to the rows from before a time that were committed by a version.

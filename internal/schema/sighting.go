@@ -44,6 +44,9 @@ func (s *Sighting) Merge(other *Sighting) {
 }
 
 func (s *Sighting) count(name []byte, kinds column.Kinds, rows uint32) {
+	if string(name) == column.RestoredName {
+		return
+	}
 	id := int(s.names.Intern(name))
 	s.kinds, s.rows = column.Extend(s.kinds, id+1), column.Extend(s.rows, id+1)
 	s.kinds[id] |= kinds

@@ -42,6 +42,7 @@ func (b *binder) alterTable(stmt *ast.AlterTableStmt) Command {
 		case d.Definition == nil:
 		case cmd.Subtype == ast.AlterTableType_AT_SetRelOptions || cmd.Subtype == ast.AlterTableType_AT_ResetRelOptions:
 			b.tableOptions(d.Definition, cmd.Def.GetList().Items, cmd.Subtype == ast.AlterTableType_AT_ResetRelOptions)
+			d.AbandonsArchive = b.abandonsArchive
 		case b.fieldRetention(d, cmd, token):
 		case cmd.Subtype == ast.AlterTableType_AT_AddConstraint:
 			b.refuse(true, constraintName(cmd.Def.GetConstraint()), at)

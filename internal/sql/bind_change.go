@@ -60,6 +60,8 @@ type Define struct {
 	Create   []schema.Table
 	Drop     []schema.Table
 	Warnings []string
+	// AbandonsArchive says that the archive is turned off without waiting for it.
+	AbandonsArchive bool
 
 	tag string
 }

@@ -39,7 +39,9 @@ func (*CopyTo) isCommand()   {}
 func (*CopyFrom) isCommand() {}
 
 func (b *binder) copyStmt(stmt *ast.CopyStmt) Command {
-	if stmt.Filename != "" || stmt.IsProgram {
+	if from, to := b.archiveName(b.tokenAt(b.at)); to > 0 {
+		return b.copyFromArchive(stmt, from, to)
+	} else if stmt.Filename != "" || stmt.IsProgram {
 		b.fail(b.at, "unsupported", `COPY with a file or program on the server is not supported; use STDIN or STDOUT, or psql's \copy`)
 	}
 	b.refuse(stmt.WhereClause != nil, "COPY with WHERE", b.at)

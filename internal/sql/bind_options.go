@@ -36,6 +36,7 @@ func tableOptions() map[string]tableOption {
 		"retention":      func(b *binder, d *schema.Definition, text string, at int) { d.Retention.Age = b.age(text, at) },
 		"retention_size": func(b *binder, d *schema.Definition, text string, at int) { d.Retention.Size = b.size(text, at) },
 		"daily_quota":    (*binder).dailyQuota,
+		"archive":        (*binder).archiveOption,
 		"downsample":     (*binder).downsample,
 	}
 }

@@ -95,7 +95,7 @@ func (b *binder) where(s *scope, node *ast.Node) (conditions []*Expr) {
 		return conditions
 	}
 	n := node.GetSubLink()
-	if n == nil || n.SubLinkType != ast.SubLinkType_ANY_SUBLINK || len(n.OperName) > 0 && lastName(n.OperName) != "=" {
+	if n == nil || b.missing != nil || n.SubLinkType != ast.SubLinkType_ANY_SUBLINK || len(n.OperName) > 0 && lastName(n.OperName) != "=" {
 		return conjuncts(b.plain(b.condition(s, node), "WHERE"))
 	}
 	at := int(n.Location)

@@ -54,7 +54,7 @@ type wording struct {
 
 // subLink gives the same expression for a subquery that a SELECT repeats, as it must to group or sort by it.
 func (b *binder) subLink(s *scope, n *ast.SubLink, at int) *Expr {
-	b.refuse(b.events != nil, "a subquery in this condition", at)
+	b.refuse(b.events != nil || b.missing != nil, "a subquery in this condition", at)
 	operator, subjects := b.subjects(s, n)
 	key := wording{s.from, string(appendIDs([]byte(b.bracketed(at)), subjects...))}
 	if known, ok := s.subqueries[key]; ok {

@@ -26,6 +26,7 @@ const maxBindings = 32
 // unquoted one reads all its spellings, and a field whose kind does not suit the query is read as a mixed one.
 type EventQuery struct {
 	source *source
+	env    Env // for its parameters and time zone
 	table  schema.Table
 	build  func(*binder, *scope) *Step
 	// bare is the step for events that have none of the names, which it reads as mixed fields.
@@ -98,7 +99,11 @@ func (s *source) onlyWhere(node *ast.Node, from, to int) (*ast.Node, error) {
 }
 
 func newCondition(src *source, table schema.Table, where *ast.Node) (*EventQuery, error) {
-	return newEventQuery(src, table, func(b *binder, s *scope) *Step {
+	return newConditionIn(Env{}, src, table, where)
+}
+
+func newConditionIn(env Env, src *source, table schema.Table, where *ast.Node) (*EventQuery, error) {
+	return newEventQueryIn(env, src, table, func(b *binder, s *scope) *Step {
 		e := b.plain(b.condition(s, where), "WHERE")
 		if e.Only == NoColumn || !e.contains(Case) && !e.contains(Coalesce) {
 			b.check(e.failure, e.at)
@@ -108,7 +113,11 @@ func newCondition(src *source, table schema.Table, where *ast.Node) (*EventQuery
 }
 
 func newEventQuery(src *source, table schema.Table, build func(*binder, *scope) *Step) (q *EventQuery, err error) {
-	q = &EventQuery{source: src, table: table, build: build, asks: new(asking), steps: map[string]*Step{}}
+	return newEventQueryIn(Env{}, src, table, build)
+}
+
+func newEventQueryIn(env Env, src *source, table schema.Table, build func(*binder, *scope) *Step) (q *EventQuery, err error) {
+	q = &EventQuery{source: src, env: env, table: table, build: build, asks: new(asking), steps: map[string]*Step{}}
 	q.bare, err = q.bind(nil, q.asks)
 	return q, err
 }
@@ -116,6 +125,7 @@ func newEventQuery(src *source, table schema.Table, build func(*binder, *scope) 
 func (q *EventQuery) bind(fields []schema.Field, asks *asking) (step *Step, err error) {
 	listed := schema.FieldsOf(fields)
 	b := &binder{source: q.source, asks: asks, Env: Env{Version: Latest, Fields: func(schema.Table) (*schema.Fields, error) { return listed, nil }}}
+	b.Params, b.ParamTypes, b.Zone, b.Now = q.env.Params, q.env.ParamTypes, q.env.Zone, q.env.Now
 	err = attempt(func() {
 		s := new(scope)
 		s.from = b.newRelation(s, q.table.Name, -1)

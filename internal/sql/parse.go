@@ -120,6 +120,7 @@ func (s *source) masked() []byte {
 			copy(text[t.Start:], strings.Repeat("x", int(t.End-t.Start)))
 		}
 	}
+	s.maskArchives(text)
 	return text
 }
 

@@ -150,7 +150,10 @@ func (b *binder) columnRef(s *scope, parts []name, at int) output {
 	if r = cmp.Or(r, s.from); r != nil {
 		help = suggest(wanted.text, r.names())
 	}
-	if r != nil && r.table != nil {
+	if b.missing != nil && !r.table.isDeclared() {
+		b.missing[wanted.text] = help
+		return b.absent(s, parts, at)
+	} else if r != nil && r.table != nil {
 		if where = " in " + r.table.scan.Table.Name; r.table.fields.Overflowed() {
 			help += " (the table has more fields than it lists; field('name') reads any of them)"
 		}

@@ -24,6 +24,10 @@ type binder struct {
 	// asks and events are set for a query over events in memory.
 	asks   *asking
 	events *table
+	// missing, if it is not nil, gathers the names that an event table lacks. They are then NULL, and no error.
+	missing map[string]string
+
+	abandonsArchive bool
 }
 
 // A bailout carries an error up from deep in a tree, so that binding reads straight through. Bind catches it.

@@ -11,6 +11,7 @@ import (
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/ingest"
 	"github.com/varve-db/varve/internal/maintain"
+	"github.com/varve-db/varve/internal/schema"
 	"github.com/varve-db/varve/internal/sql"
 )
 
@@ -23,6 +24,8 @@ type pending struct {
 	holds  map[int64]*maintain.Hold // on the tables that it deletes from
 	// retained are the tables whose retention it changes.
 	retained []int64
+	// closing are the tables that it drops or stops archiving.
+	closing []schema.Table
 }
 
 func (s *Session) hasPending() bool { return s.pending.tx != nil }
@@ -55,6 +58,9 @@ func (s *Session) change(ctx context.Context, snap *catalog.Snapshot, command sq
 		} else if c, ok := command.(*sql.Delete); ok {
 			rows, err = s.delete(ctx, snap, c)
 			return err
+		} else if c, ok := command.(*sql.CopyFromArchive); ok {
+			rows, err = s.copyFromArchive(ctx, snap, c)
+			return err
 		}
 		c := command.(*sql.Insert)
 		tables, err := snap.Tables(ctx)
@@ -75,6 +81,9 @@ func (s *Session) change(ctx context.Context, snap *catalog.Snapshot, command sq
 
 func (s *Session) define(ctx context.Context, snap *catalog.Snapshot, c *sql.Define) (int64, error) {
 	s.summary.Warnings = append(s.summary.Warnings, c.Warnings...)
+	if err := s.noteClosing(ctx, snap, c); err != nil {
+		return 0, err
+	}
 	for _, table := range c.Drop {
 		s.pending.tx.Drop(table)
 	}
@@ -164,7 +173,7 @@ func (s *Session) commitPending(ctx context.Context) error {
 		}
 		digest = s.pending.digest.Sum(nil)
 	}
-	version, replayed, err := s.pending.tx.Commit(ctx, s.pending.batchID, digest)
+	version, replayed, err := s.commitClosing(ctx, digest)
 	if version > 0 {
 		s.summary.Version = version
 	}

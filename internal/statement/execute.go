@@ -127,7 +127,7 @@ func (s *Session) start(ctx context.Context, portal *Portal, statement *sql.Stat
 	switch tag = p.command.(interface{ Tag() string }).Tag(); tag {
 	case "INSERT":
 		tag = fmt.Sprint("INSERT 0 ", rows)
-	case "SELECT", "DELETE":
+	case "SELECT", "DELETE", "COPY":
 		tag = fmt.Sprint(tag, " ", rows)
 	}
 	return tag, err

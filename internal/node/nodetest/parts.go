@@ -55,6 +55,11 @@ func StartApart(t testing.TB, dir string, config node.Config, catalogClock func(
 	if err != nil {
 		t.Fatal(err)
 	}
+	archive, err := folder.Open(filepath.Join(dir, node.ArchiveFolder))
+	if err != nil {
+		t.Fatal(err)
+	}
+	config.ArchiveStore = storetest.Faulty{Store: archive, Around: around}
 	return Serve(t, node.New(catalog.NewStorage(faultyCatalog{log, around}, storetest.Faulty{Store: store, Around: around}), config))
 }
 

@@ -2,6 +2,7 @@
 package httpapi
 
 import (
+	"context"
 	_ "embed"
 	"encoding/json"
 	"io"
@@ -22,6 +23,7 @@ import (
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/ingest"
+	"github.com/varve-db/varve/internal/query/tail"
 	"github.com/varve-db/varve/internal/schema"
 	"github.com/varve-db/varve/internal/statement"
 )
@@ -44,10 +46,14 @@ type API struct {
 	Storage *catalog.Storage
 	Writer  *ingest.Writer
 	Runner  *statement.Runner
+	Tails   *tail.Hub
 	Metrics *prometheus.Registry
 	Log     *slog.Logger
 	// ElasticsearchVersion is what Elasticsearch's clients are told that the server is.
 	ElasticsearchVersion string
+
+	// stopping ends when the server begins to shut down. It would otherwise wait for tails, which have no end.
+	stopping context.Context
 }
 
 // A route returns an error only if it has sent nothing.
@@ -60,6 +66,7 @@ func (a *API) routes() map[string]route {
 		"GET /api/v1/tables":                      a.tables,
 		"GET /api/v1/tables/{table}":              a.table,
 		"GET /api/v1/tables/{table}/loads/{file}": a.load,
+		"GET /api/v1/tables/{table}/tail":         a.tail,
 		"GET /api/v1/openapi.json":                fixed(jsonType, openAPI),
 		"GET /healthz":                            fixed(textType, []byte("ok\n")),
 		"GET /readyz":                             a.ifReady(textType, "ok\n"),
@@ -126,10 +133,14 @@ func (a *API) Server() *http.Server {
 	}
 	handle(rest, "/", unknownRoute)
 	mux.Handle("/", rest)
-	return &http.Server{
+	server := &http.Server{
 		Handler: mux, ReadHeaderTimeout: patience / 4, IdleTimeout: 2 * patience, MaxHeaderBytes: 64 << 10,
 		ErrorLog: slog.NewLogLogger(a.Log.Handler(), slog.LevelWarn),
 	}
+	stopping, stop := context.WithCancel(context.Background())
+	a.stopping = stopping
+	server.RegisterOnShutdown(stop)
+	return server
 }
 
 func unknownRoute(_ http.ResponseWriter, r *http.Request) error {

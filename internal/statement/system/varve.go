@@ -15,10 +15,14 @@ import (
 func varveTables() []*table {
 	return inSchema(varve, []*table{
 		{name: "tables", columns: `name text, kind text, rows int8, bytes int8, fragments int8, backlog int8, sort_by text[],
-			created_version int8, changed_version int8`, read: eachRelation(func(_ *Catalog, r relation) row {
+			created_version int8, changed_version int8, archived_version int8`, read: eachRelation(func(_ *Catalog, r relation) row {
+			var archived any
+			if r.Archive {
+				archived = r.State.Archived
+			}
 			return only(r.system == nil, row{
 				"name": r.name, "kind": string(r.Kind()), "rows": r.Rows, "bytes": r.Size, "fragments": r.Fragments, "backlog": r.Backlog,
-				"sort_by": r.SortNames(), "created_version": r.Created, "changed_version": r.Changed,
+				"sort_by": r.SortNames(), "created_version": r.Created, "changed_version": r.Changed, "archived_version": archived,
 			})
 		})},
 		{name: "fragments", read: readFragments, columns: `table_name text, name text, stage text, inline bool, rows int8, bytes int8, raw_bytes int8,
