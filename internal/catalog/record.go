@@ -45,6 +45,10 @@ type TableRecord struct {
 	PickedSort    []string           `json:"picked_sort,omitempty"`
 	FieldsChanged int64              `json:"fields_changed,omitempty"`
 	Fields        []byte             `json:"fields,omitempty"` // as schema.Fields encodes them
+	Counts        []Count            `json:"counts,omitempty"`
+	UsedDay       int64              `json:"used_day,omitempty"`
+	UsedEvents    int64              `json:"used_events,omitempty"`
+	UsedBytes     int64              `json:"used_bytes,omitempty"`
 }
 
 // A FragmentRecord is a Fragment, and its place in the log.

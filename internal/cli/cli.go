@@ -32,6 +32,8 @@ type commands struct {
 	SQL     sqlCommand     `cmd:"" name:"sql" help:"Run SQL."`
 	Verify  verifyCommand  `cmd:"" help:"Check every stored byte, and name what is damaged."`
 	Tail    tailCommand    `cmd:"" help:"Show a table's events as they come."`
+	Backup  backupCommand  `cmd:"" help:"Add a backup to a folder, or list those in it."`
+	Restore restoreCommand `cmd:"" help:"Make a data folder from a backup, or its catalog from its store."`
 	Inspect inspectCommand `cmd:"" help:"Show a fragment's columns, encodings and sizes."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 }

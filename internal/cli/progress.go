@@ -26,11 +26,15 @@ type progress struct {
 const clearLine = "\r\x1b[K"
 
 func (p *progress) say(format string, args ...any) {
+	p.clear()
+	p.Streams.say(format, args...)
+}
+
+func (p *progress) clear() {
 	if p.shown {
 		_, _ = io.WriteString(p.Err, clearLine)
 		p.shown = false
 	}
-	p.Streams.say(format, args...)
 }
 
 func (p *progress) advance(bytes, events int64) {

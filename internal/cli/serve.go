@@ -137,6 +137,7 @@ func (c *serveCommand) Run(ctx context.Context, streams Streams) (err error) {
 	}
 	<-ctx.Done()
 	log.Info("stopping")
+	defer n.Checkpoint(ctx)
 	return running.Wait()
 }
 

@@ -56,7 +56,9 @@ func quietLog(streams Streams) *slog.Logger {
 
 // checkFolder keeps a command that only reads from making a data folder of a mistyped name.
 func checkFolder(dir string) error {
-	if _, err := os.Stat(filepath.Join(dir, node.CatalogFile)); dir != "" && errors.Is(err, os.ErrNotExist) {
+	if node.HasData(dir) {
+		return nil // opening it says what to do if its catalog is lost
+	} else if _, err := os.Stat(filepath.Join(dir, node.CatalogFile)); dir != "" && errors.Is(err, os.ErrNotExist) {
 		return fmt.Errorf("%s is not a data folder: it has no %s", dir, node.CatalogFile)
 	}
 	return nil
@@ -84,7 +86,9 @@ func (t *target) use(ctx context.Context, streams Streams, work func(*client.Cli
 	err = work(c, n)
 	transport.CloseIdleConnections()
 	stop()
-	return errors.Join(err, <-served, n.Close())
+	err = errors.Join(err, <-served)
+	n.Checkpoint(ctx)
+	return errors.Join(err, n.Close())
 }
 
 // A pipeListener accepts connections made within the process.

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/varve-db/varve/internal/catalog"
+	"github.com/varve-db/varve/internal/catalog/checkpoint"
+	"github.com/varve-db/varve/internal/fault"
 )
 
 const (
@@ -25,21 +27,62 @@ func collectionIsDue(r *round) bool {
 	return *memoOf[int64](r.job) < r.Version && r.every(collectPeriod) || r.every(sweepPeriod)
 }
 
-// collect deletes the fragments that no pinned version has. Its memo is the oldest such version.
-// The catalog forgets them first, so a crash in between leaves only orphans.
+// collect deletes the fragments that neither a pinned version nor the checkpoint has. Its memo is the oldest such version.
 func (w *Worker) collect(ctx context.Context, r *round) (more bool, err error) {
 	return false, w.leased(ctx, r.Tenant, collectLease, func(ctx context.Context, _ *catalog.Lease) error {
 		head, err := w.storage.Snapshots.Oldest(ctx, r.Tenant)
 		if err != nil {
 			return err
 		}
-		*memoOf[int64](r.job) = head.Version
-		names, err := w.storage.Catalog.Collect(ctx, r.Tenant, head.Version)
+		held, err := checkpoint.List(ctx, w.storage.Store, r.Tenant)
 		if err != nil {
 			return err
 		}
-		return w.remove(ctx, names)
+		oldest := head.Version
+		if latest := held.Latest(); latest != nil {
+			oldest = min(oldest, latest.Version)
+		}
+		if err := w.collectTo(ctx, r, oldest); err != nil || oldest == head.Version || !w.isCramped(r.Tenant) {
+			return err
+		}
+		return w.makeRoom(ctx, r, held, head.Version)
 	})
+}
+
+// collectTo has the catalog forget fragments before it deletes them, so a crash in between leaves only orphans.
+func (w *Worker) collectTo(ctx context.Context, r *round, oldest int64) error {
+	names, err := w.storage.Catalog.Collect(ctx, r.Tenant, oldest)
+	if err != nil {
+		return err
+	}
+	*memoOf[int64](r.job) = oldest
+	return w.remove(ctx, names)
+}
+
+func (w *Worker) isCramped(tenant string) bool {
+	cramped, _ := w.cramped.Load(tenant)
+	return cramped == true || w.storage.Headroom.Look().Full
+}
+
+// makeRoom frees at once what only the checkpoint holds back. If there is no room for a newer one, the
+// old one has to go first: a full disk that DROP cannot empty is worse than a while without a checkpoint.
+func (w *Worker) makeRoom(ctx context.Context, r *round, held *checkpoint.Listing, oldest int64) error {
+	if garbage, err := w.storage.Catalog.Garbage(ctx, r.Tenant, oldest); err != nil || garbage == 0 {
+		return err
+	} else if _, err := w.renewCheckpoint(ctx, r); err == nil {
+		return w.collectTo(ctx, r, oldest)
+	} else if !fault.IsDiskFull(err) {
+		return err
+	}
+	w.config.Log.Warn("the disk is too full for a new checkpoint, so the old one is deleted to let space be freed", "tenant", r.Tenant)
+	if err := checkpoint.DeleteAll(ctx, held.Whole); err != nil {
+		return err
+	} else if err := w.collectTo(ctx, r, oldest); err != nil {
+		return err
+	} else if _, err := w.renewCheckpoint(ctx, r); !fault.IsDiskFull(err) {
+		return err
+	}
+	return nil // the checkpoint job keeps trying, and shows as failing
 }
 
 // sweep deletes orphans: objects whose upload began before every

@@ -35,11 +35,12 @@ type duty struct {
 
 // tableDuties are for each table, and tenantDuties for each tenant. VACUUM does them in this order.
 func (w *Worker) tableDuties() []duty { return []duty{w.archiving(), expiry(), aging(), compaction()} }
-func tenantDuties() []duty            { return []duty{collection(), sweeping(), scrubbing()} }
+func tenantDuties() []duty            { return []duty{checkpointing(), collection(), sweeping(), scrubbing()} }
 
 // A round is what a job's step works on.
 type round struct {
 	*catalog.Snapshot
+	config *Config
 	tables []catalog.Table
 	table  catalog.Table // unless the job is the tenant's
 	job    *job
@@ -78,6 +79,8 @@ type Config struct {
 	// Archive gets the events of the tables that ask for that, each ArchiveInterval.
 	Archive         store.Store
 	ArchiveInterval time.Duration
+	// CheckpointInterval is the least time between a tenant's checkpoints, or 0 for none.
+	CheckpointInterval time.Duration
 }
 
 // Stats count what a Worker has done.
@@ -91,6 +94,7 @@ type Worker struct {
 	storage *catalog.Storage
 	turn    chan struct{} // held for a step, which bounds the memory of jobs
 	failed  sync.Map      // from a fragment's name to when a step failed on it
+	cramped sync.Map      // from a tenant to whether its last checkpoint found the disk full
 
 	mu   sync.Mutex
 	jobs map[string]map[jobKey]*job // by tenant
@@ -160,7 +164,7 @@ func (w *Worker) Tend(ctx context.Context) (more bool, err error) {
 
 // begin pins a snapshot. The round has no table if the id is 0, or that table is gone.
 func (w *Worker) begin(ctx context.Context, tenant string, id int64) (r *round, err error) {
-	r = &round{scrub: w.config.Scrub, headroom: w.storage.Headroom}
+	r = &round{config: &w.config, scrub: w.config.Scrub, headroom: w.storage.Headroom}
 	if r.Snapshot, err = w.storage.Snapshots.Pin(ctx, tenant); err != nil {
 		return nil, err
 	} else if r.tables, err = r.Tables(ctx); err != nil {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 
@@ -29,32 +28,59 @@ const (
 	lockFile      = "lock"
 )
 
-// Open returns a node on a data folder, which it makes if need be. No other process can open the folder meanwhile.
-func Open(ctx context.Context, dir string, config Config) (_ *Node, err error) {
+var errLocked = errors.New("locked")
+
+// lockPath takes a lock that lasts until the file is closed. The system frees it when the process ends, however it ends.
+func lockPath(path string) (*os.File, error) {
+	lock, err := os.OpenFile(path, os.O_CREATE|os.O_RDWR, 0o600)
+	if err != nil {
+		return nil, err
+	} else if err = unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err == nil {
+		return lock, nil
+	} else if errors.Is(err, unix.EWOULDBLOCK) {
+		err = errLocked
+	}
+	return nil, errors.Join(err, lock.Close())
+}
+
+// lockFolder makes a data folder if need be, and keeps other processes out of it.
+func lockFolder(dir string) (*os.File, error) {
 	if err := folder.Make(dir); err != nil {
 		return nil, fmt.Errorf("make the data folder: %w", err)
 	}
-	lock, err := os.OpenFile(filepath.Join(dir, lockFile), os.O_CREATE|os.O_RDWR, 0o600)
-	if err != nil {
+	lock, err := lockPath(filepath.Join(dir, lockFile))
+	if errors.Is(err, errLocked) {
+		return nil, fault.Conflict.New("folder_in_use", "another varve process is using %s; stop it, or reach it with --url in place of --data", dir)
+	} else if err != nil {
 		return nil, fmt.Errorf("open the data folder: %w", err)
+	}
+	return lock, nil
+}
+
+// HasData reports whether a folder's store holds anything, whatever has become of its catalog.
+func HasData(dir string) bool {
+	stored, _ := os.ReadDir(filepath.Join(dir, StoreFolder))
+	return len(stored) > 0
+}
+
+// Open returns a node on a data folder, which it makes if need be. No other process can open the folder meanwhile.
+func Open(ctx context.Context, dir string, config Config) (_ *Node, err error) {
+	lock, err := lockFolder(dir)
+	if err != nil {
+		return nil, err
 	}
 	defer func() {
 		if err != nil {
 			err = errors.Join(err, lock.Close())
 		}
 	}()
-	// The system frees the lock when the process ends, however it ends.
-	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
-		return nil, fault.Conflict.New("folder_in_use", "another varve process is using %s; stop it, or reach it with --url in place of --data", dir)
-	} else if err != nil {
-		return nil, fmt.Errorf("lock %s: %w", dir, err)
+	if err := checkFinished(dir); err != nil {
+		return nil, err
 	}
 	// A new catalog would take every fragment for an orphan, and collect it.
 	path := filepath.Join(dir, CatalogFile)
-	if info, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0 {
-		if stored, _ := os.ReadDir(filepath.Join(dir, StoreFolder)); len(stored) > 0 {
-			return nil, fault.Corruption("%s has stored fragments but no %s; put that file back", dir, CatalogFile)
-		}
+	if HasData(dir) && isAbsent(path) {
+		return nil, fault.Corruption("%s has stored data but no %s; put that file back, or %s", dir, CatalogFile, restoreAdvice(dir))
 	}
 	config.SpillFolder = filepath.Join(dir, SpillFolder)
 	spill.Sweep(config.SpillFolder)
@@ -80,11 +106,13 @@ func Open(ctx context.Context, dir string, config Config) (_ *Node, err error) {
 		}
 	}()
 	log, err := sqlite.OpenWithin(ctx, path, config.Now, headroom)
-	if err != nil {
+	if err != nil && fault.Is(sqlite.Check(ctx, path), fault.Corrupt) {
+		return nil, fmt.Errorf("%w; %s", err, restoreAdvice(dir))
+	} else if err != nil {
 		return nil, err
 	}
 	headroom.Look()
-	if err := folder.Sync(dir); err != nil {
+	if err := cmp.Or(checkCurrent(ctx, dir, store, log), folder.Sync(dir)); err != nil {
 		return nil, errors.Join(err, log.Close())
 	}
 	storage := catalog.NewStorage(log, store)

@@ -29,6 +29,7 @@ type Settings struct {
 	FragmentRows           int           `default:"1048576" help:"Rows that compaction puts in a fragment, at most."`
 	Archive                string        `placeholder:"DIR" help:"Folder for the archive's Parquet files (default: archive, in the data folder)."`
 	ArchiveInterval        time.Duration `default:"15m" help:"How often new events go to the archive."`
+	CheckpointInterval     time.Duration `default:"30s" help:"How often the catalog is copied into the store, if it has changed; 0 for never."`
 	ElasticsearchVersion   string        `default:"8.19.0" help:"The version that clients of Elasticsearch are told."`
 	maintain.ScrubSettings `embed:""`
 	budget.Limits          `embed:"" group:"Limits"`
@@ -37,7 +38,7 @@ type Settings struct {
 // DefaultSettings returns the settings that apply when no flag changes them.
 func DefaultSettings() Settings {
 	return Settings{Memory: 4 << 30, InlineSize: 256 << 10, FragmentRows: 1 << 20, ElasticsearchVersion: "8.19.0", Limits: budget.DefaultLimits(),
-		ArchiveInterval: 15 * time.Minute, ScrubSettings: maintain.ScrubSettings{ScrubRate: 4 << 20, ScrubPeriod: 24 * time.Hour}}
+		ArchiveInterval: 15 * time.Minute, CheckpointInterval: 30 * time.Second, ScrubSettings: maintain.ScrubSettings{ScrubRate: 4 << 20, ScrubPeriod: 24 * time.Hour}}
 }
 
 var versionNumber = regexp.MustCompile(`^\d+\.\d+\.\d+$`)
@@ -53,6 +54,8 @@ func (s Settings) Validate() error {
 		return errors.New("--scrub-period must be at least 1s; --scrub-rate 0 turns the scrub off")
 	case s.ArchiveInterval < time.Second:
 		return errors.New("--archive-interval must be at least 1s")
+	case s.CheckpointInterval != 0 && (s.CheckpointInterval < time.Second || s.CheckpointInterval > 24*time.Hour):
+		return errors.New("--checkpoint-interval must be from 1s to 24h, or 0")
 	case !versionNumber.MatchString(s.ElasticsearchVersion):
 		return errors.New("--elasticsearch-version must be three numbers, such as 8.19.0")
 	case l.MaxRequestSize > 512<<20 || l.MaxNesting > 1000:
@@ -105,6 +108,7 @@ func New(storage *catalog.Storage, config Config) *Node {
 			Target: target, Parallel: max(min(runtime.GOMAXPROCS(0)/2, int(int64(shares.Jobs)/target.RawSize)), 1), Log: config.Log,
 			Scrub:   config.ScrubSettings,
 			Archive: config.ArchiveStore, ArchiveInterval: config.ArchiveInterval,
+			CheckpointInterval: config.CheckpointInterval,
 		}),
 	}
 	n.Runner = &statement.Runner{Storage: storage, Root: n.Root, Writer: n.Writer, Worker: n.Worker, Limits: config.Limits, Now: config.Now}
@@ -117,6 +121,18 @@ func (n *Node) Maintain() {
 	var ctx context.Context
 	ctx, n.stop = context.WithCancel(context.Background())
 	n.background.Go(func() { n.Worker.Run(ctx) })
+}
+
+// Checkpoint ends the background jobs, and brings the store's checkpoints up to date for a node that is about to be closed.
+// Nothing is lost if it cannot, so it only says so.
+func (n *Node) Checkpoint(ctx context.Context) {
+	n.stop()
+	n.background.Wait()
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
+	defer cancel()
+	if err := n.Worker.Checkpoint(ctx); err != nil {
+		n.config.Log.Warn("the last changes are in no checkpoint", "error", err)
+	}
 }
 
 // Close ends the background jobs, finishes the writes that await a commit, and releases the catalog and store.

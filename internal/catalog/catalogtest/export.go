@@ -25,6 +25,8 @@ func (s *suite) fill() *catalog.Fragment {
 	first.Fields, first.Receipts = schema.Observe(&events), []catalog.Receipt{
 		{Key: oddKey, Digest: []byte{1}, Reply: []byte{2}, Keep: time.Hour}, {Key: "expired", Digest: []byte{1}, Reply: []byte{2}, Keep: time.Second},
 	}
+	first.Counts = []catalog.Count{{Rule: schema.QuotaID, Matched: 3, Dropped: 2}}
+	first.Used = []catalog.Use{{Day: catalog.DayOf(s.now), Events: 2, Bytes: 30}}
 	s.change(first)
 	s.change(catalog.Change{TableID: 1, Add: []*catalog.Fragment{merged}, Remove: []string{replaced.Name}, SortBy: []string{"k"}})
 	s.change(catalog.Change{TableName: "d", Define: declaring("a")})
@@ -40,7 +42,7 @@ func (s *suite) fill() *catalog.Fragment {
 func (s *suite) shown(c catalog.Catalog, version int64) string {
 	all := []any{must(c.Receipt(s.Context(), tenant, "t", oddKey))}
 	for _, t := range must(c.Tables(s.Context(), tenant, version)) {
-		all = append(all, t, must(c.Fields(s.Context(), tenant, t.ID)).Encode(), must(c.Fragments(s.Context(), tenant, t.ID, version, schema.Everything())))
+		all = append(all, t, must(c.Counts(s.Context(), tenant, t.ID)), must(c.Fields(s.Context(), tenant, t.ID)).Encode(), must(c.Fragments(s.Context(), tenant, t.ID, version, schema.Everything())))
 	}
 	return string(must(json.Marshal(all)))
 }

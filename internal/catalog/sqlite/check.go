@@ -26,7 +26,7 @@ func Check(ctx context.Context, path string) error {
 	defer db.Close() //nolint:errcheck // it was only read
 	var verdict string
 	var id int
-	err = db.row(ctx, `SELECT integrity_check, application_id FROM pragma_integrity_check(1), pragma_application_id`).Scan(&verdict, &id)
+	err = db.row(ctx, `SELECT integrity_check, application_id FROM pragma_integrity_check, pragma_application_id LIMIT 1`).Scan(&verdict, &id)
 	failure, _ := errors.AsType[*driver.Error](err)
 	switch {
 	case failure != nil && (failure.Code()&0xff == codes.SQLITE_CORRUPT || failure.Code() == codes.SQLITE_NOTADB):

@@ -7,7 +7,6 @@ import (
 	"errors"
 
 	"github.com/varve-db/varve/internal/catalog"
-	"github.com/varve-db/varve/internal/fault"
 )
 
 // maxExports is how many run at once; more wait.
@@ -54,13 +53,15 @@ func (c *Catalog) export(ctx context.Context, tenant string, yield func(*catalog
 	}, `SELECT coalesce(origin, ''), coalesce(version, 0), coalesce(epoch, 0), coalesce(last_id, 0), sums.* FROM (
 			SELECT count(*), coalesce(sum(fragments), 0), coalesce(sum(row_count), 0), coalesce(sum(size), 0) FROM tables WHERE tenant = $1 AND dropped IS NULL
 		) sums LEFT JOIN tenants ON name = $1`, tenant)
-	give(c.exportTable, `SELECT id, name, created, changed, coalesce(d.version, 0), definition, coalesce(s.version, 0), state, picked_sort, fields_changed, data
+	give(c.exportTable, `SELECT id, name, created, changed, coalesce(d.version, 0), definition, coalesce(s.version, 0), state, picked_sort, fields_changed, data,
+			counts, used_day, used_events, used_bytes
 		FROM tables t LEFT JOIN definitions d ON d.tenant = t.tenant AND d.table_id = id AND d.replaced IS NULL
 			LEFT JOIN states s ON s.tenant = t.tenant AND s.table_id = id AND s.replaced IS NULL
 			LEFT JOIN fields f ON f.tenant = t.tenant AND f.table_id = id
+			LEFT JOIN counts c ON c.tenant = t.tenant AND c.table_id = id
 		WHERE t.tenant = $1 AND dropped IS NULL ORDER BY id`, tenant)
 	give(exportFragment, `SELECT f.name, table_id, added, added_at, stage, row_count, min_time, max_time, min_version, max_version,
-			size, footer_size, raw_size, checksum, sort_values, inline, CASE WHEN inline THEN (SELECT data FROM inline_data i WHERE i.name = f.name) END
+			size, footer_size, raw_size, checksum, sort_values, CASE WHEN inline THEN (SELECT data FROM inline_data i WHERE i.name = f.name) END
 		FROM fragments f WHERE tenant = $1 AND removed IS NULL ORDER BY table_id, max_time, min_time`, tenant)
 	give(func(row scanner) (*catalog.Record, error) {
 		r := new(catalog.ReceiptRecord)
@@ -90,8 +91,9 @@ func each(ctx context.Context, db *database, visit func(scanner) error, query st
 
 func (c *Catalog) exportTable(row scanner) (*catalog.Record, error) {
 	t := new(catalog.TableRecord)
-	var definition, state, picked []byte
-	err := row.Scan(&t.ID, &t.Name, &t.Created, &t.Changed, &t.Defined, &definition, &t.Stated, &state, &picked, &t.FieldsChanged, &t.Fields)
+	var definition, state, picked, counts []byte
+	err := row.Scan(&t.ID, &t.Name, &t.Created, &t.Changed, &t.Defined, &definition, &t.Stated, &state, &picked, &t.FieldsChanged, &t.Fields,
+		&counts, &t.UsedDay, &t.UsedEvents, &t.UsedBytes)
 	if err == nil && definition != nil {
 		decoded, problem := c.definitions.decode(t.Name, definition)
 		t.Definition, err = &decoded, problem
@@ -103,6 +105,9 @@ func (c *Catalog) exportTable(row scanner) (*catalog.Record, error) {
 	if err == nil && picked != nil {
 		err = json.Unmarshal(picked, &t.PickedSort)
 	}
+	if err == nil && counts != nil {
+		err = json.Unmarshal(counts, &t.Counts)
+	}
 	return &catalog.Record{Table: t}, err
 }
 
@@ -110,13 +115,13 @@ func exportFragment(row scanner) (*catalog.Record, error) {
 	f := new(catalog.FragmentRecord)
 	var stage, rows, footerSize, checksum int64
 	var values []byte
-	var inline bool
 	err := row.Scan(&f.Name, &f.Table, &f.Added, &f.AddedAt, &stage, &rows, &f.MinTime, &f.MaxTime, &f.MinVersion, &f.MaxVersion,
-		&f.Size, &footerSize, &f.RawSize, &checksum, &values, &inline, &f.Data)
+		&f.Size, &footerSize, &f.RawSize, &checksum, &values, &f.Data)
 	f.Stage, f.Rows, f.FooterSize, f.Checksum = catalog.Stage(stage), int(rows), int(footerSize), uint64(checksum)
-	if err == nil && inline && int64(len(f.Data)) != f.Size {
-		err = fault.Corruption("fragment %s: its bytes are missing from the catalog", f.Name)
-	} else if err == nil && len(values) > 0 {
+	if int64(len(f.Data)) != f.Size {
+		f.Data = nil // an inline one that has lost its bytes is then missed by name, like a file, and stops no checkpoint
+	}
+	if err == nil && len(values) > 0 {
 		err = json.Unmarshal(values, &f.Values)
 	}
 	return &catalog.Record{Fragment: f}, err

@@ -65,13 +65,17 @@ func (in *importer) addTable(t *catalog.TableRecord) {
 	if len(t.PickedSort) > 0 {
 		picked = string(in.marshal(t.PickedSort))
 	}
-	in.exec(`INSERT INTO tables (tenant, id, name, created, defined, picked_sort, changed, fields_changed) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)`,
-		in.tenant, t.ID, t.Name, t.Created, t.Defined, picked, t.Changed, t.FieldsChanged)
+	in.exec(`INSERT INTO tables (tenant, id, name, created, defined, picked_sort, changed, fields_changed, used_day, used_events, used_bytes)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`,
+		in.tenant, t.ID, t.Name, t.Created, t.Defined, picked, t.Changed, t.FieldsChanged, t.UsedDay, t.UsedEvents, t.UsedBytes)
 	if t.Definition != nil {
 		in.exec(`INSERT INTO definitions VALUES ($1, $2, $3, NULL, $4)`, in.tenant, t.ID, t.Defined, string(in.marshal(t.Definition)))
 	}
 	if t.State != nil {
 		in.exec(`INSERT INTO states VALUES ($1, $2, $3, NULL, $4)`, in.tenant, t.ID, t.Stated, string(in.marshal(t.State)))
+	}
+	if len(t.Counts) > 0 {
+		in.exec(`INSERT INTO counts VALUES ($1, $2, $3)`, in.tenant, t.ID, string(in.marshal(t.Counts)))
 	}
 	if len(t.Fields) > 0 {
 		in.exec(`INSERT INTO fields VALUES ($1, $2, $3)`, in.tenant, t.ID, t.Fields)

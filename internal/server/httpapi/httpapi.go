@@ -78,6 +78,7 @@ func (a *API) routes() map[string]route {
 	}
 	for _, protocol := range []map[string]route{
 		a.elasticRoutes(), a.lokiRoutes(), a.datadogRoutes(), a.splunkRoutes(), a.otlpRoutes(), a.remoteWriteRoutes(), a.jaegerRoutes(),
+		a.backupRoutes(),
 	} {
 		maps.Copy(routes, protocol)
 	}

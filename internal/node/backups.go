@@ -1,0 +1,101 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+
+	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/store"
+	"github.com/varve-db/varve/internal/store/folder"
+)
+
+// backupsFile shows that a folder is for backups, and is locked by the one process that writes them.
+const backupsFile = "varve-backups"
+
+// Access is what a place for backups is opened for.
+type Access uint8
+
+// The kinds of access.
+const (
+	// ToRead also opens the store of a data folder.
+	ToRead Access = iota
+	// ToWrite makes the place if need be, and keeps other writers out until the store is closed.
+	ToWrite
+)
+
+var urlScheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*://`)
+
+// OpenBackups returns the store at an address that a user gave.
+func OpenBackups(address string, access Access) (store.Store, error) {
+	if scheme := urlScheme.FindString(address); scheme != "" {
+		return nil, fault.Invalid.New("unsupported_store", "backups are kept in a folder, and %s addresses are not supported; give a path", scheme)
+	} else if address == "" {
+		return nil, fault.Invalid.New("unsupported_store", "give the path of a folder")
+	}
+	dir, known := address, exists(filepath.Join(address, backupsFile))
+	if access == ToRead {
+		if info, err := os.Stat(dir); err != nil {
+			return nil, err
+		} else if !info.IsDir() {
+			return nil, fmt.Errorf("%s is not a folder", dir)
+		} else if !known && exists(filepath.Join(dir, StoreFolder)) {
+			dir = filepath.Join(dir, StoreFolder)
+		}
+		return folder.Open(dir)
+	}
+
+	// Keeping the last few backups deletes fragments, which must never be those of a node.
+	if parent := filepath.Join(dir, ".."); sameFile(dir, filepath.Join(parent, StoreFolder)) && exists(filepath.Join(parent, CatalogFile)) {
+		return nil, fmt.Errorf("%s is the store of a data folder; give backups a folder of their own", dir)
+	} else if err := checkEmpty(dir); err != nil && !known {
+		return nil, fmt.Errorf("%w; give backups a folder of their own", err)
+	}
+	s, err := folder.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	lock, err := lockPath(filepath.Join(dir, backupsFile))
+	if errors.Is(err, errLocked) {
+		return nil, fault.Conflict.New("folder_in_use", "another backup is being written to %s", dir)
+	} else if err != nil {
+		return nil, err
+	}
+	return lockedStore{s, lock}, nil
+}
+
+type lockedStore struct {
+	store.Store
+	lock *os.File
+}
+
+func (s lockedStore) Close() error { return errors.Join(s.Store.Close(), s.lock.Close()) }
+
+func exists(path string) bool {
+	_, err := os.Lstat(path)
+	return err == nil
+}
+
+func sameFile(a, b string) bool {
+	first, err := os.Stat(a)
+	second, otherErr := os.Stat(b)
+	return err == nil && otherErr == nil && os.SameFile(first, second)
+}
+
+// checkEmpty accepts a folder that is not there, or holds nothing but some names and what a new file system does.
+func checkEmpty(dir string, allowed ...string) error {
+	entries, err := os.ReadDir(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for _, entry := range entries {
+		if name := entry.Name(); name != "lost+found" && !slices.Contains(allowed, name) {
+			return fmt.Errorf("%s is not empty: it holds %s", dir, name)
+		}
+	}
+	return err
+}

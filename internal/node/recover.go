@@ -1,0 +1,166 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/varve-db/varve/internal/catalog"
+	"github.com/varve-db/varve/internal/catalog/checkpoint"
+	"github.com/varve-db/varve/internal/catalog/sqlite"
+	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/maintain/backup"
+	"github.com/varve-db/varve/internal/schema"
+	"github.com/varve-db/varve/internal/store"
+	"github.com/varve-db/varve/internal/store/folder"
+)
+
+// IsOwnStore reports whether a source is a data folder itself, or its store.
+func IsOwnStore(source, dir string) bool {
+	return (sameFile(source, dir) || sameFile(source, filepath.Join(dir, StoreFolder))) && !exists(filepath.Join(source, backupsFile))
+}
+
+// Recovered is what RestoreInPlace has done.
+type Recovered struct {
+	*backup.Result
+	// OldCatalog is where the catalog that was replaced has been put, if there was one.
+	OldCatalog string
+	// Unrestored counts the fragments that the checkpoint does not name. They have been moved to UnrestoredFolder.
+	Unrestored       int
+	UnrestoredFolder string
+}
+
+// RestoreInPlace gives a data folder whose catalog is lost, damaged or behind its store the one of the store's checkpoint. It deletes nothing.
+func RestoreInPlace(ctx context.Context, dir string, options backup.Options) (*Recovered, error) {
+	const tenant = schema.DefaultTenant
+	root := filepath.Join(dir, StoreFolder)
+	if !exists(root) || exists(filepath.Join(root, backupsFile)) {
+		return nil, fmt.Errorf("%s is not a data folder: it has no %s of its own", dir, StoreFolder)
+	}
+	lock, err := lockFolder(dir)
+	if err != nil {
+		return nil, err
+	}
+	defer lock.Close() //nolint:errcheck // nothing is written to it
+	if err := checkFinished(dir); err != nil {
+		return nil, err
+	}
+	stamp, done := time.Now().UTC().Format("20060102T150405.000Z"), new(Recovered)
+	var later []string
+	err = buildCatalog(ctx, dir, func(own store.Store, log catalog.Catalog) error {
+		c, err := backup.Choose(ctx, own, tenant, 0)
+		if err == nil {
+			err = checkLost(ctx, dir, own)
+		}
+		if err == nil {
+			done.Result, err = backup.Restore(ctx, c, nil, own, log, options)
+		}
+		if err == nil {
+			later, err = unknownFragments(ctx, own, log, tenant)
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	// The old catalog goes first and the new one comes last, so no node opens the folder in between.
+	current := filepath.Join(dir, CatalogFile)
+	old := catalogFiles(current + ".replaced-" + stamp)
+	for i, file := range catalogFiles(current) {
+		if err := os.Rename(file, old[i]); err == nil {
+			done.OldCatalog = cmp.Or(done.OldCatalog, old[i])
+		} else if !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+	}
+	if err := folder.Sync(dir); err != nil {
+		return nil, err
+	}
+	if done.Unrestored = len(later); len(later) > 0 {
+		done.UnrestoredFolder = filepath.Join(root, tenant+".unrestored-"+stamp)
+		err = folder.Make(done.UnrestoredFolder)
+		for i := 0; i < len(later) && err == nil; i++ {
+			err = os.Rename(filepath.Join(root, later[i]), filepath.Join(done.UnrestoredFolder, path.Base(later[i])))
+		}
+		if err := cmp.Or(err, folder.Sync(done.UnrestoredFolder), folder.Sync(filepath.Join(root, tenant))); err != nil {
+			return nil, err
+		}
+	}
+	return done, installCatalog(dir)
+}
+
+// checkLost refuses a folder whose catalog is of more use than its checkpoint.
+func checkLost(ctx context.Context, dir string, own store.Store) error {
+	file := filepath.Join(dir, CatalogFile)
+	if isAbsent(file) {
+		return nil
+	} else if err := sqlite.Check(ctx, file); fault.Is(err, fault.Corrupt) {
+		return nil
+	} else if err != nil {
+		return fmt.Errorf("check %s: %w", file, err)
+	}
+	log, err := sqlite.Open(ctx, file, time.Now)
+	if err != nil {
+		return err
+	}
+	behind := checkCurrent(ctx, dir, own, log)
+	if err := log.Close(); err != nil || fault.Is(behind, fault.Corrupt) {
+		return err
+	}
+	return cmp.Or(behind, fmt.Errorf("%s is sound, and a restore overwrites nothing; to go back to the checkpoint all the same, move that file away first", file))
+}
+
+func isAbsent(catalogFile string) bool {
+	info, err := os.Stat(catalogFile)
+	return errors.Is(err, fs.ErrNotExist) || err == nil && info.Size() == 0
+}
+
+func checkFinished(dir string) error {
+	if exists(filepath.Join(dir, restoringFile)) {
+		return fault.Corruption("the restore into %s was cut short; run that varve restore again", dir)
+	}
+	return nil
+}
+
+func restoreAdvice(dir string) string {
+	return fmt.Sprintf("go back to the store's checkpoint with: varve restore %s --data %[1]s", dir)
+}
+
+// checkCurrent refuses a catalog that is older than its store, since it would take the later fragments for orphans.
+func checkCurrent(ctx context.Context, dir string, own store.Store, log catalog.Catalog) error {
+	head, err := log.Head(ctx, schema.DefaultTenant)
+	if err != nil {
+		return err
+	}
+	held, err := checkpoint.List(ctx, own, schema.DefaultTenant)
+	if err == nil && held.Latest() != nil && held.Latest().Version > head.Version {
+		return fault.Corruption("%s in %s is at version %d, but its store has seen version %d; put the right file back, or %s",
+			CatalogFile, dir, head.Version, held.Latest().Version, restoreAdvice(dir))
+	}
+	return err
+}
+
+func unknownFragments(ctx context.Context, s store.Store, log catalog.Catalog, tenant string) (unknown []string, err error) {
+	var all []string
+	err = s.List(ctx, tenant, func(name string) error {
+		if _, ours := catalog.EpochOf(name); ours {
+			all = append(all, name)
+		}
+		return nil
+	})
+	for names := range slices.Chunk(all, 1000) {
+		if err == nil {
+			names, err = log.Unknown(ctx, names)
+			unknown = append(unknown, names...)
+		}
+	}
+	return unknown, err
+}
