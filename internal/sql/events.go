@@ -212,7 +212,9 @@ func (t *table) lookUpAny(n name) []output {
 func (b *binder) absent(s *scope, parts []name, at int) output {
 	_, rest := qualifier(s.from, parts)
 	text := cmp.Or(joined(rest).text, joined(parts).text)
-	b.asks.absent = append(b.asks.absent, text)
+	if b.asks != nil {
+		b.asks.absent = append(b.asks.absent, text)
+	}
 	located := *s.from.table.field(text)
 	located.at = at
 	return output{text, &located}

@@ -47,7 +47,7 @@ type layout struct {
 	hasColumn map[string]bool
 }
 
-// layout gives columns to the commonest names. Readers ignore case, and take date for the folder's.
+// layout gives columns to the commonest names, and among equals to lower case. Readers ignore case, and take date for the folder's.
 func (t tally) layout() *layout {
 	taken := map[string]bool{"": true, "date": true, restName: true, column.RestoredName: true}
 	l := &layout{hasColumn: map[string]bool{}, headings: []column.Heading{
@@ -56,7 +56,7 @@ func (t tally) layout() *layout {
 	for _, h := range l.headings {
 		taken[h.Name] = true
 	}
-	names := slices.SortedFunc(maps.Keys(t), func(a, b string) int { return cmp.Or(cmp.Compare(t[b].count, t[a].count), strings.Compare(a, b)) })
+	names := slices.SortedFunc(maps.Keys(t), func(a, b string) int { return cmp.Or(cmp.Compare(t[b].count, t[a].count), strings.Compare(b, a)) })
 	for _, name := range names {
 		folded := strings.ToLower(name)
 		if !taken[name] && !taken[folded] && !isLike(name, schema.RuleField) && !isLike(name, schema.SampledField) &&

@@ -278,3 +278,20 @@ func TestRefusals(t *testing.T) {
 		t.Errorf("got %s %s", name, data)
 	}
 }
+
+func TestExcludedEvents(t *testing.T) {
+	r := start(t)
+	r.Query("CREATE TABLE t (); CREATE RULE odd ON t WHERE k = 'k1' DO EXCLUDE")
+	all, marked := r.tail().gives(-1, "[]"), r.tail("where", "_rule = 'odd'")
+	r.fill(4, 1, "")
+	r.fill(4, 4, "")
+	all.gives(6, "[1 2 3 4 6 8]").close()
+	r.tail("id", all.id).gives(-1, "[5 7]")
+	r.tail("last", "1").gives(-1, "[7]")
+	r.tail("excluded", "false").gives(-1, "[2 4 6 8]")
+	marked.gives(4, "[1 3 5 7]").warned()
+
+	r.Advance(time.Hour)
+	r.Query("VACUUM")
+	r.tail("after", "1").gives(-1, "[2 4 6 8]").warned("excluded events of t that came after version 1 may have expired")
+}
