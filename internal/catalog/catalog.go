@@ -133,6 +133,7 @@ type Fragment struct {
 	Name string // see NewName
 	fragment.Summary
 	Stage  Stage
+	Delta  *Delta // if its table is an aggregate one
 	Inline bool
 	Data   []byte    // the bytes of an inline fragment, only until it is committed
 	Added  time.Time // set by the catalog

@@ -68,6 +68,7 @@ type FragmentRecord struct {
 	RawSize    int64               `json:"raw_size"`
 	Checksum   uint64              `json:"checksum"`
 	Values     map[string][]string `json:"sort_values,omitempty"`
+	Delta      *Delta              `json:"delta,omitempty"`
 	// Data is the bytes of an inline fragment, and nil for one that is in the store.
 	Data []byte `json:"-"`
 }

@@ -125,6 +125,13 @@ func (s *Snapshots) Oldest(ctx context.Context, tenant string) (Head, error) {
 	return oldest, nil
 }
 
+// Again returns the same version under a pin of its own.
+func (s *Snapshot) Again() *Snapshot {
+	again := &Snapshot{Head: s.Head, Tenant: s.Tenant, owner: s.owner, state: s.state}
+	s.locked(func(state *tenantState) { state.pins[again] = s.Head })
+	return again
+}
+
 // Release ends the pin.
 func (s *Snapshot) Release() {
 	s.locked(func(state *tenantState) { delete(state.pins, cmp.Or(s.base, s)) })
@@ -175,7 +182,7 @@ func Find(tables []Table, name string, id int64) (Table, bool) {
 
 // Fields returns the fields of one of the snapshot's tables.
 func (s *Snapshot) Fields(ctx context.Context, table Table) (*schema.Fields, error) {
-	if table.Kind() != schema.Events {
+	if table.Kind() != schema.Events && table.Kind() != schema.Materialized {
 		return new(schema.Fields), nil
 	} else if s.base != nil {
 		fields, err := new(schema.Fields), error(nil)

@@ -44,7 +44,11 @@ func (o object) ReadAt(ctx context.Context, dst []byte, offset int64) error {
 
 // Describe returns the record of a new fragment. The snapshot must stay pinned until it is committed.
 func (s *Snapshot) Describe(written *fragment.Written, stage Stage) *Fragment {
-	return &Fragment{Name: NewName(s.Tenant, s.Epoch), Summary: written.Summary, Stage: stage}
+	f := &Fragment{Name: NewName(s.Tenant, s.Epoch), Summary: written.Summary, Stage: stage}
+	if written.FirstKey != nil {
+		f.Delta = &Delta{Key: written.Key, First: written.FirstKey, Last: written.LastKey}
+	}
+	return f
 }
 
 // Commit applies one commit.

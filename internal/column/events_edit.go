@@ -95,7 +95,7 @@ func (e *Events) Values(name string) []Value {
 // Set gives each row its value for a name, or none for NULL, in place of what it had.
 func (e *Events) Set(name string, values []Value) {
 	e.Clear(func(other string) bool { return other == name }, Sequence(make([]uint32, len(e.Times)), 0))
-	var byType [Sketch + 1]Sparse
+	var byType [HLL + 1]Sparse
 	for row, value := range values {
 		if c := &byType[value.Type]; !value.IsNull() {
 			if c.Values == nil {

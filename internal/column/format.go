@@ -2,6 +2,7 @@ package column
 
 import (
 	"bytes"
+	"encoding/hex"
 	"math"
 	"strconv"
 	"time"
@@ -26,6 +27,8 @@ func (v Value) Text(scratch []byte) []byte {
 		return time.Unix(v.Word*86400, 0).UTC().AppendFormat(scratch, time.DateOnly)
 	case Interval:
 		return SpanOf(v.Bytes).appendText(scratch)
+	case HLL:
+		return hex.AppendEncode(append(scratch, `\x`...), v.Bytes)
 	case Inet:
 		return appendInet(scratch, v.Prefix())
 	case Sketch:

@@ -20,12 +20,13 @@ const (
 	Interval  Type = 11 // bytes: see Span
 	Sketch    Type = 12 // bytes: a summary of many values, which can be merged with others
 	Inet      Type = 13 // bytes: see InetValue
+	HLL       Type = 14 // bytes: a HyperLogLog
 )
 
 var typeNames = [...]string{
 	Unknown: "unknown", Bool: "boolean", Int: "bigint", Float: "double precision", Text: "text", JSON: "jsonb",
 	Time: "timestamptz", Mixed: "mixed", Numeric: "numeric", Date: "date", LocalTime: "timestamp", Interval: "interval",
-	Sketch: "sketch", Inet: "inet",
+	Sketch: "sketch", Inet: "inet", HLL: "hll",
 }
 
 // String returns the type's name in SQL.

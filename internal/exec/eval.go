@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/simd"
 	"github.com/varve-db/varve/internal/sql"
 )
@@ -147,6 +148,8 @@ func (w *worker) eval(e *sql.Expr, in input) (*column.Vector, error) {
 		return w.evalLogic(e, in)
 	case sql.Case, sql.Coalesce:
 		return w.evalChoice(e, in)
+	case sql.Try:
+		return w.evalTry(e, in)
 	case sql.Subquery:
 		return w.evalSubquery(e, in)
 	}
@@ -192,6 +195,26 @@ func (w *worker) evalDictionary(e *sql.Expr, dictionary *column.Vector) *column.
 	}
 	w.overDictionary[dictionaryUse{e, dictionary}] = results
 	return results
+}
+
+// evalTry finds the rows that fail by halving, which costs nothing while there are none.
+func (w *worker) evalTry(e *sql.Expr, in input) (*column.Vector, error) {
+	v, err := w.eval(e.Args[0], in)
+	if err == nil || !fault.Is(err, fault.Invalid) {
+		return v, err
+	} else if in.len() == 1 {
+		return w.Arena.Constant(e.Type, column.Value{}, 1), nil
+	}
+	out, rows := w.Arena.New(e.Type), column.Sequence(w.Arena.Rows(in.len()), 0)
+	for _, half := range [][]uint32{rows[:len(rows)/2], rows[len(rows)/2:]} {
+		mark := w.Arena.Mark()
+		if v, err = w.evalTry(e, in.take(w, half).apart()); err != nil {
+			return nil, err
+		}
+		out.AppendVector(v)
+		w.Arena.Rewind(mark)
+	}
+	return out, nil
 }
 
 // evalLogic gives each argument only the rows that the earlier ones left undecided.

@@ -43,7 +43,7 @@ func (w *Writer) arrange(ctx context.Context, plan *Rewrite) error {
 	sample := w.cut(times, plan)
 
 	keys := make([]uint32, w.rows) // equal for rows whose sort fields are
-	if plan != nil {
+	if plan != nil && w.Key == nil {
 		w.sortByTime(times)
 		for _, name := range slices.Backward(plan.SortBy) {
 			ranks, distinct, err := w.rankField(ctx, name)
@@ -59,7 +59,7 @@ func (w *Writer) arrange(ctx context.Context, plan *Rewrite) error {
 	if len(w.outputs) > 1 {
 		w.sortByKey(len(w.outputs), func(row uint32) uint32 { return uint32(w.outputOf[row]) })
 	}
-	w.inOrder, w.position = plan == nil && len(w.outputs) == 1, column.Resize(w.position, w.rows)
+	w.inOrder, w.position = (plan == nil || w.Key != nil) && len(w.outputs) == 1, column.Resize(w.position, w.rows)
 	for position, row := range w.order {
 		w.position[row] = uint32(position)
 	}

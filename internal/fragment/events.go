@@ -11,8 +11,24 @@ import (
 // Events reads a whole fragment into memory, with each row's version as a
 // column. It fails unless those are the rows that the fragment was committed with.
 func (s *Scanner) Events(ctx context.Context, r *Reader) (*column.Events, error) {
+	events, err := s.SomeFields(ctx, r, func(string) bool { return true })
+	if err != nil {
+		return nil, err
+	}
+	sum, err := checksumOf(ctx, eventSource(events))
+	if err == nil && (sum != r.Summary.Checksum || len(events.Times) != r.Summary.Rows) {
+		err = r.wrap(nil, fault.Corruption("it does not hold the rows that it was committed with"))
+	}
+	return events, err
+}
+
+// SomeFields is Events for the times and some of the fields, which the checksum of the rows cannot check.
+func (s *Scanner) SomeFields(ctx context.Context, r *Reader, wanted func(name string) bool) (*column.Events, error) {
 	src, events := fragmentSource{r, s}, new(column.Events)
 	for index, h := range src.heads() {
+		if h.name != column.TimeName && !wanted(h.name) {
+			continue
+		}
 		c := column.Sparse{Name: h.name, Rows: make([]uint32, 0, h.count), Values: column.New(h.kind)}
 		c.Values.Reserve(h.count, max(h.rawSize-8*h.count, 0))
 		err := src.scan(ctx, index, func(first int, places []uint32, values *column.Vector) {
@@ -27,14 +43,11 @@ func (s *Scanner) Events(ctx context.Context, r *Reader) (*column.Events, error)
 			events.Columns = append(events.Columns, c)
 		}
 	}
-	if err := src.loose(ctx, func(row int, name []byte, value column.Value) { events.Loose.Add(uint32(row), name, value) }); err != nil {
-		return nil, err
-	}
-	sum, err := checksumOf(ctx, eventSource(events))
-	if err == nil && (sum != r.Summary.Checksum || len(events.Times) != r.Summary.Rows) {
-		err = r.wrap(nil, fault.Corruption("it does not hold the rows that it was committed with"))
-	}
-	return events, err
+	return events, src.loose(ctx, func(row int, name []byte, value column.Value) {
+		if wanted(column.View(name)) {
+			events.Loose.Add(uint32(row), name, value)
+		}
+	})
 }
 
 // Rewrite is Merge for events that Scanner.Events gave, and that have been edited since. There must be at least one.

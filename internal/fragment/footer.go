@@ -15,8 +15,10 @@ import (
 
 // A Footer describes a fragment.
 type Footer struct {
-	Blocks  []int // the rows in each
-	SortBy  []string
+	Blocks []int // the rows in each
+	SortBy []string
+	// Keys, in a delta, are the key of the first row of each block, and then that of the last row. They may be cut short.
+	Keys    [][]byte
 	Columns []Column // by name and type, and then the buckets
 
 	tokenizer string
@@ -79,6 +81,10 @@ func (f *Footer) appendTo(file []byte, e *encoding.Encoder) []byte {
 	for _, rows := range f.Blocks {
 		data = encoding.AppendCount(data, rows)
 	}
+	data = encoding.AppendCount(data, len(f.Keys))
+	for _, key := range f.Keys {
+		data = encoding.AppendSized(data, key)
+	}
 	data = encoding.AppendCount(data, len(f.Columns))
 	for _, c := range f.Columns {
 		data = append(encoding.AppendSized(data, c.Name), byte(c.Type), byte(c.Layout))
@@ -136,6 +142,12 @@ func parseFooter(tail []byte, offset int64) (*Footer, error) {
 	for i := range f.Blocks {
 		f.Blocks[i] = d.Count(maxBlockRows)
 	}
+	for range d.Count(len(f.Blocks) + 1) {
+		f.Keys = append(f.Keys, slices.Clone(d.Sized()))
+	}
+	if len(f.Keys) > 0 && len(f.Keys) <= len(f.Blocks) {
+		d.Fail("the footer lacks the keys of some blocks")
+	}
 	f.Columns = make([]Column, d.Count(d.Left()))
 	for i := range f.Columns {
 		f.parseColumn(&d, &f.Columns[i], int(offset))
@@ -179,6 +191,9 @@ func (f *Footer) parseColumn(d *encoding.Decoder, c *Column, end int) {
 // memory returns about how many bytes the parsed footer holds.
 func (f *Footer) memory() int {
 	size := 8 * len(f.Blocks)
+	for _, key := range f.Keys {
+		size += 24 + cap(key)
+	}
 	for _, c := range f.Columns {
 		size += 128 + len(c.Name) + 48*len(c.Pages)
 	}

@@ -14,10 +14,16 @@ type Written struct {
 	Summary
 	Data   []byte
 	Effort encoding.Effort
+	// Key is the Writer's, and these are the fragment's least and greatest, perhaps cut short. FirstKey is nil if it is no delta.
+	Key               []string
+	FirstKey, LastKey []byte
 }
 
 // A Writer makes fragments. It keeps scratch memory from one call to the next, and belongs to one goroutine.
 type Writer struct {
+	// Key, unless it is nil, says that Encode and Rewrite are given one batch that is sorted by these fields, and are to index it.
+	Key []string
+
 	rows    int
 	parts   map[columnKey][]part
 	outputs []*output
@@ -124,6 +130,9 @@ func (w *Writer) write(ctx context.Context, sources []source, plan *Rewrite) ([]
 	w.addInput(input{source: &columnSource{columns: promote(&loose, common)}})
 	if err := w.arrange(ctx, plan); err != nil {
 		return nil, err
+	}
+	if w.Key != nil {
+		w.indexKeys()
 	}
 	var ints *column.Sparse // that wait for the floats of their name, which come next
 	for _, key := range sortedKeys(w.parts) {

@@ -84,7 +84,7 @@ func aggregate(name string, result column.Type, create func(Call) Accumulator, a
 
 var aggregates = sync.OnceValue(func() map[string][]*Aggregate {
 	byName := map[string][]*Aggregate{}
-	for _, a := range slices.Concat(sums(), extremes(), spreads(), percentiles(), estimates(), collectors(), regressions(), tallies(), bitwises(), sketchAggregates()) {
+	for _, a := range slices.Concat(sums(), extremes(), spreads(), percentiles(), estimates(), collectors(), regressions(), tallies(), bitwises(), sketchAggregates(), hllAggregates()) {
 		byName[a.Name] = append(byName[a.Name], a)
 	}
 	return byName

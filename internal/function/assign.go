@@ -18,7 +18,7 @@ import (
 // CanAssign reports whether a column takes values of a type without a cast. These are PostgreSQL's assignment casts.
 func CanAssign(from, to column.Type) bool {
 	isTime := func(t column.Type) bool { return t == instant || t == local || t == date }
-	return from == to || from == column.Unknown || from == column.Mixed || to == text ||
+	return from == to || from == column.Unknown || from == column.Mixed || to == text || to == column.HLL ||
 		from.IsNumber() && to.IsNumber() || isTime(from) && isTime(to) || from == column.JSON && to == column.Sketch
 }
 

@@ -39,6 +39,8 @@ func CanCast(from, to column.Type) bool {
 	switch {
 	case from == to || from == column.Unknown || from == text || from == column.Mixed || to == text || to == column.Mixed:
 		return true
+	case to == column.HLL:
+		return true
 	case to.IsArray():
 		return from == jsonb || from.IsArray() && CanCast(from.Element(), to.Element())
 	case to.IsNumber() || to == Number:
@@ -126,6 +128,8 @@ func convert(v column.Value, to column.Type, scratch []byte, zone *time.Location
 	switch {
 	case v.Type == to:
 		return v, nil
+	case to == column.HLL:
+		return toHLL(v, scratch)
 	case to == column.Mixed && (v.Type <= column.JSON || v.Type == column.Sketch):
 		return v, nil
 	case to == column.Mixed && v.Type == numeric:

@@ -1,9 +1,8 @@
 package function
 
 import (
-	"github.com/zeebo/xxh3"
-
 	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/sketch"
 )
 
@@ -18,18 +17,23 @@ func estimates() []*Aggregate {
 type distinctEstimate struct {
 	states[sketch.Distinct]
 	hashes []uint64
+	// stored makes its results HyperLogLogs, and merging its values too.
+	stored, merging bool
 }
 
 func (a *distinctEstimate) Add(c Context, groups Groups, values *column.Vector) error {
+	if a.merging {
+		return a.addStored(groups, values)
+	}
 	a.hashes = column.Resize(a.hashes, values.N)
-	if hashes := a.hashes; values.Type.IsWord() && values.Type != double {
+	if hashes := a.hashes; values.Type.IsWord() && values.Type != double && values.Type != boolean {
 		for i, word := range c.words(values)[:len(hashes)] {
 			hashes[i] = sketch.Mix(uint64(word))
 		}
 	} else {
 		scratch := make([]byte, 0, 32)
 		for i := range hashes {
-			hashes[i] = xxh3.Hash(KeyBytes(values.Value(i), scratch))
+			hashes[i] = distinctHash(values.Value(i), scratch)
 		}
 	}
 	if groups.IDs == nil {
@@ -48,6 +52,18 @@ func (a *distinctEstimate) add(group uint32, hashes []uint64) {
 	a.extra += s.Size()
 }
 
+func (a *distinctEstimate) addStored(groups Groups, values *column.Vector) error {
+	for i := range values.N {
+		s := &a.of[groups.Of(i)]
+		a.extra -= s.Size()
+		if err := s.MergeStored(values.Bytes(i)); err != nil {
+			return fault.Corruption("%v", err)
+		}
+		a.extra += s.Size()
+	}
+	return nil
+}
+
 func (a *distinctEstimate) Merge(other Accumulator, groups []uint32) error {
 	from := other.(*distinctEstimate).of
 	for i := range from {
@@ -60,6 +76,16 @@ func (a *distinctEstimate) Merge(other Accumulator, groups []uint32) error {
 }
 
 func (a *distinctEstimate) Result(Context) (*column.Vector, error) {
+	if a.stored {
+		var scratch []byte
+		return a.results(column.HLL, func(s *sketch.Distinct) column.Value {
+			if s.Size() == 0 {
+				return column.Value{}
+			}
+			scratch = s.Append(scratch[:0])
+			return column.Value{Type: column.HLL, Bytes: scratch}
+		})
+	}
 	return a.results(bigint, func(s *sketch.Distinct) column.Value { return column.IntValue(s.Count()) })
 }
 

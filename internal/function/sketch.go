@@ -18,6 +18,8 @@ func sketchManual() Topic {
 			"sketch_count(sketch_increase(sketch(x), sketch(x) FILTER (WHERE x < 4)))" + nine, "6"},
 		{"sketch_count(s), sketch_sum(s), sketch_min(s), sketch_max(s)", "The totals of its values, as double precision.",
 			"sketch_count(sketch(x)), sketch_sum(sketch(x)), sketch_min(sketch(x)), sketch_max(sketch(x))" + nine, "9, 45, 1, 9"},
+		{"hll(x), hll_merge(h), hll_count(h)", "`approx_count_distinct` in parts: the HyperLogLog of some values, of the type `hll`; that of all that several hold; and its estimate. A cast to `hll` gives that of one value.",
+			"hll_count(hll_merge(h)) FROM (SELECT hll(x % 4) AS h" + nine + " GROUP BY x % 3) parts", "4"},
 	}}
 }
 
@@ -35,6 +37,7 @@ func sketchScalars() []*Scalar {
 			f, ok := d.Quantile(rest[0].Float())
 			return f, ok, nil
 		}), column.Sketch, double),
+		hllCount(),
 		define("sketch_increase", column.Sketch, eachValue(sketchIncrease), column.Sketch, column.Sketch),
 		total("sketch_count", (*sketch.Distribution).Count),
 		total("sketch_sum", func(d *sketch.Distribution) float64 { return d.Sum }),

@@ -6,9 +6,7 @@ import (
 	"slices"
 
 	"github.com/varve-db/varve/internal/catalog"
-	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
-	"github.com/varve-db/varve/internal/schema"
 )
 
 // Commit makes one version of all the changes, and returns it; or 0 if there are none. With a key, each table
@@ -55,8 +53,10 @@ func (t *Transaction) commit(ctx context.Context, receipt *catalog.Receipt, sent
 		return 0, err
 	}
 	item := &write{snap: t.pinned}
-	if only := parts[0]; len(parts) == 1 && len(only.events) > 0 && len(only.added)+len(only.removed) == 0 && only.size < ownFragmentSize {
-		item.events, item.declared, only.events = [][]*column.Events{only.events}, only.table.Kind() == schema.Declared, nil
+	if isSmall(parts) {
+		for _, p := range parts {
+			item.tables, item.events, p.events = append(item.tables, p.table), append(item.events, p.events), nil
+		}
 		defer t.w.queue.announce()()
 	}
 	rows, dropped, size, signed := 0, 0, 0, map[int64]bool{}
@@ -71,7 +71,7 @@ func (t *Transaction) commit(ctx context.Context, receipt *catalog.Receipt, sent
 		if receipt != nil && p.isRows() && !p.indirect && !signed[p.table.ID] {
 			change.Receipts, signed[p.table.ID] = []catalog.Receipt{kept(*receipt, p.table)}, true
 		}
-		if item.changes, dropped, size = append(item.changes, change), dropped+droppedIn(p.counts), size+p.size; !p.excluded {
+		if item.changes, dropped, size = append(item.changes, change), dropped+droppedIn(p.counts), size+p.size; !p.excluded && p.table.Rollup == nil {
 			rows += p.rows
 		}
 	}
@@ -85,4 +85,15 @@ func (t *Transaction) commit(ctx context.Context, receipt *catalog.Receipt, sent
 		t.parts = nil // so that Close leaves their claims
 	}
 	return version, err
+}
+
+// isSmall reports whether some parts are only a few buffered rows, which can share fragments with those of other commits.
+func isSmall(parts []*part) bool {
+	size := 0
+	for _, p := range parts {
+		if size += p.size; len(p.events) == 0 || len(p.added)+len(p.removed) > 0 || p.table.ID < 0 {
+			return false
+		}
+	}
+	return size < ownFragmentSize
 }

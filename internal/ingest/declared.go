@@ -3,9 +3,11 @@ package ingest
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/delta"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/function"
 	"github.com/varve-db/varve/internal/ingest/rules"
@@ -25,6 +27,7 @@ type declaredRows struct {
 
 	// The rows from before floor are dropped.
 	floor   int64
+	timeKey int // the column that gives an aggregate table's rows their time, or -1
 	dropped int
 
 	rows  int   // that are complete
@@ -42,6 +45,9 @@ func (t *Transaction) declaredRows(ctx context.Context, table schema.Table, floo
 		ctx: ctx, tx: t, table: table, assigner: function.Assigner{Zone: zone}, time: now.UnixNano(), floor: floor,
 		setIn: make([]int, n), columns: make([]column.Sparse, n),
 	}
+	r.timeKey = slices.IndexFunc(table.Columns, func(c schema.Column) bool {
+		return table.Aggregate != nil && c.Field == table.Aggregate.Keys[0] && delta.IsTime(c.Type)
+	})
 	for i := range table.Columns {
 		if c := &table.Columns[i]; c.NotNull || c.Default != nil {
 			value, err := function.DefaultOf(c, now, zone)
@@ -74,6 +80,8 @@ func (r *declaredRows) set(index int, value column.Value) (err error) {
 	} else if c.IsTime() {
 		r.time = value.Word
 		return nil
+	} else if index == r.timeKey {
+		r.time = delta.TimeOf(value)
 	}
 	stored := &r.columns[index]
 	if stored.Values == nil {

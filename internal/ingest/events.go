@@ -58,7 +58,7 @@ func (w *Writer) writeEvents(ctx context.Context, snap *catalog.Snapshot, tables
 		reply.Malformed -= min(result.Malformed, batch.Malformed)
 		for _, o := range result.Outlets { // also the empty ones, so that small writes have the same targets
 			item.changes = append(item.changes, catalog.Change{TableName: o.Table.Name, Defined: o.Table.Defined, Counts: o.Counts, Used: usesOf(o.Claim)})
-			if item.events = append(item.events, nil); o.Events != nil {
+			if item.tables, item.events = append(item.tables, o.Table.Table), append(item.events, nil); o.Events != nil {
 				item.events[len(item.events)-1] = []*column.Events{o.Events}
 			}
 		}
@@ -66,6 +66,9 @@ func (w *Writer) writeEvents(ctx context.Context, snap *catalog.Snapshot, tables
 	if reply.report(&report); len(item.changes) == 0 {
 		w.Stats.Dropped.Add(int64(reply.Dropped))
 		return reply, nil
+	}
+	if err := w.addRollups(ctx, item); err != nil {
+		return nil, err
 	}
 	if receipt != nil {
 		if receipt.Reply, err = json.Marshal(reply); err != nil {

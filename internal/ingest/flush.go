@@ -12,6 +12,7 @@ import (
 	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/delta"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/fragment"
 	"github.com/varve-db/varve/internal/schema"
@@ -55,6 +56,9 @@ func (w *Writer) flush(writes []*write) {
 			for i, c := range item.changes {
 				into := &g.changes[i]
 				into.Receipts, into.Counts, into.Used = append(into.Receipts, c.Receipts...), append(into.Counts, c.Counts...), append(into.Used, c.Used...)
+				if into.Fields != nil {
+					into.Fields.Merge(c.Fields)
+				}
 			}
 			continue
 		}
@@ -112,10 +116,11 @@ func (w *Writer) fill(ctx context.Context, changes []catalog.Change, writes ...*
 			batches = append(batches, item.events[i]...)
 		}
 		one := func() (err error) {
-			if !writes[0].declared {
+			table := &writes[0].tables[i]
+			if table.Kind() == schema.Events {
 				changes[i].Fields = schema.Observe(batches...)
 			}
-			changes[i].Add, err = w.prepare(ctx, writes[0].snap, batches, w.config.InlineSize)
+			changes[i].Add, err = w.prepare(ctx, writes[0].snap, rowsOf{table, 0, batches}, w.config.InlineSize)
 			return err
 		}
 		if len(changes) == 1 {
@@ -127,10 +132,17 @@ func (w *Writer) fill(ctx context.Context, changes []catalog.Change, writes ...*
 	return filling.Wait()
 }
 
+// rowsOf is some rows of a table. Of two such in one commit, the one with the greater order came later.
+type rowsOf struct {
+	table   *schema.Table
+	order   int
+	batches []*column.Events
+}
+
 // prepare encodes events, and stores the fragments that are not to be inline.
-func (w *Writer) prepare(ctx context.Context, snap *catalog.Snapshot, batches []*column.Events, inlineSize budget.Size) (added []*catalog.Fragment, err error) {
+func (w *Writer) prepare(ctx context.Context, snap *catalog.Snapshot, rows rowsOf, inlineSize budget.Size) (added []*catalog.Fragment, err error) {
 	defer fault.Recover(&err)
-	written, err := w.encode(ctx, batches)
+	written, err := w.encode(ctx, rows)
 	for _, out := range written {
 		f := snap.Describe(out, catalog.Fresh)
 		if out.Size <= int64(inlineSize) && snap.InlineSize < maxInlineTotal && w.inlineRate.AllowN(w.config.Now(), len(out.Data)) {
@@ -144,12 +156,16 @@ func (w *Writer) prepare(ctx context.Context, snap *catalog.Snapshot, batches []
 	return added, err
 }
 
-func (w *Writer) encode(ctx context.Context, batches []*column.Events) ([]*fragment.Written, error) {
-	if len(batches) == 0 {
+func (w *Writer) encode(ctx context.Context, rows rowsOf) (written []*fragment.Written, err error) {
+	if len(rows.batches) == 0 {
 		return nil, nil
 	}
 	encoder := w.encoders.Get()
-	written, err := encoder.Encode(ctx, batches...)
+	if layout := rows.table.Aggregate; layout != nil {
+		written, err = delta.Encode(ctx, encoder, layout, int64(rows.order), rows.batches...)
+	} else {
+		written, err = encoder.Encode(ctx, rows.batches...)
+	}
 	if err == nil {
 		w.encoders.Put(encoder)
 	}

@@ -20,6 +20,7 @@ import (
 
 // Insert adds the rows that read gives to a table, and counts those that it takes. They need last only until emit returns.
 func (t *Transaction) Insert(ctx context.Context, snap *catalog.Snapshot, table catalog.Table, insert *sql.Insert, read func(emit func(*column.Batch) error) error) (rows int, warnings []string, err error) {
+	t.view = snap
 	if err := t.w.checkWritable(table); err != nil {
 		return 0, nil, err
 	}

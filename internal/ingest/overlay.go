@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"context"
+	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -106,7 +107,7 @@ func (o *overlay) addedTo(ctx context.Context, table catalog.Table) ([]*catalog.
 			added = append(added, new(*f))
 		}
 	}
-	written, err := o.w.encode(ctx, batches)
+	written, err := o.w.encode(ctx, rowsOf{&table.Table, math.MaxInt, batches})
 	if err != nil {
 		return nil, err
 	}
@@ -131,7 +132,7 @@ type sightings struct {
 }
 
 func (s *sightings) add(p *part) {
-	if p.rows == 0 || p.table.Kind() != schema.Events {
+	if p.rows == 0 || p.table.Kind() != schema.Events && p.table.Kind() != schema.Materialized {
 		return
 	}
 	s.mu.Lock()
@@ -142,6 +143,8 @@ func (s *sightings) add(p *part) {
 	if s.of[p.table.ID] == nil {
 		s.of[p.table.ID] = schema.Observe()
 	}
-	s.of[p.table.ID].Add(p.events...)
+	if p.table.Kind() == schema.Events {
+		s.of[p.table.ID].Add(p.events...)
+	}
 	s.of[p.table.ID].Merge(p.fields)
 }

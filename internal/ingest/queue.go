@@ -7,6 +7,7 @@ import (
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/schema"
 )
 
 // linger is the longest that a flush waits for small requests that are still being parsed.
@@ -17,8 +18,8 @@ type write struct {
 	snap    *catalog.Snapshot
 	changes []catalog.Change
 	// events are for each change, if they are to share fragments with those of other requests.
-	events   [][]*column.Events
-	declared bool // whether their table is
+	events [][]*column.Events
+	tables []schema.Table // of each change, if it has events
 
 	outcome catalog.Outcome
 	done    chan struct{}

@@ -28,6 +28,7 @@ func (w *Writer) writeDeclared(ctx context.Context, snap *catalog.Snapshot, tabl
 	}
 	tx := w.Begin(snap.Tenant)
 	defer tx.Close()
+	tx.view = snap
 	rows := &sentRows{parser: rules.Parser, byName: make(map[string]int, len(table.Columns))}
 	if rows.declaredRows, err = tx.declaredRows(ctx, table, table.Floor(snap.Now), rules.Now, rules.Zone); err != nil {
 		return nil, err
@@ -130,6 +131,10 @@ func (r *sentRows) read(t column.Type, form event.Form, text []byte) (column.Val
 		if form == event.String {
 			r.scratch = column.AppendJSONString(r.scratch[:0], text)
 			value.Bytes = r.scratch
+		}
+	case column.HLL: // a number counts as the same number in SQL does
+		if form != event.String {
+			return event.Cell(text), nil
 		}
 	case column.Int, column.Float:
 		if found, word, size := event.Number(text); size == len(text) && (found == t || found == column.Int) {

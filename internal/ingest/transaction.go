@@ -34,6 +34,8 @@ type Transaction struct {
 	held     int64 // of the writer's working memory
 	// pinned keeps collection from what has been uploaded.
 	pinned *catalog.Snapshot
+	// view is what the statement that is adding rows sees.
+	view   *catalog.Snapshot
 	seen   *sightings
 	quotas rules.Ledger // of the tables that it creates
 
@@ -52,7 +54,7 @@ type part struct {
 	rows, size int
 	events     []*column.Events    // the rows that are buffered
 	added      []*catalog.Fragment // and the others
-	fields     *schema.Sighting    // of the others, for an event table
+	fields     *schema.Sighting    // of the others, for an event table; of all, for a materialized view
 	removed    []string            // fragments, which may be among those added
 
 	counts []catalog.Count
@@ -188,7 +190,7 @@ func (t *Transaction) bufferAs(ctx context.Context, p *part, events *column.Even
 	t.add(p)
 	t.buffered += p.size
 	t.seen.add(p)
-	return nil
+	return t.bufferRollups(ctx, p.table, events)
 }
 
 func sizeOf(events *column.Events) int {
@@ -230,8 +232,8 @@ func (t *Transaction) prepare(ctx context.Context, p *part, inlineSize budget.Si
 	if len(p.events) == 0 {
 		return nil
 	}
-	added, err := t.w.prepare(ctx, t.pinned, p.events, inlineSize)
-	if p.fields != nil {
+	added, err := t.w.prepare(ctx, t.pinned, rowsOf{&p.table, p.last, p.events}, inlineSize)
+	if p.table.Kind() == schema.Events {
 		p.fields.Add(p.events...)
 	}
 	p.added, p.events = append(p.added, added...), nil
@@ -250,7 +252,7 @@ func joined(parts []*part, marks []int) (all []*part) {
 		}
 		if into == nil || into.table.Defined != p.table.Defined || slices.ContainsFunc(marks, func(mark int) bool { return into.first < mark && mark <= p.first }) {
 			into = &part{first: p.first, table: p.table, indirect: true, excluded: p.excluded}
-			if p.table.Kind() == schema.Events {
+			if p.table.Kind() == schema.Events || p.table.Kind() == schema.Materialized {
 				into.fields = schema.Observe()
 			}
 			all, open[p.table.ID] = append(all, into), into

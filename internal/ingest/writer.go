@@ -21,6 +21,7 @@ import (
 	"github.com/varve-db/varve/internal/ingest/rules"
 	"github.com/varve-db/varve/internal/intake"
 	"github.com/varve-db/varve/internal/intake/event"
+	"github.com/varve-db/varve/internal/rollup"
 	"github.com/varve-db/varve/internal/schema"
 )
 
@@ -49,6 +50,7 @@ type Writer struct {
 	storage    *catalog.Storage
 	parser     intake.Parser
 	rules      rules.Engine
+	deriver    rollup.Deriver
 	admission  *admission
 	keys       keyLocks
 	inlineRate *rate.Limiter
@@ -179,9 +181,14 @@ func (w *Writer) attempt(ctx context.Context, req Request, data []byte) (*Reply,
 
 // checkWritable refuses rows for a view, or for a table whose compaction is far behind.
 func (w *Writer) checkWritable(table catalog.Table) error {
-	if table.Kind() == schema.View {
-		return fault.Invalid.New("wrong_object_type", "%s is a view, and cannot be written to; write to the table that it reads", table.Name)
-	} else if table.Backlog >= w.config.Limits.MaxBacklog {
+	if table.Kind() == schema.View || table.Rollup != nil {
+		return fault.Invalid.New("wrong_object_type", "%s is a view or an index, and cannot be written to; write to the table that it reads", table.Name)
+	}
+	return w.checkBacklog(table)
+}
+
+func (w *Writer) checkBacklog(table catalog.Table) error {
+	if table.Backlog >= w.config.Limits.MaxBacklog {
 		return fault.Unavailable.New("busy", "%d fragments of %s await compaction (--max-backlog); try again", table.Backlog, table.Name)
 	}
 	return nil

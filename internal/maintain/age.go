@@ -138,7 +138,9 @@ func (w *Worker) advance(ctx context.Context, r *round, p policy, current *pass)
 		dropped, outputs := 0, []*catalog.Fragment{f}
 		err := w.decide(ctx, r, func(ctx context.Context, change *catalog.Change) (err error) {
 			dropped, err = w.rewrite(ctx, r.Snapshot, f, r.table.SortBy, p.edit(current.Before), change)
-			outputs = append(outputs, change.Add...)
+			if outputs = append(outputs, change.Add...); len(change.Remove) > 0 {
+				change.State = new(r.table.State.Erode(current.Before))
+			}
 			return err
 		})
 		if err != nil {

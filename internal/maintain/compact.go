@@ -8,7 +8,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/varve-db/varve/internal/catalog"
-	"github.com/varve-db/varve/internal/encoding"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/fragment"
 	"github.com/varve-db/varve/internal/schema"
@@ -25,8 +24,10 @@ type lastChange struct {
 	seen    time.Time
 }
 
-// compactionIsDue allows for work that falls due by time alone, which it does only so long after a change.
-func compactionIsDue(r *round) bool {
+func compactionIsDue(r *round) bool { return r.table.Aggregate == nil && hasChangedLately(r) }
+
+// hasChangedLately allows for work that falls due by time alone, which it does only so long after a change.
+func hasChangedLately(r *round) bool {
 	last := memoOf[lastChange](r.job)
 	if last.version != r.table.Changed {
 		*last = lastChange{r.table.Changed, r.Now}
@@ -35,6 +36,9 @@ func compactionIsDue(r *round) bool {
 }
 
 func (w *Worker) compact(ctx context.Context, r *round) (more bool, err error) {
+	if r.table.Aggregate != nil {
+		return false, nil
+	}
 	fragments, err := r.Fragments(ctx, r.table, schema.Range{Low: r.table.State.Earliest(), High: math.MaxInt64})
 	if err != nil {
 		return false, err
@@ -84,11 +88,7 @@ func (w *Worker) merge(ctx context.Context, snap *catalog.Snapshot, table catalo
 		return err
 	}
 	for _, out := range written {
-		f := snap.Describe(out, catalog.Merged)
-		if out.Effort == encoding.Best {
-			f.Stage = catalog.Compact
-		}
-		if err := w.put(ctx, f, out.Data, &change); err != nil {
+		if err := w.put(ctx, snap.Describe(out, stageOf(out.Effort)), out.Data, &change); err != nil {
 			return err
 		}
 	}

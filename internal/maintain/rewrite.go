@@ -38,21 +38,29 @@ func (w *Worker) rewrite(ctx context.Context, snap *catalog.Snapshot, f *catalog
 		return 0, err
 	}
 	var written []*fragment.Written
+	var writer fragment.Writer
+	if f.Delta != nil {
+		writer.Key = append([]string{}, f.Delta.Key...)
+	}
 	stage, effort := max(f.Stage, catalog.Merged), encoding.Fast
 	switch {
 	case len(events.Times) == 0:
 	case f.Versions.Low > snap.Version: // a transaction's own rows get their version from its commit
 		events.Columns = slices.DeleteFunc(events.Columns, func(c column.Sparse) bool { return c.Name == column.VersionName })
 		stage = catalog.Fresh
-		written, err = new(fragment.Writer).Encode(ctx, events)
+		written, err = writer.Encode(ctx, events)
 	default:
 		if stage == catalog.Compact {
 			effort = encoding.Best
 		}
-		written, err = new(fragment.Writer).Rewrite(ctx, events, fragment.Rewrite{SortBy: sortBy, Effort: func(int, int64) encoding.Effort { return effort }})
+		written, err = writer.Rewrite(ctx, events, fragment.Rewrite{SortBy: sortBy, Effort: func(int, int64) encoding.Effort { return effort }})
 	}
 	for i := 0; i < len(written) && err == nil; i++ {
-		err = w.put(ctx, snap.Describe(written[i], stage), written[i].Data, change)
+		out := snap.Describe(written[i], stage)
+		if f.Delta != nil && stage != catalog.Fresh {
+			out.Delta.Through, out.Delta.Horizon, out.Delta.Role = f.Through(), f.Delta.Horizon, f.Delta.Role
+		}
+		err = w.put(ctx, out, written[i].Data, change)
 	}
 	change.Remove = append(change.Remove, f.Name)
 	return f.Rows - len(events.Times), err

@@ -19,6 +19,7 @@ import (
 	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/rollup"
 	"github.com/varve-db/varve/internal/store"
 )
 
@@ -34,8 +35,11 @@ type duty struct {
 }
 
 // tableDuties are for each table, and tenantDuties for each tenant. VACUUM does them in this order.
-func (w *Worker) tableDuties() []duty { return []duty{w.archiving(), expiry(), aging(), compaction()} }
-func tenantDuties() []duty            { return []duty{checkpointing(), collection(), sweeping(), scrubbing()} }
+func (w *Worker) tableDuties() []duty {
+	return []duty{buildJob(), w.archiving(), expiry(), aging(), compaction(), foldingJob()}
+}
+
+func tenantDuties() []duty { return []duty{checkpointing(), collection(), sweeping(), scrubbing()} }
 
 // A round is what a job's step works on.
 type round struct {
@@ -93,16 +97,19 @@ type Worker struct {
 	config  Config
 	storage *catalog.Storage
 	turn    chan struct{} // held for a step, which bounds the memory of jobs
-	failed  sync.Map      // from a fragment's name to when a step failed on it
-	cramped sync.Map      // from a tenant to whether its last checkpoint found the disk full
+	deriver rollup.Deriver
+	failed  sync.Map // from a fragment's name to when a step failed on it
+	cramped sync.Map // from a tenant to whether its last checkpoint found the disk full
 
-	mu   sync.Mutex
-	jobs map[string]map[jobKey]*job // by tenant
+	mu           sync.Mutex
+	jobs         map[string]map[jobKey]*job // by tenant
+	undertakings map[undertakingKey]undertaking
 }
 
 // New returns a Worker that does nothing until it is asked.
 func New(storage *catalog.Storage, config Config) *Worker {
-	return &Worker{config: config, storage: storage, turn: make(chan struct{}, 1), jobs: map[string]map[jobKey]*job{}}
+	return &Worker{config: config, storage: storage, turn: make(chan struct{}, 1), jobs: map[string]map[jobKey]*job{},
+		undertakings: map[undertakingKey]undertaking{}}
 }
 
 // inTurn runs work after all that asked before it.
@@ -187,6 +194,7 @@ func (w *Worker) step(ctx context.Context, d duty, j *job, vacuum *catalog.Head)
 			return err
 		}
 		defer r.Release()
+		w.abandonDropped(r)
 		if r.job, r.vacuum = j, vacuum; r.table.ID != j.table {
 			return nil
 		}

@@ -144,7 +144,10 @@ func (s source) Fragments(ctx context.Context, scan *sql.Scan) ([]*catalog.Fragm
 		return nil, 0, cmp.Or[error](err, fault.Internal.New("internal", "the snapshot has no table %s", scan.Table.Name))
 	}
 	fragments, err := s.snap.FragmentsWithin(ctx, table, scan.Times, scan.Versions)
-	return fragments, table.Fragments, err
+	return slices.DeleteFunc(catalog.Cover(fragments, scan.Versions.High), func(f *catalog.Fragment) bool {
+		d := f.Delta
+		return d != nil && slices.Equal(d.Key, table.Aggregate.Keys) && !scan.Keys.Reaches(d.First, d.Last)
+	}), table.Fragments, err
 }
 
 func (s source) Open(ctx context.Context, scanner *fragment.Scanner, f *catalog.Fragment) (*fragment.Reader, error) {

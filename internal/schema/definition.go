@@ -30,6 +30,11 @@ type Definition struct {
 	Rules    []Rule `json:"rules,omitempty"`
 	LastRule int    `json:"last_rule,omitempty"`
 	Quota    Quota  `json:"quota,omitzero"`
+	// Aggregate is set for an aggregate table, and with Rollup for a rollup. Both are replaced, and never changed, in a Clone.
+	Aggregate *Aggregate `json:"aggregate,omitempty"`
+	Rollup    *Rollup    `json:"rollup,omitempty"`
+	// Rollups names those whose source this is. So making one redefines it, and no write can then miss it.
+	Rollups []string `json:"rollups,omitempty"`
 	// View is the query of a view, which has no rows of its own.
 	View string `json:"view,omitempty"`
 }
@@ -39,9 +44,11 @@ type Kind string
 
 // The kinds of table.
 const (
-	Events   Kind = "events"
-	Declared Kind = "declared"
-	View     Kind = "view"
+	Events       Kind = "events"
+	Declared     Kind = "declared"
+	View         Kind = "view"
+	Materialized Kind = "materialized view"
+	Index        Kind = "index"
 )
 
 // Kind returns what the definition makes.
@@ -49,6 +56,10 @@ func (d *Definition) Kind() Kind {
 	switch {
 	case d.View != "":
 		return View
+	case d.Rollup != nil && d.Rollup.Query == "":
+		return Index
+	case d.Rollup != nil:
+		return Materialized
 	case len(d.Columns) > 0:
 		return Declared
 	}
@@ -119,6 +130,7 @@ func (d *Definition) AddColumn(c Column) {
 func (d Definition) Clone() Definition {
 	d.Columns, d.Pins, d.SortBy = slices.Clone(d.Columns), slices.Clone(d.Pins), slices.Clone(d.SortBy)
 	d.Rules = slices.Clone(d.Rules)
+	d.Rollups = slices.Clone(d.Rollups)
 	return d
 }
 

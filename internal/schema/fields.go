@@ -87,6 +87,16 @@ func (f *Fields) Find(name string) *Field {
 	return nil
 }
 
+// Covers reports whether the list has each column of some events, with its type.
+func (f *Fields) Covers(events *column.Events) bool {
+	for _, c := range events.Columns {
+		if listed := f.Find(c.Name); listed == nil || !listed.Kinds.Has(c.Values.Type) {
+			return false
+		}
+	}
+	return len(events.Loose.Rows) == 0
+}
+
 // Overflowed reports whether the table has fields that are not listed.
 func (f *Fields) Overflowed() bool { return len(f.unlisted) > 0 }
 

@@ -74,6 +74,14 @@ type State struct {
 	CutoffFor int64 `json:"cutoff_for,omitempty"`
 	// Aged says how far each field's retention and each step has been applied.
 	Aged []Aged `json:"aged,omitempty"`
+	// Eroded is what IntactFrom returns. It never falls.
+	Eroded *int64 `json:"eroded,omitempty"`
+	// Horizon is the earliest version of an aggregate table from which all are readable. Milestones, which ascend, say when it can rise.
+	Horizon    int64       `json:"horizon,omitempty"`
+	Milestones []Milestone `json:"milestones,omitempty"`
+	// Build is set while a rollup is being filled, and Built afterwards.
+	Build *Build `json:"build,omitempty"`
+	Built bool   `json:"built,omitempty"`
 	// Archived is the version up to which the archive has the table's events.
 	Archived int64 `json:"archived,omitempty"`
 	// Damaged is in the order of the fragments' names.

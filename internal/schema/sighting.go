@@ -36,6 +36,9 @@ func (s *Sighting) Add(batches ...*column.Events) {
 	}
 }
 
+// Note adds a name that no event has.
+func (s *Sighting) Note(name string, kinds column.Kinds) { s.count([]byte(name), kinds, 1) }
+
 // Merge adds what another sighting shows, if there is one.
 func (s *Sighting) Merge(other *Sighting) {
 	for id := 0; other != nil && id < len(other.kinds); id++ {

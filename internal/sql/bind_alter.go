@@ -19,6 +19,8 @@ func (b *binder) alter(v *ast.RangeVar, mayBeMissing bool) *Define {
 		return d
 	} else if b.check(err, int(v.Location)); table.Kind() == schema.View {
 		b.fail(int(v.Location), "wrong_object_type", "%s is a view, not a table; use CREATE OR REPLACE VIEW", table.Name)
+	} else if table.Kind() == schema.Index {
+		b.fail(int(v.Location), "wrong_object_type", "%s is an index, and follows its table", table.Name)
 	}
 	b.checkChangeable(table, int(v.Location))
 	d.Table, d.Definition = table, new(table.Clone())
@@ -50,12 +52,19 @@ func (b *binder) alterTable(stmt *ast.AlterTableStmt) Command {
 		case d.Table.Kind() == schema.Declared && b.alterColumn(d.Definition, cmd, token):
 		default:
 			end := b.seek(token, ast.Token_ASCII_44) - 1
-			kind := map[schema.Kind]string{schema.Events: "an event table", schema.Declared: "a declared table"}[d.Table.Kind()]
+			kind := map[schema.Kind]string{schema.Events: "an event table", schema.Declared: "a declared table", schema.Materialized: "a materialized view"}[d.Table.Kind()]
 			b.refuse(true, "ALTER TABLE "+fault.Quote(b.text[at:b.tokens[end].End])+" on "+kind, at)
 		}
 		if token = b.seek(token, ast.Token_ASCII_44) + 1; cmd.Behavior == ast.DropBehavior_DROP_CASCADE {
 			behavior = cmd.Behavior
 		}
+	}
+	if d.Definition != nil && d.Table.Kind() == schema.Materialized {
+		view, err := b.BindView(d.Table)
+		b.check(err, b.at)
+		b.checkView(d.Definition, view)
+	} else if d.Definition != nil {
+		b.checkAggregateTable(d.Definition, b.at)
 	}
 	return b.finishDefine(d, behavior)
 }
@@ -84,6 +93,12 @@ func (b *binder) alterColumn(d *schema.Definition, cmd *ast.AlterTableCmd, token
 		if len(d.Columns) == 1 {
 			b.fail(at, "invalid_definition", "%s is the table's only column; drop the table instead", fault.Quote(n.text))
 		}
+		if d.Aggregate != nil {
+			b.refuse(slices.Contains(d.Aggregate.Keys, d.Columns[i].Field), "dropping a key", at)
+			layout := *d.Aggregate
+			layout.Values = slices.DeleteFunc(slices.Clone(layout.Values), func(v schema.Folded) bool { return v.Field == d.Columns[i].Field })
+			d.Aggregate = &layout
+		}
 		d.SortBy = slices.DeleteFunc(d.SortBy, func(field string) bool { return field == d.Columns[i].Field })
 		d.Retention.Fields = withoutField(d.Retention.Fields, d.Columns[i].Field)
 		d.Columns = slices.Delete(d.Columns, i, i+1)
@@ -98,6 +113,8 @@ func (b *binder) alterColumn(d *schema.Definition, cmd *ast.AlterTableCmd, token
 		c := &d.Columns[b.columnOf(d, n, at)]
 		if c.NotNull = false; c.IsTime() {
 			b.fail(at, "invalid_definition", "%s is the table's event time, which cannot be NULL", fault.Quote(c.Name))
+		} else if d.Aggregate != nil && slices.Contains(d.Aggregate.Keys, c.Field) {
+			b.fail(at, "invalid_definition", "%s is in the key, and cannot be NULL", fault.Quote(c.Name))
 		}
 	default:
 		return false
@@ -163,7 +180,7 @@ func (b *binder) renameColumn(stmt *ast.RenameStmt) Command {
 	b.refuse(stmt.RenameType != ast.ObjectType_OBJECT_COLUMN, "ALTER TABLE RENAME TO", b.at)
 	d := b.alter(stmt.Relation, stmt.MissingOk)
 	if d.Definition != nil {
-		b.refuse(d.Table.Kind() == schema.Events, "RENAME COLUMN on an event table", b.at)
+		b.refuse(d.Table.Kind() != schema.Declared, "RENAME COLUMN on an event table or a materialized view", b.at)
 		n, at := b.alteredName(b.seek(b.tokenAfter(stmt.Relation), ast.Token_RENAME), false)
 		c, last := &d.Definition.Columns[b.columnOf(d.Definition, n, at)], b.tokens[b.lastToken()].Start
 		renamed := b.names(last, 1)[0].declared()

@@ -20,7 +20,7 @@ var typeNames = map[string]column.Type{
 // castNames are the further types that a value can be cast to.
 var castNames = map[string]column.Type{
 	"oid": column.Int, "name": column.Text, "char": column.Text, "bpchar": column.Text, "uuid": column.Text,
-	"int2vector": column.Int.Array(), "oidvector": column.Int.Array(), "inet": column.Inet, "cidr": column.Inet, "sketch": column.Sketch,
+	"int2vector": column.Int.Array(), "oidvector": column.Int.Array(), "inet": column.Inet, "cidr": column.Inet, "sketch": column.Sketch, "hll": column.HLL,
 }
 
 func (b *binder) typeCast(s *scope, n *ast.TypeCast) *Expr {

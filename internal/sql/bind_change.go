@@ -13,7 +13,7 @@ import (
 
 // changeBinder returns the function that binds a statement which changes or maintains tables, or nil.
 func (s *Statement) changeBinder() func(*binder) Command {
-	const table, view = ast.ObjectType_OBJECT_TABLE, ast.ObjectType_OBJECT_VIEW
+	const table = ast.ObjectType_OBJECT_TABLE
 	switch node := s.node.Node.(type) {
 	case *ast.Node_InsertStmt:
 		return func(b *binder) Command { return b.insert(node.InsertStmt) }
@@ -25,10 +25,13 @@ func (s *Statement) changeBinder() func(*binder) Command {
 		if node.CreateTableAsStmt.Objtype == table {
 			return func(b *binder) Command { return b.createTableAs(node.CreateTableAsStmt) }
 		}
+		return func(b *binder) Command { return b.createMaterializedView(node.CreateTableAsStmt) }
+	case *ast.Node_IndexStmt:
+		return func(b *binder) Command { return b.createIndex(node.IndexStmt) }
 	case *ast.Node_ViewStmt:
 		return func(b *binder) Command { return b.createView(node.ViewStmt) }
 	case *ast.Node_AlterTableStmt:
-		if node.AlterTableStmt.Objtype == table {
+		if kind := node.AlterTableStmt.Objtype; kind == table || kind == ast.ObjectType_OBJECT_MATVIEW {
 			return func(b *binder) Command { return b.alterTable(node.AlterTableStmt) }
 		}
 	case *ast.Node_RenameStmt:
@@ -36,7 +39,7 @@ func (s *Statement) changeBinder() func(*binder) Command {
 			return func(b *binder) Command { return b.renameColumn(node.RenameStmt) }
 		}
 	case *ast.Node_DropStmt:
-		if kind := node.DropStmt.RemoveType; kind == table || kind == view {
+		if droppable[node.DropStmt.RemoveType] != "" {
 			return func(b *binder) Command { return b.drop(node.DropStmt) }
 		}
 	case *ast.Node_VacuumStmt:
@@ -57,13 +60,23 @@ type Define struct {
 	// Fill, if there is one, gives the new table its rows.
 	Fill *Insert
 	// Create lists further event tables that it makes.
-	Create   []schema.Table
-	Drop     []schema.Table
+	Create []schema.Table
+	Drop   []schema.Table
+	// Also are the other tables that it redefines.
+	Also []Redefinition
+	// Await says that Table is a new rollup, which is to be filled before the statement returns.
+	Await    bool
 	Warnings []string
 	// AbandonsArchive says that the archive is turned off without waiting for it.
 	AbandonsArchive bool
 
 	tag string
+}
+
+// A Redefinition gives a table another definition.
+type Redefinition struct {
+	Table      schema.Table
+	Definition *schema.Definition
 }
 
 // Vacuum compacts tables, and collects what nothing needs.
@@ -78,13 +91,24 @@ func (d *Define) Tag() string { return d.tag }
 // Tag names the command as PostgreSQL does.
 func (*Vacuum) Tag() string { return "VACUUM" }
 
-func (b *binder) drop(stmt *ast.DropStmt) Command {
-	d, views := &Define{tag: "DROP TABLE"}, stmt.RemoveType == ast.ObjectType_OBJECT_VIEW
-	if views {
-		d.tag = "DROP VIEW"
+var droppable = map[ast.ObjectType]string{
+	ast.ObjectType_OBJECT_TABLE: "table", ast.ObjectType_OBJECT_VIEW: string(schema.View),
+	ast.ObjectType_OBJECT_MATVIEW: string(schema.Materialized), ast.ObjectType_OBJECT_INDEX: string(schema.Index),
+}
+
+// nounOf returns what statements call a table.
+func nounOf(table schema.Table) string {
+	if kind := table.Kind(); kind != schema.Events && kind != schema.Declared {
+		return string(kind)
 	}
+	return "table"
+}
+
+func (b *binder) drop(stmt *ast.DropStmt) Command {
+	noun := droppable[stmt.RemoveType]
+	d := &Define{tag: "DROP " + strings.ToUpper(noun)}
 	// The tree has no positions for these names, so they are found by counting tokens.
-	token := b.tokenAt(b.at) + 2 + 2*int(column.Bit(stmt.MissingOk))
+	token := b.tokenAt(b.at) + len(strings.Fields(d.tag)) + 2*int(column.Bit(stmt.MissingOk)) + int(column.Bit(stmt.Concurrent))
 	for _, object := range stmt.Objects {
 		parts, at := len(object.GetList().Items), b.tokens[token].Start
 		token += 2 * parts
@@ -95,10 +119,10 @@ func (b *binder) drop(stmt *ast.DropStmt) Command {
 		}
 		b.check(err, int(at))
 		switch b.checkChangeable(table, int(at)); {
-		case views && table.Kind() != schema.View:
-			b.fail(int(at), "wrong_object_type", "%s is a table, not a view; use DROP TABLE", table.Name)
-		case !views && table.Kind() == schema.View:
-			b.fail(int(at), "wrong_object_type", "%s is a view, not a table; use DROP VIEW", table.Name)
+		case nounOf(table) != noun:
+			article := map[bool]string{true: "an ", false: "a "}
+			b.fail(int(at), "wrong_object_type", "%s is %s, not %s; use DROP %s", table.Name,
+				article[nounOf(table) == "index"]+nounOf(table), article[noun == "index"]+noun, strings.ToUpper(nounOf(table)))
 		case !holds(d.Drop, table):
 			d.Drop = append(d.Drop, table)
 		}
@@ -124,6 +148,11 @@ func (b *binder) vacuum(stmt *ast.VacuumStmt) Command {
 		relation := node.GetVacuumRelation()
 		b.refuse(len(relation.VaCols) > 0, "VACUUM of some columns", int(relation.Relation.Location))
 		v.Tables = append(v.Tables, b.table(relation.Relation))
+	}
+	for _, rollup := range b.Tables {
+		if rollup.Rollup != nil && !holds(v.Tables, rollup) && holds(v.Tables, b.sourceOf(rollup, b.at)) {
+			v.Tables = append(v.Tables, rollup)
+		}
 	}
 	v.Tables = slices.DeleteFunc(v.Tables, func(t schema.Table) bool { return t.Kind() == schema.View || t.ID == 0 })
 	return v

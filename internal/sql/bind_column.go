@@ -16,7 +16,7 @@ import (
 // plainTypeNames has each type that can be stored, under the name that takes all its values.
 var plainTypeNames = map[column.Type]string{
 	column.Bool: "bool", column.Int: "int8", column.Float: "float8", column.Numeric: "numeric", column.Text: "text", column.JSON: "jsonb",
-	column.Date: "date", column.LocalTime: "timestamp", column.Time: "timestamptz", column.Interval: "interval", column.Sketch: "sketch",
+	column.Date: "date", column.LocalTime: "timestamp", column.Time: "timestamptz", column.Interval: "interval", column.Sketch: "sketch", column.HLL: "hll",
 }
 
 // modifierLimits has the least and the most of each modifier that a type may have. They are PostgreSQL's.
@@ -28,13 +28,15 @@ func (b *binder) columnType(n *ast.TypeName) schema.SQLType {
 	at, t := int(n.Location), schema.SQLType{TypeName: lastName(n.Names)}
 	if t.Type = typeNames[t.TypeName]; t.TypeName == "sketch" {
 		t.Type = column.Sketch
+	} else if t.TypeName == "hll" {
+		t.Type = column.HLL
 	} else if t.Type == column.JSON {
 		t.TypeName = "jsonb"
 	}
 	b.refuse(len(n.ArrayBounds) > 0 || n.Setof, "a column of an array type", at)
 	if plainTypeNames[t.Type] == "" {
 		b.fail(at, "unsupported", "a column of the type %s is not supported; there are boolean, smallint, integer, bigint, real, double precision, "+
-			"numeric, text, varchar, jsonb, date, timestamp, timestamptz, interval and sketch", b.spelling(b.tokenAt(at)))
+			"numeric, text, varchar, jsonb, date, timestamp, timestamptz, interval, sketch and hll", b.spelling(b.tokenAt(at)))
 	}
 	limits := modifierLimits[t.TypeName]
 	b.refuse(len(n.Typmods) > len(limits), "this form of the type "+t.TypeName, at)

@@ -59,14 +59,19 @@ func (b *binder) createTable(stmt *ast.CreateStmt) Command {
 	b.refuse(stmt.OfTypename != nil, "CREATE TABLE OF a type", b.at)
 	b.refuseStorage(stmt.Oncommit, stmt.Tablespacename, stmt.AccessMethod)
 	var definition schema.Definition
-	for _, node := range stmt.TableElts {
+	elements, keys, keysAt := b.takePrimaryKey(stmt.TableElts)
+	for _, node := range elements {
 		if constraint := node.GetConstraint(); constraint != nil {
 			b.refuse(true, constraintName(constraint), int(constraint.Location))
 		}
 		b.refuse(node.GetColumnDef() == nil, "CREATE TABLE LIKE", b.at)
 		b.addColumn(&definition, b.columnDef(node.GetColumnDef()), int(node.GetColumnDef().Location))
 	}
+	if keys != nil {
+		b.setKeys(&definition, keys, keysAt)
+	}
 	b.tableOptions(&definition, stmt.Options, false)
+	b.checkAggregateTable(&definition, b.at)
 	d, needed := b.create(stmt.Relation, stmt.IfNotExists)
 	if needed {
 		d.Definition = &definition

@@ -31,6 +31,9 @@ func (b *binder) delete(stmt *ast.DeleteStmt) Command {
 	for target.left != nil {
 		target = target.left
 	}
+	if table, err := b.findTable(b.tableName(stmt.Relation)); err == nil {
+		b.refuse(table.Aggregate != nil || len(table.Rollups) > 0, "DELETE from an aggregate table, or one that has a materialized view,", b.at)
+	}
 	if target.table == nil {
 		b.fail(int(stmt.Relation.Location), "wrong_object_type", "%s is not a stored table, so rows cannot be deleted from it", stmt.Relation.Relname)
 	}

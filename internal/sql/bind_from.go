@@ -77,6 +77,8 @@ func (b *binder) rangeVar(s *scope, v *ast.RangeVar) *relation {
 	b.check(err, at)
 	if r.alias = cmp.Or(v.Alias.GetAliasname(), definition.Name); definition.View != "" {
 		return reading(b.view(definition, at))
+	} else if definition.Aggregate != nil {
+		return reading(b.folded(definition, at))
 	}
 	r.table = b.openTable(definition, r)
 	if r.Scan = r.table.scan; len(v.Alias.GetColnames()) > 0 {

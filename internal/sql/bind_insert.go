@@ -62,7 +62,7 @@ func (b *binder) target(v *ast.RangeVar) *target {
 	definition, err := b.findTable(b.tableName(v))
 	if err != nil {
 		b.check(fmt.Errorf("%w (CREATE TABLE makes one; with no columns, an event table)", err), at)
-	} else if definition.Kind() == schema.View {
+	} else if definition.Kind() == schema.View || definition.Rollup != nil {
 		b.fail(at, "wrong_object_type", "%s is a view, and cannot be written to; write to the table that it reads", definition.Name)
 	}
 	b.checkChangeable(definition, at)

@@ -37,6 +37,8 @@ func tableOptions() map[string]tableOption {
 		"retention_size": func(b *binder, d *schema.Definition, text string, at int) { d.Retention.Size = b.size(text, at) },
 		"daily_quota":    (*binder).dailyQuota,
 		"archive":        (*binder).archiveOption,
+		"aggregate":      (*binder).folds,
+		"history":        (*binder).history,
 		"downsample":     (*binder).downsample,
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/sqlc-dev/oliphant/ast"
 
+	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/schema"
 )
@@ -80,9 +81,10 @@ func (b *binder) after(d *Define) *Env {
 // finishDefine refuses a command that would break views, or with CASCADE drops them too.
 // A view is kept as text, so it depends on whatever it cannot be bound without.
 func (b *binder) finishDefine(d *Define, behavior ast.DropBehavior) Command {
+	b.followSource(d)
 	after := b.after(d)
-	for _, view := range after.Tables {
-		if view.Kind() != schema.View || view.ID == d.Table.ID || d.Definition == nil && len(d.Drop) == 0 {
+	for _, view := range slices.SortedStableFunc(slices.Values(b.Tables), materializedFirst) {
+		if view.Kind() != schema.View && view.Kind() != schema.Materialized || holds(d.Drop, view) || view.ID == d.Table.ID || d.Definition == nil && len(d.Drop) == 0 {
 			continue
 		}
 		_, broken := after.Headings(view)
@@ -97,8 +99,15 @@ func (b *binder) finishDefine(d *Define, behavior ast.DropBehavior) Command {
 			b.fail(b.at, "dependent_objects", "that would break the view %s (%v); drop or replace the view first, or DROP with CASCADE", view.Name, broken)
 		}
 		d.Drop = append(d.Drop, view)
+		after = b.after(d)
 		b.warn("the view %s was dropped too", view.Name)
 	}
+	b.followSource(d)
 	d.Warnings = b.warnings
 	return d
+}
+
+// materializedFirst orders views so that a plain one is looked at after the materialized ones that it may read.
+func materializedFirst(a, b schema.Table) int {
+	return int(column.Bit(a.Rollup == nil) - column.Bit(b.Rollup == nil))
 }

@@ -25,6 +25,7 @@ const (
 	Or
 	Case // Args are conditions and their results in turn, and then the result otherwise
 	Coalesce
+	Try      // its argument, or NULL in a row where that fails
 	Subquery // Sub, given Args
 	Outer    // a value of an enclosing query, which is filled in before the plan runs
 	SetCall  // Set of Args; only a Join has one

@@ -150,6 +150,8 @@ type Scan struct {
 	Table           schema.Table
 	Columns         []column.Heading
 	Times, Versions schema.Range
+	// Keys, of an aggregate table, hold all that meet the step's filter. They only rule out fragments and blocks.
+	Keys column.KeyRange
 }
 
 // AnyField names the column that a search of every field tests. No field can have this name, which is not UTF-8.

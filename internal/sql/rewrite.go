@@ -9,6 +9,7 @@ func rewrite(root *Step) *Step {
 		pushConditions(step)
 		dropUnusedOutputs(step)
 		extractBounds(step)
+		extractKeys(step)
 	})
 	return root
 }

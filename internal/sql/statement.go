@@ -21,6 +21,7 @@ type binder struct {
 	serial   int            // numbers subqueries and recursions
 	labels   map[any]string // see setLabel
 	views    int            // how many are being expanded, one inside another
+	lenient  bool           // whether a field that an event table lacks is NULL
 	// asks and events are set for a query over events in memory.
 	asks   *asking
 	events *table

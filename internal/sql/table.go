@@ -125,7 +125,7 @@ func (t *table) searchAll(words *Expr, at int) *Expr {
 	no := literal(column.BoolValue(false))
 	var searches []*Expr
 	for _, c := range t.scan.Table.Columns {
-		if !c.IsTime() && c.Type != column.Sketch {
+		if !c.IsTime() && c.Type != column.Sketch && c.Type != column.HLL {
 			searches = append(searches, t.b.scalar(function.SearchName, []*Expr{t.b.convert(t.field(c.Name), column.Text), words}, at))
 		}
 	}
@@ -202,6 +202,9 @@ func (e *Env) Headings(definition schema.Table) (headings []column.Heading, err 
 		var outputs []output
 		if definition.Kind() == schema.View {
 			_, outputs = b.view(definition, -1)
+		} else if definition.Rollup != nil {
+			b.Version, definition.State.Built = Latest, true
+			_, outputs = b.folded(definition, -1)
 		} else {
 			r := b.newRelation(new(scope), definition.Name, -1)
 			r.table = b.openTable(definition, r)

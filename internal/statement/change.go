@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"hash"
+	"slices"
 
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/column"
@@ -26,6 +27,8 @@ type pending struct {
 	retained []int64
 	// closing are the tables that it drops or stops archiving.
 	closing []schema.Table
+	// rollups are those that it creates, and that are to be filled before it ends.
+	rollups []string
 }
 
 func (s *Session) hasPending() bool { return s.pending.tx != nil }
@@ -90,8 +93,15 @@ func (s *Session) define(ctx context.Context, snap *catalog.Snapshot, c *sql.Def
 	for _, table := range c.Create {
 		s.pending.tx.Define(table, table.Definition)
 	}
+	for _, other := range c.Also {
+		if !slices.ContainsFunc(c.Drop, func(t schema.Table) bool { return t.ID == other.Table.ID }) {
+			s.pending.tx.Define(other.Table, *other.Definition)
+		}
+	}
 	if c.Definition == nil {
 		return 0, nil
+	} else if c.Await {
+		s.pending.rollups = append(s.pending.rollups, c.Table.Name)
 	}
 	if before, after := c.Table.Retention, c.Definition.Retention; c.Table.ID > 0 && (before.Age != after.Age || before.Size != after.Size) {
 		s.pending.retained = append(s.pending.retained, c.Table.ID)
@@ -180,15 +190,27 @@ func (s *Session) commitPending(ctx context.Context) error {
 	if replayed {
 		s.summary.Warnings = append(s.summary.Warnings, "the batch "+fault.Quote(s.pending.batchID)+" was stored before, and was not stored again")
 	}
-	// A new retention is in force when its statement returns. If that fails here, the background job sees to it.
-	retained := s.pending.retained
-	s.dropPending()
-	for i := 0; i < len(retained) && err == nil; i++ {
-		if err := s.Worker.Expire(ctx, s.Tenant, retained[i]); err != nil {
+	retained, rollups := s.pending.retained, s.pending.rollups
+	if s.dropPending(); err == nil {
+		s.followUp(ctx, retained, rollups)
+	}
+	return err
+}
+
+// followUp does at once what new definitions ask of jobs. The commit stands whatever becomes of that, and the background goes on with it.
+func (s *Session) followUp(ctx context.Context, retained []int64, rollups []string) {
+	for _, id := range retained {
+		if err := s.Worker.Expire(ctx, s.Tenant, id); err != nil {
 			s.warn("the new retention is not in force yet: %v", err)
 		}
 	}
-	return err
+	for _, name := range rollups {
+		if version, err := s.Worker.Build(ctx, s.Tenant, name); err != nil {
+			s.warn("%s is still being filled: %v", name, err)
+		} else {
+			s.summary.Version = version
+		}
+	}
 }
 
 func (s *Session) dropPending() {

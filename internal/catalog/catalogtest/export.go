@@ -19,6 +19,7 @@ func (s *suite) fill() *catalog.Fragment {
 	events.Loose.Add(0, []byte("n"), column.IntValue(1))
 	replaced, inline, merged := newFragment(1, 2), newFragment(3, 4), newFragment(1, 2)
 	inline.Inline, inline.Data, inline.Checksum = true, []byte("abc"), 7
+	merged.Delta = &catalog.Delta{Key: []string{"k"}, First: []byte{0}, Last: []byte{0xff}, Through: 1, Role: catalog.Cumulative}
 	merged.Stage, merged.Versions, merged.Checksum, merged.Values = catalog.Compact, schema.Range{Low: 1, High: 1}, 1<<63+5, map[string][]string{"k": {"a"}}
 	merged.FooterSize, merged.RawSize = 2, 9
 	first := adding("t", replaced, inline)

@@ -198,13 +198,16 @@ func (p *pending) add(table int64, f *catalog.Fragment) {
 
 // insert records a fragment that a version added at a time, with its committed summary.
 func (t *transaction) insert(tenant string, table, version, at int64, f *catalog.Fragment, s fragment.Summary) {
-	var values []byte
+	var values, delta []byte
+	if f.Delta != nil {
+		delta = t.marshal(f.Delta)
+	}
 	if len(s.Values) > 0 {
 		values = t.marshal(s.Values)
 	}
-	t.exec(`INSERT INTO fragments VALUES ($1, $2, $3, $4, NULL, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)`,
+	t.exec(`INSERT INTO fragments VALUES ($1, $2, $3, $4, NULL, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)`,
 		f.Name, tenant, table, version, at, f.Stage, f.Inline, s.Rows, s.Times.Low, s.Times.High,
-		s.Versions.Low, s.Versions.High, s.Size, s.FooterSize, s.RawSize, int64(s.Checksum), values)
+		s.Versions.Low, s.Versions.High, s.Size, s.FooterSize, s.RawSize, int64(s.Checksum), values, delta)
 	if f.Inline {
 		t.exec(`INSERT INTO inline_data VALUES ($1, $2)`, f.Name, f.Data)
 		t.exec(`UPDATE totals SET inline_size = inline_size + $1`, s.Size)

@@ -61,7 +61,7 @@ func (c *Catalog) export(ctx context.Context, tenant string, yield func(*catalog
 			LEFT JOIN counts c ON c.tenant = t.tenant AND c.table_id = id
 		WHERE t.tenant = $1 AND dropped IS NULL ORDER BY id`, tenant)
 	give(exportFragment, `SELECT f.name, table_id, added, added_at, stage, row_count, min_time, max_time, min_version, max_version,
-			size, footer_size, raw_size, checksum, sort_values, CASE WHEN inline THEN (SELECT data FROM inline_data i WHERE i.name = f.name) END
+			size, footer_size, raw_size, checksum, sort_values, delta, CASE WHEN inline THEN (SELECT data FROM inline_data i WHERE i.name = f.name) END
 		FROM fragments f WHERE tenant = $1 AND removed IS NULL ORDER BY table_id, max_time, min_time`, tenant)
 	give(func(row scanner) (*catalog.Record, error) {
 		r := new(catalog.ReceiptRecord)
@@ -114,15 +114,18 @@ func (c *Catalog) exportTable(row scanner) (*catalog.Record, error) {
 func exportFragment(row scanner) (*catalog.Record, error) {
 	f := new(catalog.FragmentRecord)
 	var stage, rows, footerSize, checksum int64
-	var values []byte
+	var values, delta []byte
 	err := row.Scan(&f.Name, &f.Table, &f.Added, &f.AddedAt, &stage, &rows, &f.MinTime, &f.MaxTime, &f.MinVersion, &f.MaxVersion,
-		&f.Size, &footerSize, &f.RawSize, &checksum, &values, &f.Data)
+		&f.Size, &footerSize, &f.RawSize, &checksum, &values, &delta, &f.Data)
 	f.Stage, f.Rows, f.FooterSize, f.Checksum = catalog.Stage(stage), int(rows), int(footerSize), uint64(checksum)
 	if int64(len(f.Data)) != f.Size {
 		f.Data = nil // an inline one that has lost its bytes is then missed by name, like a file, and stops no checkpoint
 	}
 	if err == nil && len(values) > 0 {
 		err = json.Unmarshal(values, &f.Values)
+	}
+	if err == nil && len(delta) > 0 {
+		err = json.Unmarshal(delta, &f.Delta)
 	}
 	return &catalog.Record{Fragment: f}, err
 }

@@ -88,7 +88,7 @@ func (in *importer) addFragment(r *catalog.FragmentRecord) {
 		in.err = fault.Corruption("the fragment %s is of no table", r.Name)
 		return
 	}
-	f := &catalog.Fragment{Name: r.Name, Summary: r.Summary(), Stage: r.Stage, Inline: r.Data != nil, Data: r.Data}
+	f := &catalog.Fragment{Name: r.Name, Summary: r.Summary(), Stage: r.Stage, Delta: r.Delta, Inline: r.Data != nil, Data: r.Data}
 	sum.count(f, 1)
 	in.insert(in.tenant, r.Table, r.Added, r.AddedAt, f, f.Summary)
 }

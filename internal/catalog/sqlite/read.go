@@ -76,7 +76,7 @@ func (c *Catalog) FragmentsSince(ctx context.Context, tenant string, table, vers
 
 func (c *Catalog) fragments(ctx context.Context, condition string, args ...any) ([]*catalog.Fragment, error) {
 	fragments, err := list(ctx, c.reader, readFragment, `SELECT name, added_at, stage, inline, row_count, min_time, max_time,
-			min_version, max_version, size, footer_size, raw_size, checksum, sort_values
+			min_version, max_version, size, footer_size, raw_size, checksum, sort_values, delta
 		FROM fragments WHERE tenant = $1 AND table_id = $2 AND added <= $3 AND (removed IS NULL OR removed > $3) AND `+condition, args...)
 	slices.SortStableFunc(fragments, func(a, b *catalog.Fragment) int { return cmp.Compare(a.Versions.Low, b.Versions.Low) })
 	return fragments, err
@@ -85,12 +85,15 @@ func (c *Catalog) fragments(ctx context.Context, condition string, args ...any) 
 func readFragment(row scanner) (*catalog.Fragment, error) {
 	f := new(catalog.Fragment)
 	var added, stage, rows, footerSize, checksum int64
-	var values []byte
+	var values, delta []byte
 	err := row.Scan(&f.Name, &added, &stage, &f.Inline, &rows, &f.Times.Low, &f.Times.High,
-		&f.Versions.Low, &f.Versions.High, &f.Size, &footerSize, &f.RawSize, &checksum, &values)
+		&f.Versions.Low, &f.Versions.High, &f.Size, &footerSize, &f.RawSize, &checksum, &values, &delta)
 	f.Added, f.Stage, f.Rows, f.FooterSize, f.Checksum = time.Unix(0, added), catalog.Stage(stage), int(rows), int(footerSize), uint64(checksum)
 	if err == nil && len(values) > 0 {
 		err = json.Unmarshal(values, &f.Values)
+	}
+	if err == nil && len(delta) > 0 {
+		err = json.Unmarshal(delta, &f.Delta)
 	}
 	return f, err
 }

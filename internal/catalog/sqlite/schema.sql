@@ -95,7 +95,8 @@ CREATE TABLE fragments (
   footer_size BIGINT NOT NULL,
   raw_size    BIGINT NOT NULL,
   checksum    BIGINT NOT NULL,
-  sort_values BLOB
+  sort_values BLOB,
+  delta       BLOB
 );
 CREATE INDEX fragments_by_time ON fragments (tenant, table_id, max_time, min_time);
 CREATE INDEX fragments_by_version ON fragments (tenant, table_id, max_version);

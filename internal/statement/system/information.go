@@ -12,7 +12,8 @@ func informationTables() []*table {
 			read: eachRelation(func(c *Catalog, r relation) row {
 				return row{
 					"table_catalog": c.Self().Database, "table_schema": r.schema, "table_name": r.name,
-					"table_type": choose(r.View == "", "BASE TABLE", "VIEW"), "is_insertable_into": choose(r.View == "" && r.system == nil, "YES", "NO"),
+					"table_type":         choose(r.View == "" && r.Rollup == nil, "BASE TABLE", "VIEW"),
+					"is_insertable_into": choose(r.View == "" && r.Rollup == nil && r.system == nil, "YES", "NO"),
 				}
 			})},
 		{name: "views", columns: `table_catalog name, table_schema name, table_name name, view_definition text, check_option text NONE,

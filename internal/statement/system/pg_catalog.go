@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/schema"
 	"github.com/varve-db/varve/internal/statement/pgtypes"
 )
 
@@ -104,10 +105,12 @@ func choose[T any](first bool, a, b T) T {
 	return b
 }
 
+var relationKinds = map[schema.Kind]string{schema.Events: "r", schema.Declared: "r", schema.View: "v", schema.Materialized: "m", schema.Index: "i"}
+
 func classRow(_ *Catalog, r relation) row {
 	described := row{
 		"oid": r.oid, "relname": r.name, "relnamespace": schemaOIDs[r.schema], "reltuples": float64(r.Rows),
-		"relkind": choose(r.View == "", "r", "v"), "relam": choose(r.View == "", accessOID, 0), "relnatts": when(len(r.Columns) > 0, len(r.Columns)),
+		"relkind": relationKinds[r.Kind()], "relam": choose(r.View == "", accessOID, 0), "relnatts": when(len(r.Columns) > 0, len(r.Columns)),
 	}
 	if names := r.SortNames(); len(names) > 0 {
 		described["reloptions"] = []string{"sort_by=" + strings.Join(names, ", ")}

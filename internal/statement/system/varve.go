@@ -34,6 +34,8 @@ func varveTables() []*table {
 		{name: "retention", read: readRetention, columns: `table_name text, policy text, column_name text, setting text, applied_before timestamptz`},
 		{name: "rules", read: readRules, columns: `table_name text, position int8, name text, condition text, action text,
 			matched int8, dropped int8, redacted int8, errors int8, last_matched timestamptz, used_today int8, definition text`},
+		{name: "rollups", read: eachRelation(rollupRow), columns: `name text, kind text, source text, query text, ready bool,
+			rows_read int8, rows_to_read int8, earliest_version int8`},
 		{name: "jobs", read: readJobs, columns: `job text, table_name text, state text, steps int8, seconds float8, last_run timestamptz,
 			failures int8, last_failure timestamptz, last_error text, retry_at timestamptz`},
 		{name: "leases", read: readLeases, columns: `lease text, holder text, expires timestamptz`},
@@ -105,6 +107,19 @@ func readRetention(c *Catalog, add func(row)) error {
 		}
 	}
 	return err
+}
+
+func rollupRow(_ *Catalog, r relation) row {
+	if r.Rollup == nil {
+		return nil
+	}
+	described := present(row{
+		"name": r.name, "kind": string(r.Kind()), "source": r.Rollup.Source, "query": r.Rollup.Query, "ready": r.IsReadable(), "earliest_version": r.State.Horizon,
+	})
+	if b := r.State.Build; b != nil {
+		described["rows_read"], described["rows_to_read"] = b.Rows, b.Total
+	}
+	return described
 }
 
 func readJobs(c *Catalog, add func(row)) error {
