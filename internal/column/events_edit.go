@@ -65,14 +65,24 @@ func (e *Events) filter(matches func(name string) bool, numbers []uint32) (dropp
 	return dropped
 }
 
-// taken returns some rows of a flat vector.
+// taken returns some rows of a flat vector without NULLs.
 func (v *Vector) taken(rows []uint32) *Vector {
-	out, size := New(v.Type), 0
-	for i := 0; !v.Type.IsWord() && i < len(rows); i++ {
-		size += v.Offsets[rows[i]+1] - v.Offsets[rows[i]]
+	out := &Vector{Type: v.Type, N: len(rows)}
+	if v.Type.IsWord() {
+		out.Words = make([]int64, len(rows))
+		Gather(out.Words, v.Words, rows)
+		return out
 	}
-	out.Reserve(len(rows), size)
-	out.AppendRows(v, rows)
+	offsets, size := make([]int, len(rows)+1), 0
+	for i, row := range rows {
+		size += v.Offsets[row+1] - v.Offsets[row]
+		offsets[i+1] = size
+	}
+	data := make([]byte, 0, size)
+	for _, row := range rows {
+		data = AppendShort(data, v.Data[v.Offsets[row]:v.Offsets[row+1]])
+	}
+	out.Offsets, out.Data = offsets, data
 	return out
 }
 

@@ -16,7 +16,7 @@ import (
 // Package regexp is far too slow to see all text that is written. But a match is a run of the bytes that the
 // expression can take, of some least length. Such runs can be found in strides, and only they are looked at.
 type Replacer struct {
-	pattern  *Pattern
+	pattern  *Pattern // matches at least what compiled does
 	compiled *regexp.Regexp
 	with     []piece
 	groups   bool // whether a piece is one
@@ -39,7 +39,7 @@ func NewReplacer(pattern, replacement string) (*Replacer, error) {
 	r := &Replacer{with: []piece{{group: -1}}}
 	if r.least = r.survey(tree); r.least == 0 {
 		return nil, fault.Invalid.New("invalid_pattern", "the regular expression must match at least one character")
-	} else if r.pattern, err = Regexp([]byte(pattern), ExactCase); err != nil {
+	} else if r.pattern, err = Regexp([]byte(loosened(tree).String()), ExactCase); err != nil {
 		return nil, err
 	} else if r.compiled, err = regexp.Compile(source); err != nil {
 		return nil, err
@@ -58,6 +58,18 @@ func NewReplacer(pattern, replacement string) (*Replacer, error) {
 		last.text = append(last.text, c)
 	}
 	return r, nil
+}
+
+// loosened takes the boundaries of words and lines out of an expression, since they keep it from being a dfa.
+func loosened(tree *syntax.Regexp) *syntax.Regexp {
+	switch tree.Op {
+	case syntax.OpWordBoundary, syntax.OpNoWordBoundary, syntax.OpBeginLine, syntax.OpEndLine:
+		tree.Op = syntax.OpEmptyMatch
+	}
+	for _, sub := range tree.Sub {
+		loosened(sub)
+	}
+	return tree
 }
 
 // survey notes the bytes that an expression can take, and returns the fewest characters that it does.

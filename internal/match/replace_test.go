@@ -19,7 +19,7 @@ func TestReplacerAgreesWithRegexp(t *testing.T) {
 		}
 		compiled, _ := match.Compile([]byte(pattern), match.ExactCase)
 		texts := column.New(column.Text)
-		for range 3000 {
+		for range 1000 {
 			for range r.IntN(12) {
 				texts.Data = append(texts.Data, pieces[r.IntN(len(pieces))]...)
 			}

@@ -1,3 +1,5 @@
+//go:build unix
+
 package rules_test
 
 import (
@@ -6,13 +8,14 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/varve-db/varve/internal/node/nodetest"
 )
 
-// tenRules takes the conditions of the three that drop most.
+// tenRules takes a table, and the conditions that say how much is excluded and how much is sampled.
 const tenRules = `
 	CREATE RULE errors ON %[1]s WHERE level IN ('error', 'fatal') OR http.status >= 500 DO KEEP;
 	CREATE RULE slow ON %[1]s WHERE duration_ms > 2000 DO KEEP;
@@ -64,8 +67,16 @@ func fleetLogs(b *testing.B, n int) []string {
 	return lines
 }
 
+func processorTime(b *testing.B) time.Duration {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		b.Fatal(err)
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
 // BenchmarkRules sends the same requests, in turn, to a table without rules and to one with ten and a quota.
-// Its "speed" is that of the second as a share of the first's.
+// It gives the speed of the second as a share of the first's, by the clock and by the processor time that they take.
 func BenchmarkRules(b *testing.B) {
 	for _, events := range []int{1000, 20000} {
 		body := strings.Join(fleetLogs(b, events), "")
@@ -79,17 +90,19 @@ func BenchmarkRules(b *testing.B) {
 				s := nodetest.Start(b, b.TempDir(), config)
 				s.Query(`CREATE TABLE plain (); CREATE TABLE ruled ();` + fmt.Sprintf(tenRules, "ruled", "("+variant.noisy+")", variant.sampled))
 				var times [2][]time.Duration
+				var used [2]time.Duration
 				var dropped int
 				for b.Loop() {
 					for i, table := range []string{"plain", "ruled"} {
-						started := time.Now()
+						started, before := time.Now(), processorTime(b)
 						dropped = s.Send(table, body).Dropped
-						times[i] = append(times[i], time.Since(started))
+						times[i], used[i] = append(times[i], time.Since(started)), used[i]+processorTime(b)-before
 					}
 				}
 				median := func(all []time.Duration) float64 { return slices.Sorted(slices.Values(all))[len(all)/2].Seconds() }
 				b.ReportMetric(float64(events)/median(times[1]), "events/s")
 				b.ReportMetric(100*median(times[0])/median(times[1]), "speed%")
+				b.ReportMetric(100*used[0].Seconds()/used[1].Seconds(), "cpu-speed%")
 				b.ReportMetric(100*float64(dropped)/float64(events), "dropped%")
 			})
 		}

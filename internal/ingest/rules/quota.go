@@ -91,19 +91,29 @@ func (s *sieve) ration(place uint32) {
 // sizesOf returns the bytes of each event's names and values, which do not depend on how it was sent or is stored.
 func sizesOf(e *column.Events) []int64 {
 	const word = 8
-	sizes := make([]int64, len(e.Times))
-	column.Fill(sizes, int64(len(column.TimeName)+word))
+	sizes, common := make([]int64, len(e.Times)), int64(len(column.TimeName)+word)
 	for _, c := range e.Columns {
-		name := int64(len(c.Name))
-		if c.Values.Type.IsWord() {
+		name, offsets := int64(len(c.Name)), c.Values.Offsets
+		switch isWord, full := c.Values.Type.IsWord(), len(c.Rows) == len(sizes); {
+		case isWord && full:
+			common += name + word
+		case isWord:
 			for _, row := range c.Rows {
 				sizes[row] += name + word
 			}
-			continue
+		case full:
+			common += name
+			for row, end := range offsets[1:][:len(sizes)] {
+				sizes[row] += int64(end - offsets[row])
+			}
+		default:
+			for i, row := range c.Rows {
+				sizes[row] += name + int64(offsets[i+1]-offsets[i])
+			}
 		}
-		for i, row := range c.Rows {
-			sizes[row] += name + int64(c.Values.Offsets[i+1]-c.Values.Offsets[i])
-		}
+	}
+	for row := range sizes {
+		sizes[row] += common
 	}
 	for i, row := range e.Loose.Rows {
 		value := e.Loose.Value(i)
