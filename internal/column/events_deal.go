@@ -85,21 +85,41 @@ func (v *Vector) compact(rows []uint32) {
 	v.Truncate(len(rows))
 }
 
-// Replace gives some places of a column other values, or none if those are nil. That may leave it empty, and may add a column.
+// splice puts texts in place of some of a flat vector's, in its own memory.
+func (v *Vector) splice(places []uint32, texts *Vector) {
+	offsets, start := v.Offsets, v.Offsets[places[0]]
+	growth, most := 0, 0
+	for i, place := range places {
+		growth += len(texts.Bytes(i)) - (offsets[place+1] - offsets[place])
+		most = max(most, growth)
+	}
+	// The old bytes first move out of the way, so that the new never overtake them.
+	data := append(v.Data, make([]byte, most)...)
+	copy(data[start+most:], data[start:])
+	size := start
+	for i, place := range places {
+		last := v.N
+		if i+1 < len(places) {
+			last = int(places[i+1])
+		}
+		size += copy(data[size:], texts.Bytes(i))
+		from, to := offsets[place+1], offsets[last]
+		for j := int(place) + 1; j <= last; j++ {
+			offsets[j] += size - from
+		}
+		size += copy(data[size:], data[from+most:to+most])
+	}
+	v.Data = data[:size]
+}
+
+// Replace gives some places of a column other texts or JSON, or no values if those are nil.
+// It changes the column's memory, may leave it empty, and may add another.
 func (e *Events) Replace(index int, places []uint32, values *Vector) {
 	c := e.Columns[index]
 	if len(places) == 0 {
 		return
 	} else if values != nil && values.Type == c.Values.Type {
-		out, done := New(values.Type), 0
-		out.Reserve(c.Values.N, len(c.Values.Data)+len(values.Data))
-		for i, place := range places {
-			out.AppendRange(c.Values, done, int(place))
-			out.AppendRange(values, i, i+1)
-			done = int(place) + 1
-		}
-		out.AppendRange(c.Values, done, c.Values.N)
-		e.Columns[index].Values = out
+		c.Values.splice(places, values)
 		return
 	}
 	moved, others := make([]uint32, len(places)), Without(Sequence(make([]uint32, len(c.Rows)), 0), places)
