@@ -23,7 +23,7 @@ func (c *Client) Backup(ctx context.Context, use func(catalog.Records) error) er
 	defer draining.Wait()
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
-	reply, err := c.call(ctx, http.MethodGet, "backup", nil, nil)
+	reply, err := c.call(ctx, http.MethodGet, "backup", nil, nil) //nolint:bodyclose // it is, below
 	if err != nil {
 		return err
 	}

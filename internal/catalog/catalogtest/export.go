@@ -39,8 +39,9 @@ func (s *suite) fill() *catalog.Fragment {
 	return inline
 }
 
-// shown returns all that a catalog shows of the tenant at a version.
-func (s *suite) shown(c catalog.Catalog, version int64) string {
+// shown returns all that a catalog shows of the tenant as fill leaves it.
+func (s *suite) shown(c catalog.Catalog) string {
+	const version = 6
 	all := []any{must(c.Receipt(s.Context(), tenant, "t", oddKey))}
 	for _, t := range must(c.Tables(s.Context(), tenant, version)) {
 		all = append(all, t, must(c.Counts(s.Context(), tenant, t.ID)), must(c.Fields(s.Context(), tenant, t.ID)).Encode(), must(c.Fragments(s.Context(), tenant, t.ID, version, schema.Everything())))
@@ -61,7 +62,7 @@ func export(s *suite) {
 	t := records[0].Tenant
 	s.equal([]any{len(records), t.Version, t.At.Equal(s.now), t.Tables, t.Fragments, t.Rows, t.Size}, "[6 6 true 2 2 4 6]")
 	s.equal(copied.Import(s.Context(), source.Export(s.Context(), tenant), 4), nil)
-	s.equal(s.shown(copied, 6), s.shown(source, 6))
+	s.equal(s.shown(copied), s.shown(source))
 	head := must(copied.Head(s.Context(), tenant))
 	s.equal([]any{head.Version, head.Epoch, head.InlineSize, must(copied.Inline(s.Context(), inline.Name)), must(copied.Tenants(s.Context()))}, "[6 5 3 [97 98 99] [one]]")
 	t.Epoch = head.Epoch
@@ -79,7 +80,7 @@ func export(s *suite) {
 
 func exportBesideCommits(s *suite) {
 	s.fill()
-	want, copied := s.shown(s.c, 6), s.open()
+	want, copied := s.shown(s.c), s.open()
 	s.equal(copied.Import(s.Context(), func(yield func(*catalog.Record, error) bool) {
 		for record, err := range s.c.Export(s.Context(), tenant) {
 			if must(record, err).Tenant != nil {
@@ -90,7 +91,7 @@ func exportBesideCommits(s *suite) {
 			}
 		}
 	}, 0), nil)
-	s.equal(s.shown(copied, 6), want)
+	s.equal(s.shown(copied), want)
 }
 
 func failedImport(s *suite) {
