@@ -81,7 +81,7 @@ func (s *stream) follow(ctx context.Context, c *Client, path string, connected f
 	if s.lastID != "" {
 		header.Set("Last-Event-ID", s.lastID)
 	}
-	reply, err := c.call(ctx, http.MethodGet, path, header, nil)
+	reply, err := c.call(ctx, http.MethodGet, path, header, nil) //nolint:bodyclose // it is, below
 	if err != nil && ctx.Err() != nil {
 		return broken
 	} else if err != nil {
@@ -131,11 +131,13 @@ func (s *stream) dispatch(name string, data []byte) error {
 	case len(data) == 0:
 	case name == "":
 		return s.out.Event(data)
-	case json.Unmarshal(data, &notice) != nil:
-	case name == "warning":
+	case name == "warning" || name == "failure":
+		if err := json.Unmarshal(data, &notice); err != nil {
+			return fmt.Errorf("read the server's %s: %w", name, err)
+		} else if name == "failure" {
+			return problemError(fault.Internal, notice.Error)
+		}
 		s.out.Warning(notice.Message)
-	case name == "failure":
-		return problemError(fault.Internal, notice.Error)
 	}
 	return nil
 }

@@ -103,7 +103,7 @@ func newCondition(src *source, table schema.Table, where *ast.Node) (*EventQuery
 }
 
 func newConditionIn(env Env, src *source, table schema.Table, where *ast.Node) (*EventQuery, error) {
-	return newEventQueryIn(env, src, table, func(b *binder, s *scope) *Step {
+	return newEventQuery(env, src, table, func(b *binder, s *scope) *Step {
 		e := b.plain(b.condition(s, where), "WHERE")
 		if e.Only == NoColumn || !e.contains(Case) && !e.contains(Coalesce) {
 			b.check(e.failure, e.at)
@@ -112,11 +112,7 @@ func newConditionIn(env Env, src *source, table schema.Table, where *ast.Node) (
 	})
 }
 
-func newEventQuery(src *source, table schema.Table, build func(*binder, *scope) *Step) (q *EventQuery, err error) {
-	return newEventQueryIn(Env{}, src, table, build)
-}
-
-func newEventQueryIn(env Env, src *source, table schema.Table, build func(*binder, *scope) *Step) (q *EventQuery, err error) {
+func newEventQuery(env Env, src *source, table schema.Table, build func(*binder, *scope) *Step) (q *EventQuery, err error) {
 	q = &EventQuery{source: src, env: env, table: table, build: build, asks: new(asking), steps: map[string]*Step{}}
 	q.bare, err = q.bind(nil, q.asks)
 	return q, err

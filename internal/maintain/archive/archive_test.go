@@ -54,10 +54,10 @@ func (r *rig) open() {
 	})
 }
 
-// before has something done before each call of one kind, which fails if that does.
-func (r *rig) before(kind string, do func() error) {
+// beforePublish has something done before each file is published, which fails if that does.
+func (r *rig) beforePublish(do func() error) {
 	r.hook.Store(new(func(operation string, call func() error) error {
-		if operation == kind {
+		if operation == "publish" {
 			if err := do(); err != nil {
 				return err
 			}
@@ -210,7 +210,7 @@ func TestAStalledWorkerDoesNoHarm(t *testing.T) {
 	r.fill(120, 10*time.Minute)
 	r.fill(120, time.Minute)
 	stalled, resume, ended := make(chan struct{}), make(chan struct{}), make(chan error)
-	r.before("publish", func() error {
+	r.beforePublish(func() error {
 		r.hook.Store(nil)
 		close(stalled)
 		<-resume
@@ -232,7 +232,7 @@ func TestAnArchiveThatFailsLosesNothing(t *testing.T) {
 	r := start(t, 0)
 	r.Query("CREATE TABLE t () WITH (archive = on, retention = '1 hour')")
 	r.fill(50, time.Second)
-	r.before("publish", func() error { return errInjected })
+	r.beforePublish(func() error { return errInjected })
 	for range 4 {
 		r.Advance(time.Hour)
 		_, _ = r.Worker.Tend(t.Context()) // varve.jobs has the error
@@ -251,7 +251,7 @@ func TestAnArchiveThatFailsLosesNothing(t *testing.T) {
 
 	r.Query("ALTER TABLE t SET (archive = on)")
 	r.fill(1, 0)
-	r.before("publish", func() error { return errInjected })
+	r.beforePublish(func() error { return errInjected })
 	r.Query("ALTER TABLE t SET (archive = abandon); DROP TABLE t")
 }
 
@@ -260,7 +260,7 @@ func TestDropArchivesFirst(t *testing.T) {
 	for range 2 {
 		r.Query("CREATE TABLE t () WITH (archive = on)")
 		r.fill(20, time.Hour)
-		r.before("publish", func() error { // these come after the DROP has looked
+		r.beforePublish(func() error { // these come after the DROP has looked
 			r.hook.Store(nil)
 			r.fill(200, time.Hour)
 			return nil

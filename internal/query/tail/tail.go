@@ -15,10 +15,13 @@ import (
 )
 
 const (
-	// DefaultHistory is how many earlier rows come first, unless a request has a count or a time. MaxHistory bounds the count.
-	DefaultHistory, MaxHistory = 10, 10_000
-	retryPause                 = time.Second
-	maxWarnings                = 1000 // that are remembered, so as not to repeat them
+	// DefaultHistory is how many earlier rows come first, unless a request has a count or a time.
+	DefaultHistory = 10
+	// MaxHistory bounds the count.
+	MaxHistory = 10_000
+
+	retryPause  = time.Second
+	maxWarnings = 1000 // that are remembered, so as not to repeat them
 )
 
 // A Request says what to follow.
