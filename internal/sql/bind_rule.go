@@ -84,9 +84,10 @@ func (b *binder) placeRule(d *Define, stmt *ruleStmt, place int) {
 		b.fail(b.at, "too_complex", "a table may have %d rules", schema.MaxRules)
 	}
 	b.checkRuleFields(d.Table, stmt)
-	if rule.Action == schema.Route {
+	switch rule.Action {
+	case schema.Route:
 		rule.To = b.routeTarget(d, stmt.to)
-	} else if rule.Action == schema.Redact {
+	case schema.Redact:
 		b.checkRedaction(stmt)
 	}
 	d.Definition.LastRule++

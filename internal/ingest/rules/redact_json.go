@@ -86,9 +86,10 @@ func valueSize(text []byte, ends string) int {
 	switch text[0] {
 	case '"', '\'':
 		for i := 1; i < len(text); i++ {
-			if text[i] == '\\' {
+			switch text[i] {
+			case '\\':
 				i++
-			} else if text[i] == text[0] {
+			case text[0]:
 				return i + 1
 			}
 		}

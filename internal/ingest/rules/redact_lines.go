@@ -89,8 +89,9 @@ func (p *pass) storeLines() {
 // replaceCopies replaces a value in a row's lines, wherever it is not part of a longer word.
 func (p *pass) replaceCopies(row uint32, value, with []byte) {
 	for i := 0; i < len(p.lines) && len(value) >= minCopySize; i++ {
-		l, at, found := p.lines[i], int(row), true
+		l, at := p.lines[i], int(row)
 		if len(l.Rows) < len(p.changed) {
+			var found bool
 			if at, found = slices.BinarySearch(l.Rows, row); !found {
 				continue
 			}

@@ -129,7 +129,7 @@ func TestWrongStatements(t *testing.T) {
 	}
 	s.Send("logs", `{"a":true} {"level":"info"}`)
 	s.Expect(`SELECT a FROM t5`, `[true]`)
-	equal(t, s.Query(`CREATE RULE r ON logs WHERE levle = 'x' DO KEEP`).Warnings, `[logs has no field "levle" yet; did you mean "level"?]`)
+	equal(t, s.Query(`CREATE RULE r ON logs WHERE levl = 'x' DO KEEP`).Warnings, `[logs has no field "levl" yet; did you mean "level"?]`)
 }
 
 func TestSamplesKeepTracesAndNest(t *testing.T) {
