@@ -155,6 +155,10 @@ type Change struct {
 	// Defined must be the table's, if the change adds Fresh fragments or has Define, State or Counts. Appends leave it as it is,
 	// so they never conflict. It is 0 for a table that does not exist yet, and may be ThisCommit.
 	Defined int64
+	// Depends asks for that check of any other change.
+	Depends bool
+	// Since, unless it is 0, is a version after which nothing may have changed the table.
+	Since int64
 	// Define gives the table a definition. With no id and a Defined of 0 it creates the table, whose name must be free.
 	Define *schema.Definition
 	// State replaces the table's state, whose Stated must be this one.

@@ -31,7 +31,7 @@ type sqlCommand struct {
 	Format         string       `default:"table" enum:"table,expanded,csv,json,ndjson,parquet" help:"Form of the result: table, expanded, csv, json, ndjson or parquet."`
 	EscapeFormulas bool         `default:"true" negatable:"" help:"In CSV, put an apostrophe before text that a spreadsheet would run as a formula."`
 	Param          []string     `sep:"none" placeholder:"VALUE" help:"Value for $1; repeat it for $2 and so on."`
-	AtVersion      *int64       `placeholder:"N" help:"Read this earlier version."`
+	AtVersion      string       `placeholder:"VERSION" help:"Read this earlier version, given by its number or its name."`
 	History        string       `placeholder:"FILE" help:"Where the shell keeps what is typed, or off (default: ~/.varve_history)."`
 	Target         target       `embed:""`
 	Files          queriedFiles `embed:"" group:"Files"`
@@ -74,7 +74,7 @@ func (c *sqlCommand) Run(ctx context.Context, streams Streams) error {
 
 // run runs some text, after statements that the user has not just typed.
 func (c *sqlCommand) run(ctx context.Context, server *client.Client, settings, text string, streams Streams) error {
-	req := httpapi.QueryRequest{SQL: settings + text, Version: c.AtVersion}
+	req := httpapi.QueryRequest{SQL: settings + text, Version: httpapi.Version(c.AtVersion)}
 	for _, param := range c.Param {
 		req.Params = append(req.Params, column.AppendJSONString(nil, param))
 	}

@@ -101,11 +101,13 @@ func (f *findings) Row(values []column.Value) error {
 		if row["set_aside"] == "true" {
 			line += " (set aside)"
 		}
+	case "rollup":
+		line += " " + row["table_name"]
 	case "file":
 		line += " " + row["name"]
 	}
 	indent := "\n" + strings.Repeat(" ", 11)
-	if detail := row["detail"]; detail != "" && row["kind"] == "table" {
+	if detail := row["detail"]; detail != "" && (row["kind"] == "table" || row["kind"] == "rollup") {
 		line += ", " + detail
 	} else if detail != "" {
 		line += indent + detail

@@ -67,8 +67,10 @@ func (r *Rows) Fold(eras Eras) (folded *Rows, err error) {
 	}
 	for i, v := range values {
 		switch {
-		case i >= len(r.layout.Values) || r.layout.Values[i].Fold == schema.Last || len(f.ends) == r.N:
+		case i >= len(r.layout.Values) || len(f.ends) == r.N:
 			v = taken(v, f.last)
+		case r.layout.Values[i].Fold == schema.Last:
+			v = f.lastOf(v, r.versions().Words, r.orders().Words)
 		case r.layout.Values[i].Fold == schema.Sum && v.Type.IsWord():
 			v = f.sumWords(v)
 		default:

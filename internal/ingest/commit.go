@@ -46,7 +46,9 @@ func (t *Transaction) Commit(ctx context.Context, key string, digest []byte) (ve
 
 // commit takes the size of the request that the rows came in, or 0 to count their size in memory.
 func (t *Transaction) commit(ctx context.Context, receipt *catalog.Receipt, sent int) (int64, error) {
-	parts := slices.DeleteFunc(joined(t.parts, nil), func(p *part) bool { return p.isRows() && p.rows+len(p.removed)+len(p.counts) == 0 && receipt == nil })
+	parts := slices.DeleteFunc(joined(t.parts, nil), func(p *part) bool {
+		return p.isRows() && p.rows+len(p.added)+len(p.removed)+len(p.counts) == 0 && receipt == nil
+	})
 	if len(parts) == 0 {
 		return 0, nil
 	} else if err := t.pin(ctx); err != nil {
@@ -60,13 +62,21 @@ func (t *Transaction) commit(ctx context.Context, receipt *catalog.Receipt, sent
 		defer t.w.queue.announce()()
 	}
 	rows, dropped, size, signed := 0, 0, 0, map[int64]bool{}
+	restated := map[int64]int{} // the change that has a table's state, since a version can give it only one
 	for _, p := range parts {
+		if at, again := restated[p.table.ID]; again && p.state != nil {
+			item.changes[at].State = p.state
+			continue
+		} else if p.state != nil {
+			restated[p.table.ID] = len(item.changes)
+		}
 		if err := t.prepare(ctx, p, t.w.config.InlineSize); err != nil {
 			return 0, err
 		}
 		change := catalog.Change{
-			TableID: max(p.table.ID, 0), TableName: p.table.Name, Defined: p.table.Defined,
-			Define: p.define, Drop: p.drop, Add: p.added, Remove: p.removed, Fields: p.fields, Counts: p.counts, Used: usesOf(p.claims...),
+			TableID: max(p.table.ID, 0), TableName: p.table.Name, Defined: p.table.Defined, State: p.state, Stated: p.table.Stated,
+			Depends: len(p.removed) > 0, // or a view that was made meanwhile would keep the deleted rows
+			Define:  p.define, Drop: p.drop, Add: p.added, Remove: p.removed, Fields: p.fields, Counts: p.counts, Used: usesOf(p.claims...),
 		}
 		if receipt != nil && p.isRows() && !p.indirect && !signed[p.table.ID] {
 			change.Receipts, signed[p.table.ID] = []catalog.Receipt{kept(*receipt, p.table)}, true

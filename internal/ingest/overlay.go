@@ -47,6 +47,8 @@ func (o *overlay) Tables(committed []catalog.Table) []catalog.Table {
 					o.tables[at] = catalog.Table{Table: p.table}
 				}
 				o.tables[at].Defined, o.tables[at].Definition = catalog.ThisCommit, *p.define
+			case found && p.state != nil:
+				o.tables[at].State = *p.state
 			case found && p.drop:
 				o.tables = slices.Delete(o.tables, at, at+1)
 				o.tables = slices.DeleteFunc(o.tables, func(t catalog.Table) bool { return t.Name == p.table.Name+schema.ExcludedSuffix })
@@ -132,7 +134,7 @@ type sightings struct {
 }
 
 func (s *sightings) add(p *part) {
-	if p.rows == 0 || p.table.Kind() != schema.Events && p.table.Kind() != schema.Materialized {
+	if p.rows == 0 && p.fields == nil || p.table.Kind() != schema.Events && p.table.Kind() != schema.Materialized {
 		return
 	}
 	s.mu.Lock()

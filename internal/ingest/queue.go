@@ -33,6 +33,8 @@ type queue struct {
 	queued  int // those of them that have been submitted
 	stopped bool
 
+	paused sync.Map // see Pause
+
 	wake chan struct{}
 	done chan struct{}
 }
@@ -93,6 +95,7 @@ func (q *queue) announce() (withdraw func()) {
 
 // submit waits for a write's commit. It cannot be canceled: the flush is using the write's events.
 func (q *queue) submit(w *write) (version int64, err error) {
+	q.awaitResume(w)
 	small := int(column.Bit(w.events != nil))
 	w.done = make(chan struct{})
 	q.locked(func() {

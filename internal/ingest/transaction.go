@@ -44,11 +44,12 @@ type Transaction struct {
 	failedAt int
 }
 
-// A part is a change to one table: a definition, a drop, or else rows.
+// A part is a change to one table: a definition, a state, a drop, or else rows.
 type part struct {
 	first, last int          // the serial numbers of the parts that it was made of
 	table       schema.Table // as it was before
 	define      *schema.Definition
+	state       *schema.State
 	drop        bool
 
 	rows, size int
@@ -69,7 +70,7 @@ func (p *part) cancel() {
 	}
 }
 
-func (p *part) isRows() bool { return p.define == nil && !p.drop }
+func (p *part) isRows() bool { return p.define == nil && p.state == nil && !p.drop }
 
 // Begin returns an empty transaction, which must be closed.
 func (w *Writer) Begin(tenant string) *Transaction {
@@ -106,8 +107,15 @@ func (t *Transaction) Define(table schema.Table, definition schema.Definition) s
 func (t *Transaction) Drop(table schema.Table) { t.add(&part{table: table, drop: true}) }
 
 // Replace swaps some of a table's fragments for others, which were uploaded after Upload.
-func (t *Transaction) Replace(table schema.Table, removed []string, added []*catalog.Fragment) {
-	t.add(&part{table: table, removed: removed, added: added})
+func (t *Transaction) Replace(table schema.Table, removed []string, added []*catalog.Fragment, fields *schema.Sighting) {
+	p := &part{table: table, removed: removed, added: added, fields: fields, indirect: table.Rollup != nil}
+	t.add(p)
+	t.seen.add(p)
+}
+
+// Restate gives a table a state. The commit fails if the one that it has is replaced first.
+func (t *Transaction) Restate(table schema.Table, state schema.State) {
+	t.add(&part{table: table, state: &state})
 }
 
 // Do runs the work of one statement. If that fails the transaction cannot commit, so no part of it is stored.

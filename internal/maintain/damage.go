@@ -67,7 +67,13 @@ func (w *Worker) amendOnce(ctx context.Context, r *round, edit func(*ledger) err
 		state.Aged = nil // the policies have passed over a fragment that is now back
 	}
 	change := catalog.Change{TableID: r.table.ID, Defined: r.table.Defined, Stated: r.table.Stated, State: &state, Remove: l.remove}
-	if _, err := w.storage.Commit(ctx, &catalog.Commit{Tenant: r.Tenant, Changes: []catalog.Change{change}}); err != nil {
+	var others []catalog.Change
+	for _, name := range l.remove { // of which there is at most one
+		if others, err = w.followLoss(ctx, r, l.fragments[name], &change); err != nil {
+			return err
+		}
+	}
+	if _, err := w.storage.Commit(ctx, &catalog.Commit{Tenant: r.Tenant, Changes: append(others, change)}); err != nil {
 		return err
 	}
 	for _, d := range state.Damaged {

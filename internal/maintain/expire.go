@@ -49,6 +49,9 @@ func (w *Worker) expire(ctx context.Context, r *round) (more bool, err error) {
 		}
 		return w.drop(ctx, r, r.table.State, slices.DeleteFunc(fragments, func(f *catalog.Fragment) bool { return r.asOf().Now.Sub(f.Added) < schema.ExcludedTime }))
 	}
+	if waits, err := r.awaitsResorting(ctx); waits || err != nil {
+		return false, err
+	}
 	state, cutoff := r.table.State, r.table.State.Earliest()
 	now, kept := r.job.memo.(time.Time)
 	if r.job.memo = nil; !kept {

@@ -56,7 +56,7 @@ func (w *Worker) fold(ctx context.Context, r *round) (more bool, err error) {
 	}
 	horizon := horizonOf(r.table, fragments, r.asOf())
 	runs := slices.DeleteFunc(runsOf(fragments, w.config.Target), func(one run) bool {
-		return one.versions.Low > r.asOf().Version || large != nil && one.versions.High <= large.through || one.has(func(f *catalog.Fragment) bool { return w.avoids(r, f) })
+		return one.versions.Low > r.asOf().Version || large != nil && one.versions.High <= large.through || one.has(func(f *catalog.Fragment) bool { return w.avoids(r, f) || r.isUnsorted(f) })
 	})
 	m := large
 	if chosen := chooseRuns(runs, r.table.Aggregate, horizon, r.Now, r.vacuum != nil); chosen != nil && (large == nil || large.yields && weightOf(chosen) <= 1) {

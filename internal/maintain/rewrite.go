@@ -26,6 +26,8 @@ func rowsWhere(events *column.Events, wanted func(row int) bool) []uint32 {
 	return slices.DeleteFunc(column.Sequence(make([]uint32, len(events.Times)), 0), func(row uint32) bool { return !wanted(int(row)) })
 }
 
+func isVersions(c column.Sparse) bool { return c.Name == column.VersionName }
+
 // rewrite stores a fragment as an edit leaves it, and adds the swap to a change. It returns how many rows that drops.
 func (w *Worker) rewrite(ctx context.Context, snap *catalog.Snapshot, f *catalog.Fragment, sortBy []string, apply edit, change *catalog.Change) (dropped int, err error) {
 	var scanner fragment.Scanner
@@ -46,7 +48,7 @@ func (w *Worker) rewrite(ctx context.Context, snap *catalog.Snapshot, f *catalog
 	switch {
 	case len(events.Times) == 0:
 	case f.Versions.Low > snap.Version: // a transaction's own rows get their version from its commit
-		events.Columns = slices.DeleteFunc(events.Columns, func(c column.Sparse) bool { return c.Name == column.VersionName })
+		events.Columns = slices.DeleteFunc(events.Columns, isVersions)
 		stage = catalog.Fresh
 		written, err = writer.Encode(ctx, events)
 	default:

@@ -25,6 +25,8 @@ const (
 	Missing    Status = "missing"
 	Unreadable Status = "unreadable" // for a reason that may pass
 	Repaired   Status = "repaired"   // sound, and still set aside
+	Outdated   Status = "outdated"   // a view whose source's field has changed its type
+	Skipped    Status = "skipped"
 	Orphaned   Status = "orphaned"
 	Running    Status = "running"
 )
@@ -34,7 +36,7 @@ func (s Status) IsFault() bool { return s == Damaged || s == Missing || s == Unr
 
 // A Finding is one row of a verification's result.
 type Finding struct {
-	Kind           string // catalog, fragment, table, file or progress
+	Kind           string // catalog, fragment, table, rollup, file or progress
 	Status         Status
 	Table, Name    string
 	Times          *schema.Range
@@ -102,7 +104,7 @@ func (w *Worker) Verify(ctx context.Context, asked Verification) (err error) {
 	}
 	defer v.r.Release()
 	tables := slices.DeleteFunc(slices.Clone(v.r.tables), func(t catalog.Table) bool {
-		return t.Kind() == schema.View || v.Tables != nil && !slices.Contains(v.Tables, t.ID)
+		return t.Kind() == schema.View || v.Tables != nil && !slices.Contains(v.Tables, t.ID) && !v.hasSourceOf(t)
 	})
 	for _, table := range tables {
 		v.total += table.Size
@@ -110,6 +112,7 @@ func (w *Worker) Verify(ctx context.Context, asked Verification) (err error) {
 	v.checkCatalog(ctx)
 	for i := 0; i < len(tables) && v.err == nil; i++ {
 		v.checkTable(ctx, tables[i])
+		v.checkRollup(ctx, tables[i])
 	}
 	if v.r.Release(); v.err == nil {
 		v.checkFiles(ctx)

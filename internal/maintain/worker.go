@@ -36,7 +36,7 @@ type duty struct {
 
 // tableDuties are for each table, and tenantDuties for each tenant. VACUUM does them in this order.
 func (w *Worker) tableDuties() []duty {
-	return []duty{buildJob(), w.archiving(), expiry(), aging(), compaction(), foldingJob()}
+	return []duty{buildJob(), w.archiving(), resorting(), expiry(), aging(), compaction(), foldingJob()}
 }
 
 func tenantDuties() []duty { return []duty{checkpointing(), collection(), sweeping(), scrubbing()} }

@@ -64,12 +64,14 @@ func (b *binder) alterTable(stmt *ast.AlterTableStmt) Command {
 		b.check(err, b.at)
 		b.checkView(d.Definition, view)
 	} else if d.Definition != nil {
+		b.checkAdded(d)
 		b.checkAggregateTable(d.Definition, b.at)
 	}
-	return b.finishDefine(d, behavior)
+	b.finishDefine(d, behavior)
+	return b.reshape(d, stmt)
 }
 
-// alterColumn applies an action to a declared table, if it is one that needs no rows rewritten or checked.
+// alterColumn applies an action to a declared table, if it is one that the table can take.
 func (b *binder) alterColumn(d *schema.Definition, cmd *ast.AlterTableCmd, token int) bool {
 	switch cmd.Subtype {
 	case ast.AlterTableType_AT_AddColumn:
@@ -94,14 +96,16 @@ func (b *binder) alterColumn(d *schema.Definition, cmd *ast.AlterTableCmd, token
 			b.fail(at, "invalid_definition", "%s is the table's only column; drop the table instead", fault.Quote(n.text))
 		}
 		if d.Aggregate != nil {
-			b.refuse(slices.Contains(d.Aggregate.Keys, d.Columns[i].Field), "dropping a key", at)
-			layout := *d.Aggregate
-			layout.Values = slices.DeleteFunc(slices.Clone(layout.Values), func(v schema.Folded) bool { return v.Field == d.Columns[i].Field })
-			d.Aggregate = &layout
+			b.dropFromLayout(d, d.Columns[i], at)
 		}
 		d.SortBy = slices.DeleteFunc(d.SortBy, func(field string) bool { return field == d.Columns[i].Field })
 		d.Retention.Fields = withoutField(d.Retention.Fields, d.Columns[i].Field)
 		d.Columns = slices.Delete(d.Columns, i, i+1)
+	case ast.AlterTableType_AT_AlterColumnType:
+		if d.Aggregate == nil {
+			return false
+		}
+		b.changeType(d, cmd.Def.GetColumnDef(), token)
 	case ast.AlterTableType_AT_ColumnDefault:
 		n, at := b.alteredName(token, false)
 		c := &d.Columns[b.columnOf(d, n, at)]

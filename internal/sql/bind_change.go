@@ -28,6 +28,10 @@ func (s *Statement) changeBinder() func(*binder) Command {
 		return func(b *binder) Command { return b.createMaterializedView(node.CreateTableAsStmt) }
 	case *ast.Node_IndexStmt:
 		return func(b *binder) Command { return b.createIndex(node.IndexStmt) }
+	case *ast.Node_RefreshMatViewStmt:
+		return func(b *binder) Command { return b.refresh(node.RefreshMatViewStmt) }
+	case *ast.Node_ReindexStmt:
+		return func(b *binder) Command { return b.reindex(node.ReindexStmt) }
 	case *ast.Node_ViewStmt:
 		return func(b *binder) Command { return b.createView(node.ViewStmt) }
 	case *ast.Node_AlterTableStmt:
@@ -55,6 +59,8 @@ type Define struct {
 	// Table gets the Definition, if there is one. If it has no id it is created.
 	Table      schema.Table
 	Definition *schema.Definition
+	// State, if there is one, replaces the table's.
+	State *schema.State
 	// IfAbsent says that it is no error if another has created it first.
 	IfAbsent bool
 	// Fill, if there is one, gives the new table its rows.

@@ -107,6 +107,10 @@ func (b *binder) columnDefault(c *schema.Column, node *ast.Node) *schema.Default
 	}
 	value, err := (&function.Assigner{Zone: b.Zone}).Assign(value, &c.SQLType)
 	b.check(err, at)
+	return defaultOf(c, value)
+}
+
+func defaultOf(c *schema.Column, value column.Value) *schema.Default {
 	text := string(value.Text(nil))
 	if c.Type != column.Bool && !c.Type.IsNumber() {
 		text = "'" + strings.ReplaceAll(text, "'", "''") + "'::" + c.Type.String()

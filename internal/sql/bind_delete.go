@@ -1,6 +1,8 @@
 package sql
 
 import (
+	"slices"
+
 	"github.com/sqlc-dev/oliphant/ast"
 
 	"github.com/varve-db/varve/internal/column"
@@ -9,8 +11,10 @@ import (
 
 // Delete removes rows from a table.
 type Delete struct {
-	Table schema.Table
-	// Query gives, for each row that is to go, the name of its fragment and its number there. It may give one twice.
+	Table   schema.Table
+	Rollups []schema.Table
+	// Query gives, for each row that is to go, the name of its fragment and its
+	// number there; or in an aggregate table, its keys. It may give one twice.
 	Query *Query
 	// Digest is as an Insert's.
 	Digest []byte
@@ -31,16 +35,35 @@ func (b *binder) delete(stmt *ast.DeleteStmt) Command {
 	for target.left != nil {
 		target = target.left
 	}
-	if table, err := b.findTable(b.tableName(stmt.Relation)); err == nil {
-		b.refuse(table.Aggregate != nil || len(table.Rollups) > 0, "DELETE from an aggregate table, or one that has a materialized view,", b.at)
+	table, outputs := b.deletedFrom(target, stmt.Relation)
+	c := &Delete{Table: table, Digest: b.newInsert(table, nil).Digest}
+	for _, rollup := range b.Tables {
+		if slices.Contains(table.Rollups, rollup.Name) {
+			b.checkFilled(rollup)
+			c.Rollups = append(c.Rollups, rollup)
+		}
 	}
-	if target.table == nil {
-		b.fail(int(stmt.Relation.Location), "wrong_object_type", "%s is not a stored table, so rows cannot be deleted from it", stmt.Relation.Relname)
-	}
-	b.checkChangeable(target.table.scan.Table, int(stmt.Relation.Location))
-	outputs := []output{{"fragment", target.table.column(FragmentName, column.Text, nil)}, {"row", target.table.column(RowNumber, column.Int, nil)}}
 	root, _ := b.clauses(s, &ast.SelectStmt{WhereClause: stmt.WhereClause}, outputs)
 	b.checkUnused(stmt.WithClause, s.outer)
-	table := target.table.scan.Table
-	return &Delete{Table: table, Query: &Query{Root: rewrite(root), Headings: headingsOf(outputs), Warnings: b.warnings, Deletes: true}, Digest: b.newInsert(table, nil).Digest}
+	c.Query = &Query{Root: rewrite(root), Headings: headingsOf(outputs), Warnings: b.warnings, Deletes: true}
+	return c
+}
+
+// deletedFrom returns the table that a DELETE names, and the outputs that tell its rows apart.
+func (b *binder) deletedFrom(target *relation, v *ast.RangeVar) (table schema.Table, outputs []output) {
+	if target.table != nil {
+		b.checkChangeable(target.table.scan.Table, int(v.Location))
+		return target.table.scan.Table, []output{{"fragment", target.table.column(FragmentName, column.Text, nil)}, {"row", target.table.column(RowNumber, column.Int, nil)}}
+	}
+	table, err := b.findTable(b.tableName(v))
+	switch {
+	case err != nil || table.Aggregate == nil || target.schema == "": // as that of a WITH query is
+		b.fail(int(v.Location), "wrong_object_type", "%s is not a stored table, so rows cannot be deleted from it", v.Relname)
+	case table.Rollup != nil:
+		b.fail(int(v.Location), "wrong_object_type", "%s follows %s; delete from that", table.Name, table.Rollup.Source)
+	}
+	for _, field := range table.Aggregate.Keys {
+		outputs = append(outputs, target.all()[slices.IndexFunc(table.Columns, func(c schema.Column) bool { return c.Field == field })])
+	}
+	return table, outputs
 }

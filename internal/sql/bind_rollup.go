@@ -223,6 +223,7 @@ func (b *binder) followSource(d *Define) {
 			redefined.Rollups = slices.DeleteFunc(redefined.Rollups, func(name string) bool { return name == rollup.Name })
 		case isIndex && d.Definition != nil && d.Table.ID == source.ID && d.Definition.Aggregate != source.Aggregate:
 			layout := *d.Definition.Aggregate
+			layout.Named = rollup.Aggregate.Named
 			layout.Keys = slices.DeleteFunc(slices.Clone(rollup.Aggregate.Keys), func(field string) bool { return !slices.Contains(layout.Keys, field) })
 			d.redefine(rollup).Aggregate = &layout
 		}

@@ -17,8 +17,10 @@ import (
 //	CREATE RULE noise ON logs WHERE level = 'debug' DO EXCLUDE
 //	SELECT                    WHERE level = 'debug' ;
 
-// A ruleStmt is a CREATE RULE or a DROP RULE.
+// A ruleStmt is a CREATE RULE or a DROP RULE, unless it has a version.
 type ruleStmt struct {
+	version *NameVersion
+
 	schema.Rule
 	drop, replace, ifExists bool
 	table, to, before       located
@@ -125,9 +127,13 @@ func (r *ruleReader) quotedText(what string) string {
 	return tree.Stmts[0].Stmt.GetSelectStmt().TargetList[0].GetResTarget().Val.GetAConst().GetSval().GetSval()
 }
 
-// statement returns nil for one that is not about a rule.
+// statement returns nil for one that is not about a rule or a version.
 func (r *ruleReader) statement() *ruleStmt {
 	stmt := &ruleStmt{first: r.next, last: r.end - 1}
+	if stmt.version = r.version(); stmt.version != nil {
+		stmt.where, stmt.do = stmt.last, stmt.last
+		return stmt
+	}
 	stmt.drop, stmt.replace = r.accept("DROP", "RULE"), r.accept("CREATE", "OR", "REPLACE", "RULE")
 	if stmt.drop && stmt.replace {
 		r.fail(int(r.tokens[stmt.first+2].Start), "syntax_error", "expected the name of a rule")

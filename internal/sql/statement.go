@@ -73,7 +73,9 @@ func (s *Statement) Bind(env Env) (_ Command, err error) {
 
 // binder returns the function that binds this kind of statement, or nil.
 func (s *Statement) binder() func(*binder) Command {
-	if s.rule != nil {
+	if s.rule != nil && s.rule.version != nil {
+		return func(b *binder) Command { return b.nameVersion(*s.rule.version) }
+	} else if s.rule != nil {
 		return func(b *binder) Command { return b.rule(s.rule) }
 	}
 	switch node := s.node.Node.(type) {

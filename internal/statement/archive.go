@@ -89,7 +89,7 @@ func (s *Session) copyFromArchive(ctx context.Context, snap *catalog.Snapshot, c
 	if files.Limits = s.Limits; c.Where != nil {
 		r.lacking = c.Where.Names()
 	}
-	err = s.pending.tx.Restore(ctx, table, func(add func(*column.Events) error) error {
+	err = s.pending.tx.Restore(ctx, snap, table, func(add func(*column.Events) error) error {
 		return files.Read(ctx, c.Times, func(piece *archive.Piece) error {
 			rows, err := s.wanted(ctx, r, piece)
 			if r.copied += int64(len(rows)); err != nil || len(rows) == 0 {

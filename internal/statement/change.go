@@ -22,7 +22,7 @@ type pending struct {
 	batchID string
 	// digest covers the inserts, by their statements and not their rows: a retry may see another now(). It is nil until there is one.
 	digest hash.Hash
-	holds  map[int64]*maintain.Hold // on the tables that it deletes from
+	holds  map[int64]*maintain.Hold // see heldBy
 	// retained are the tables whose retention it changes.
 	retained []int64
 	// closing are the tables that it drops or stops archiving.
@@ -46,6 +46,8 @@ func (s *Session) visible(snap *catalog.Snapshot) *catalog.Snapshot {
 func (s *Session) change(ctx context.Context, snap *catalog.Snapshot, command sql.Command) (rows int64, err error) {
 	if c, ok := command.(*sql.Vacuum); ok {
 		return 0, s.vacuum(ctx, snap, c)
+	} else if c, ok := command.(*sql.Retype); ok {
+		return 0, s.retype(ctx, c)
 	}
 	if !s.hasPending() {
 		s.pending.tx = s.Writer.Begin(s.Tenant)
@@ -61,6 +63,10 @@ func (s *Session) change(ctx context.Context, snap *catalog.Snapshot, command sq
 		} else if c, ok := command.(*sql.Delete); ok {
 			rows, err = s.delete(ctx, snap, c)
 			return err
+		} else if c, ok := command.(*sql.NameVersion); ok {
+			return s.nameVersion(snap, c)
+		} else if c, ok := command.(*sql.Refresh); ok {
+			return s.refresh(ctx, snap, c)
 		} else if c, ok := command.(*sql.CopyFromArchive); ok {
 			rows, err = s.copyFromArchive(ctx, snap, c)
 			return err
@@ -107,6 +113,9 @@ func (s *Session) define(ctx context.Context, snap *catalog.Snapshot, c *sql.Def
 		s.pending.retained = append(s.pending.retained, c.Table.ID)
 	}
 	table := s.pending.tx.Define(c.Table, *c.Definition)
+	if c.State != nil {
+		s.pending.tx.Restate(table, *c.State)
+	}
 	if c.Fill == nil {
 		return 0, nil
 	}

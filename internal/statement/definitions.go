@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/varve-db/varve/internal/moment"
+	"github.com/varve-db/varve/internal/schema"
 	"github.com/varve-db/varve/internal/statement/system"
 )
 
@@ -78,7 +79,7 @@ var definitionList = sync.OnceValue(func() []*definition {
 		{readOnlySetting, "off", "Whether the transaction refuses changes.", truth, false},
 		{batchSetting, "", "Makes the next write idempotent.", anything, false},
 		{cacheSetting, "on", "Whether queries use the result cache.", truth, false},
-		{versionSetting, "latest", "The version that queries read.", rule{check: checkVersionName, takes: "the number of a version, or DEFAULT"}, false},
+		{versionSetting, "latest", "The version that queries read.", rule{check: checkVersionName, takes: "the number of a version, its name, or DEFAULT"}, false},
 	}
 })
 
@@ -108,7 +109,7 @@ func switched(values ...string) rule {
 
 func checkVersionName(value string) (string, bool) {
 	version, err := strconv.ParseInt(value, 10, 64)
-	return value, err == nil && version >= 0 || value == "latest"
+	return value, err == nil && version >= 0 || value == "latest" || schema.IsVersionName(value)
 }
 
 // checkEncoding also takes SQL_ASCII, which asks for no conversion. A terminal in the C locale makes psql send it.

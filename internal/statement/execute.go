@@ -35,7 +35,7 @@ func (s *Session) bind(ctx context.Context, statement *sql.Statement, params []c
 	if err := s.admit(p.class); err != nil {
 		return p, err
 	}
-	var env sql.Env
+	env := sql.Env{Version: sql.Latest}
 	if p.class != sql.Sets && p.class != sql.Transacts {
 		if err := s.pin(ctx, &p); err != nil {
 			return p, err
@@ -46,10 +46,14 @@ func (s *Session) bind(ctx context.Context, statement *sql.Statement, params []c
 		if env, err = query.Env(ctx, p.snap); err != nil {
 			return p, err
 		}
+		if env.Version, err = s.settings.versionIn(env.Tables); err != nil {
+			return p, err
+		}
+		s.reading = env.Version
 		own := &system.Catalog{Host: host{s, s.settings, s.batchID}, Snapshot: p.snap, Log: s.Storage.Catalog, Env: &env, Context: ctx}
 		env.Virtual, env.Functions = own.Table, own.Functions
 	}
-	env.Params, env.ParamTypes, env.Version, env.Zone = params, types, s.settings.version, s.settings.zone
+	env.Params, env.ParamTypes, env.Zone = params, types, s.settings.zone
 	if env.Now = s.fixedNow; env.Now.IsZero() && s.tx != nil {
 		env.Now = s.tx.began
 	} else if env.Now.IsZero() {
@@ -73,11 +77,11 @@ func (s *Session) start(ctx context.Context, portal *Portal, statement *sql.Stat
 		return "", err
 	}
 	defer func() { p.release() }()
-	if c, ok := p.command.(*sql.Delete); ok && !s.settings.readOnly {
+	if heldBy(p.command) != nil && !s.settings.readOnly {
 		if !s.inTransaction {
 			defer s.dropPending()
 		}
-		if err := s.rebind(ctx, &p, statement, params, c); err != nil {
+		if err := s.rebind(ctx, &p, statement, params); err != nil {
 			return "", err
 		}
 	}
@@ -123,7 +127,7 @@ func (s *Session) start(ctx context.Context, portal *Portal, statement *sql.Stat
 	case *sql.CopyTo, *sql.CopyFrom:
 		return s.copyRows(ctx, p, out)
 	}
-	rows, err := s.write(ctx, p.snap, p.command)
+	rows, err := s.writeAnew(ctx, &p, statement, params)
 	switch tag = p.command.(interface{ Tag() string }).Tag(); tag {
 	case "INSERT":
 		tag = fmt.Sprint("INSERT 0 ", rows)
@@ -131,6 +135,26 @@ func (s *Session) start(ctx context.Context, portal *Portal, statement *sql.Stat
 		tag = fmt.Sprint(tag, " ", rows)
 	}
 	return tag, err
+}
+
+// writeAnew is write, which binds and runs an INSERT again if that is a transaction by itself and its table was redefined meanwhile.
+func (s *Session) writeAnew(ctx context.Context, p *plan, statement *sql.Statement, params []column.Value) (int64, error) {
+	const attempts = 4
+	for attempt, batchID := 1, s.batchID; ; attempt++ {
+		rows, err := s.write(ctx, p.snap, p.command)
+		c, inserts := p.command.(*sql.Insert)
+		if !inserts || s.inTransaction || attempt == attempts || !fault.Is(err, fault.Conflict) {
+			return rows, err
+		}
+		again, unbound := s.bind(ctx, statement, params, nil)
+		if unbound != nil {
+			return 0, err
+		}
+		p.release()
+		if *p, s.batchID = again, batchID; p.command.(*sql.Insert).Table.ID != c.Table.ID {
+			return 0, err
+		}
+	}
 }
 
 func (s *Session) write(ctx context.Context, snap *catalog.Snapshot, command sql.Command) (int64, error) {
@@ -184,8 +208,8 @@ func checkVersion(version, latest int64) error {
 
 // producer returns what runs a query. That leaves the session alone, and so may run while it does other things.
 func (s *Session) producer(snap *catalog.Snapshot, q *sql.Query, rows map[*sql.Step]int64) (producer, error) {
-	if s.settings.version != sql.Latest {
-		s.summary.Version = s.settings.version
+	if s.reading != sql.Latest {
+		s.summary.Version = s.reading
 	}
 	s.summary.Warnings = append(s.summary.Warnings, q.Warnings...)
 	options := query.Options{BypassCache: s.settings.bypassCache, Rows: rows, Omit: s.omissions.add}
@@ -196,7 +220,7 @@ func (s *Session) producer(snap *catalog.Snapshot, q *sql.Query, rows map[*sql.S
 		stats, err := s.Root.Run(ctx, snap, q, options, emit)
 		s.registry.count(s.Tenant, stats)
 		return stats, err
-	}, checkVersion(s.settings.version, snap.Version)
+	}, checkVersion(s.reading, snap.Version)
 }
 
 // query runs a query to its end. rows, if not nil, gathers how many each step gave.

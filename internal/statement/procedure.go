@@ -2,6 +2,7 @@ package statement
 
 import (
 	"context"
+	"strings"
 
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/column"
@@ -39,7 +40,11 @@ func remedy(apply maintain.Remedy, outcome string) procedure {
 		if err != nil {
 			return nil, err
 		}
-		s.warn(outcome, table.Name, f.Extent())
+		if s.warn(outcome, table.Name, f.Extent()); c.Name == "set_aside" && len(table.Rollups) > 0 {
+			s.warn("those rows still count in %s, until the fragment is given up", strings.Join(table.Rollups, ", "))
+		} else if c.Name == "give_up" && (table.Rollup != nil || len(table.Rollups) > 0) {
+			s.warn("the views and indexes concerned are being filled again, except a view that has outlived rows of its source; see varve.rollups")
+		}
 		head, err := s.Storage.Catalog.Head(ctx, s.Tenant)
 		s.summary.Version = head.Version
 		return nil, err

@@ -35,6 +35,9 @@ const overHTTP = "http"
 
 // A Session is what a run of statements share. It belongs to one goroutine, but for Cancel.
 type Session struct {
+	// reading is the version that the settings meant when the last statement was bound.
+	reading int64
+
 	*Runner
 	Client
 	// ID numbers the session within the process. PostgreSQL calls it the pid.

@@ -136,9 +136,8 @@ func (s *Session) assign(ctx context.Context, a sql.Assignment, local bool) erro
 		next = next.with(own, s.settings.get(own))
 	}
 	if a.Name == versionSetting {
-		head, err := s.Storage.Catalog.Head(ctx, s.Tenant)
-		if s.summary.Version = head.Version; err != nil || next.version > head.Version {
-			return cmp.Or(err, checkVersion(next.version, head.Version))
+		if err := s.checkSetVersion(ctx, next); err != nil {
+			return err
 		}
 	}
 	if s.settings, s.localUnused = next, local && s.tx == nil; !local {

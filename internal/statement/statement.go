@@ -4,7 +4,7 @@ package statement
 import (
 	"cmp"
 	"context"
-	"strconv"
+	"strings"
 	"time"
 
 	"github.com/varve-db/varve/internal/budget"
@@ -34,7 +34,7 @@ type Request struct {
 	Tenant      string
 	SQL         string
 	Params      []column.Value
-	Version     *int64 // to read; nil for the latest
+	Version     string // to read: a number, a name, or "" for the latest
 	BypassCache bool
 	// Now, unless it is zero, is the value of now().
 	Now time.Time
@@ -109,11 +109,11 @@ func (r *Runner) Run(ctx context.Context, req Request, out Output) (*Summary, er
 
 // adopt makes a request's options the settings of its session.
 func (s *Session) adopt(req Request) (err error) {
-	if s.fixedNow = req.Now; req.Version != nil {
-		if *req.Version < 0 {
+	if s.fixedNow = req.Now; req.Version != "" {
+		if strings.HasPrefix(req.Version, "-") {
 			return fault.Invalid.New("unknown_version", "a version cannot be negative")
 		}
-		err = s.Configure(versionSetting, strconv.FormatInt(*req.Version, 10))
+		err = s.Configure(versionSetting, req.Version)
 	}
 	if req.BypassCache {
 		err = cmp.Or(err, s.Configure(cacheSetting, "off"))

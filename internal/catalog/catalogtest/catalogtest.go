@@ -20,7 +20,7 @@ import (
 func Run(t *testing.T, open func(t *testing.T, now func() time.Time) catalog.Catalog) {
 	for name, test := range map[string]func(*suite){
 		"versions": versions, "atomic": atomicity, "repeats": repeats, "tenants": tenants, "fragments": fragments,
-		"fragments since": fragmentsSince, "receipts": receipts, "leases": leases, "fence": fence, "drop": drop, "collect": collect,
+		"fragments since": fragmentsSince, "conditions": conditions, "receipts": receipts, "leases": leases, "fence": fence, "drop": drop, "collect": collect,
 		"creation": creation, "definitions": definitions, "definitions in one commit": definitionsInOneCommit, "listings": listings,
 		"states": states, "counts": counts,
 		"export": export, "export beside commits": exportBesideCommits, "failed import": failedImport, "incarnations": incarnations,

@@ -26,7 +26,7 @@ func (p *pending) table(change *catalog.Change) (id int64, name string, fieldsCh
 		defined = catalog.ThisCommit
 	}
 	mayCreate := change.TableID == 0 && change.Defined == 0
-	depends := change.Define != nil || change.State != nil || len(change.Counts) > 0 ||
+	depends := change.Depends || change.Define != nil || change.State != nil || len(change.Counts) > 0 ||
 		slices.ContainsFunc(change.Add, func(f *catalog.Fragment) bool { return f.Stage == catalog.Fresh })
 	switch {
 	case !found && !mayCreate:
@@ -38,6 +38,8 @@ func (p *pending) table(change *catalog.Change) (id int64, name string, fieldsCh
 		err = fault.Conflict.New("table_exists", "%s already exists", name)
 	case depends && defined != change.Defined:
 		err = conflict("the definition of %s has changed meanwhile; nothing was stored, so try again", name)
+	case change.Since > 0 && p.find(into(new(int)), `SELECT 1 FROM tables WHERE tenant = $1 AND id = $2 AND changed > $3`, p.tenant, id, change.Since):
+		err = conflict("%s has changed meanwhile", name)
 	}
 	return id, name, fieldsChanged, err
 }

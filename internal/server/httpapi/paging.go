@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/json"
+	"strconv"
 	"time"
 
 	"github.com/zeebo/xxh3"
@@ -55,10 +56,11 @@ func newPager(given QueryRequest, req *statement.Request, now time.Time) (*pager
 	}
 	p := &pager{cursor: cursor{Query: xxh3.Hash(asked), Now: now.UnixNano()}, size: given.PageSize, left: given.PageSize, known: true}
 	if given.Cursor != "" {
-		if !p.resume(given.Cursor) || given.Version != nil && *given.Version != p.Version {
+		number, err := strconv.ParseInt(req.Version, 10, 64)
+		if !p.resume(given.Cursor) || err == nil && number != p.Version {
 			return nil, fault.Invalid.New("invalid_cursor", "the cursor is not one that this query gave; send the same sql and params for each page")
 		}
-		req.Version = &p.Version
+		req.Version = strconv.FormatInt(p.Version, 10)
 	}
 	req.Now, req.Adjust = time.Unix(0, p.Now), func(q *sql.Query) error {
 		p.paged = true

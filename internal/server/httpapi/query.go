@@ -21,7 +21,7 @@ import (
 type QueryRequest struct {
 	SQL      string            `json:"sql"`
 	Params   []json.RawMessage `json:"params,omitempty"`
-	Version  *int64            `json:"version,omitempty"`
+	Version  Version           `json:"version,omitempty"`
 	Cache    *bool             `json:"cache,omitempty"`
 	PageSize int64             `json:"page_size,omitempty"`
 	Cursor   string            `json:"cursor,omitempty"`
@@ -29,12 +29,24 @@ type QueryRequest struct {
 	EscapeFormulas *bool `json:"escape_formulas,omitempty"`
 }
 
+// A Version is a number or a name. In JSON a number may be with quotes or without.
+type Version string
+
+// UnmarshalJSON implements json.Unmarshaler.
+func (v *Version) UnmarshalJSON(data []byte) error {
+	if data[0] == '"' || data[0] == 'n' {
+		return json.Unmarshal(data, (*string)(v))
+	}
+	*v = Version(data)
+	return json.Unmarshal(data, new(int64))
+}
+
 func (a *API) query(w http.ResponseWriter, r *http.Request) error {
 	given, err := a.readQuery(w, r)
 	if err != nil {
 		return err
 	}
-	req := statement.Request{Tenant: tenantOf(r), SQL: given.SQL, Version: given.Version, BypassCache: given.Cache != nil && !*given.Cache}
+	req := statement.Request{Tenant: tenantOf(r), SQL: given.SQL, Version: string(given.Version), BypassCache: given.Cache != nil && !*given.Cache}
 	for _, raw := range given.Params {
 		value, err := parameter(raw)
 		if err != nil {

@@ -36,6 +36,7 @@ func varveTables() []*table {
 			matched int8, dropped int8, redacted int8, errors int8, last_matched timestamptz, used_today int8, definition text`},
 		{name: "rollups", read: eachRelation(rollupRow), columns: `name text, kind text, source text, query text, ready bool,
 			rows_read int8, rows_to_read int8, earliest_version int8`},
+		{name: "versions", read: readVersions, columns: `name text, version int8, tables text[]`},
 		{name: "jobs", read: readJobs, columns: `job text, table_name text, state text, steps int8, seconds float8, last_run timestamptz,
 			failures int8, last_failure timestamptz, last_error text, retry_at timestamptz`},
 		{name: "leases", read: readLeases, columns: `lease text, holder text, expires timestamptz`},
