@@ -20,6 +20,8 @@ type EventRun struct {
 	// Failed counts the rows that were left out because a condition failed on them, and Failure says why the first did.
 	Failed  int
 	Failure error
+	// FailedRows lists them, in the order in which they were met.
+	FailedRows []uint32
 
 	events *column.Events
 	now    int64
@@ -79,7 +81,7 @@ func (r *EventRun) pour(step *sql.Step, rows []uint32, s sink) error {
 	case err == nil:
 		return nil
 	case len(rows) == 1:
-		if r.Failed++; r.Failure == nil {
+		if r.Failed, r.FailedRows = r.Failed+1, append(r.FailedRows, rows[0]); r.Failure == nil {
 			r.Failure = err
 		}
 		return nil

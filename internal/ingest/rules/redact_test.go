@@ -80,3 +80,11 @@ func TestRulesAgreeWithQueries(t *testing.T) {
 		s.Expect(digest+table, s.Query(digest+`plain WHERE `+where).Lines())
 	}
 }
+
+func TestARedactionWhoseConditionFailsIsApplied(t *testing.T) {
+	s := start(t, `CREATE RULE odd ON logs WHERE 1 / i = 5 DO EXCLUDE; CREATE RULE hide ON logs WHERE 6 / (i % 3) = 3 DO REDACT secret`)
+	reply := s.Send("logs", numbered(6, `{"i":%d,"secret":"s"}`))
+	equal(t, reply.Warnings[1], "the condition of the rule hide on logs failed on 2 events, which it redacted to be safe: division by zero")
+	s.Expect(`SELECT array_agg(i ORDER BY i) FROM logs WHERE secret = 's'`, "[[1,4]]")
+	s.Expect(`SELECT matched, redacted, errors FROM varve.rules WHERE name = 'hide'`, "[4,4,2]")
+}

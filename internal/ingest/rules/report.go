@@ -29,6 +29,7 @@ type note struct {
 	table, reason string
 	events        int
 	failure       string
+	applied       bool // whether the rule that failed was applied all the same
 	gone          bool // whether they are not even among the excluded
 }
 
@@ -78,6 +79,8 @@ func (r *Report) Warnings(parsing []string) (all []string, intended int) {
 			where = fmt.Sprintf("; see %s%s within %d minutes", n.table, schema.ExcludedSuffix, int(schema.ExcludedTime.Minutes()))
 		}
 		switch {
+		case n.applied:
+			trouble = append(trouble, fmt.Sprintf("the condition of the rule %s on %s failed on %s, which it redacted to be safe: %.200s", n.reason, n.table, events, r.discreet(n.failure)))
 		case n.failure != "":
 			trouble = append(trouble, fmt.Sprintf("the rule %s on %s failed on %s, and so did not apply: %.200s", n.reason, n.table, events, r.discreet(n.failure)))
 		case n.reason == schema.ByQuota:
@@ -98,9 +101,17 @@ func (r *Report) Warnings(parsing []string) (all []string, intended int) {
 
 var quotation = regexp.MustCompile(`"(\\.|[^"\\])*("…?|$)`)
 
-// discreet takes what a message quotes out of it, since a receipt keeps the reply.
+// discreet keeps what may have been redacted out of a message, which senders log.
 func (r *Report) discreet(message string) string {
-	if !r.Redacts || !strings.Contains(message, `"`) {
+	if !r.Redacts {
+		return message
+	}
+	return WithoutQuotations(message)
+}
+
+// WithoutQuotations takes what a message quotes out of it.
+func WithoutQuotations(message string) string {
+	if !strings.Contains(message, `"`) {
 		return message
 	}
 	return quotation.ReplaceAllLiteralString(message, `"…"`)

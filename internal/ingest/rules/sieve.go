@@ -107,7 +107,7 @@ func (s *sieve) decide(place uint32, rows []uint32, routes int) error {
 	return nil
 }
 
-// match appends those of some rows that meet a rule's condition.
+// match appends those of some rows that meet a rule's condition. A redaction also gets those on which it fails, since a leak cannot be undone.
 func (s *sieve) match(o *Outlet, rule *schema.Rule, dst, rows []uint32) (c *compiled, matched []uint32, err error) {
 	if len(rows) == 0 {
 		return nil, nil, nil
@@ -117,7 +117,11 @@ func (s *sieve) match(o *Outlet, rule *schema.Rule, dst, rows []uint32) (c *comp
 		matched = append(dst, rows...)
 	} else if matched, err = s.run.Match(dst, c.where, rows); s.run.Failed > 0 {
 		s.fail(o, rule, s.run.Failed, s.run.Failure)
-		s.run.Failed, s.run.Failure = 0, nil
+		if rule.Action == schema.Redact {
+			matched = append(matched, s.run.FailedRows...)
+			slices.Sort(matched)
+		}
+		s.run.Failed, s.run.Failure, s.run.FailedRows = 0, nil, nil
 	}
 	o.count(catalog.Count{Rule: rule.ID, Matched: int64(len(matched))})
 	return c, matched, err
@@ -125,7 +129,7 @@ func (s *sieve) match(o *Outlet, rule *schema.Rule, dst, rows []uint32) (c *comp
 
 func (s *sieve) fail(o *Outlet, rule *schema.Rule, events int, cause error) {
 	o.count(catalog.Count{Rule: rule.ID, Errors: int64(events)})
-	s.note(note{table: o.Table.Name, reason: rule.Name, events: events, failure: cause.Error()})
+	s.note(note{table: o.Table.Name, reason: rule.Name, events: events, failure: cause.Error(), applied: rule.Action == schema.Redact})
 }
 
 // drop sends rows to a table's excluded events.

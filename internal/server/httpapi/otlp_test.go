@@ -123,24 +123,64 @@ func TestOTLPReplies(t *testing.T) {
 	selects(t, s, `SELECT count(*) FROM logs`, `[1]`)
 }
 
-func TestGRPCFraming(t *testing.T) {
-	config := nodetest.Config(t)
-	config.MaxRequestSize = 4096
-	s := nodetest.Start(t, t.TempDir(), config)
+const exportLogs = "/opentelemetry.proto.collector.logs.v1.LogsService/Export"
+
+func framed(flag byte, message []byte) []byte {
+	return append(binary.BigEndian.AppendUint32([]byte{flag}, uint32(len(message))), message...)
+}
+
+// serveGRPC returns a function that calls a method for the table t, and gives the response and its body.
+func serveGRPC(t *testing.T, s *nodetest.Server) func(method, coding string, body []byte) (*http.Response, string) {
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
-	ctx, stop := context.WithCancel(t.Context())
+	ctx, stop := context.WithCancel(context.Background())
 	served, transport := make(chan error), &http.Transport{Protocols: new(http.Protocols)}
 	go func() { served <- s.OTLPService(listener).Serve(ctx, time.Second) }()
-	defer func() { transport.CloseIdleConnections(); stop(); <-served }()
+	t.Cleanup(func() { transport.CloseIdleConnections(); stop(); <-served })
 	transport.Protocols.SetUnencryptedHTTP2(true)
-
-	framed := func(flag byte, message []byte) []byte {
-		return append(binary.BigEndian.AppendUint32([]byte{flag}, uint32(len(message))), message...)
+	return func(method, coding string, body []byte) (*http.Response, string) {
+		req, _ := http.NewRequestWithContext(ctx, "POST", "http://"+listener.Addr().String()+method, bytes.NewReader(body))
+		req.Header = http.Header{"Content-Type": {"application/grpc"}, "Grpc-Encoding": {coding}, "X-Varve-Table": {"t"}}
+		response, err := transport.RoundTrip(req)
+		if err != nil {
+			t.Fatal(err)
+		}
+		body, _ = io.ReadAll(response.Body)
+		_ = response.Body.Close()
+		return response, string(body)
 	}
-	const method = "/opentelemetry.proto.collector.logs.v1.LogsService/Export"
+}
+
+func TestRulesOverGRPC(t *testing.T) {
+	s := start(t)
+	s.Query(`CREATE TABLE t () WITH (daily_quota = '1 events'); CREATE RULE quiet ON t WHERE search('noise') DO EXCLUDE; CREATE RULE secrets ON t DO REDACT password`)
+	call := serveGRPC(t, s)
+	for _, line := range []string{"noise", "password=hunter2", "over"} {
+		response, body := call(exportLogs, "", framed(0, logRequest(line))) //nolint:bodyclose // it has been read
+		if response.Trailer.Get("Grpc-Status") != "0" || strings.Contains(body, "quota") != (line == "over") || line == "noise" && len(body) != 5 {
+			t.Errorf("%s gives %v %q", line, response.Trailer, body)
+		}
+	}
+	selects(t, s, `SELECT message FROM t`, `["password=[REDACTED]"]`)
+	selects(t, s, `SELECT message, _rule FROM t$excluded ORDER BY 1`, `["noise","quiet"]`, `["over","quota"]`)
+}
+
+func TestRulesOverRemoteWrite(t *testing.T) {
+	s := start(t)
+	s.Query(`CREATE TABLE t () WITH (daily_quota = '2 events'); CREATE RULE quiet ON t WHERE name = 'noise' DO EXCLUDE; CREATE RULE secrets ON t DO REDACT email`)
+	body := slices.Concat(series("__name__=noise email=a@b.c", 1), series("__name__=up email=a@b.c", 2, 3, 4))
+	answered(t, s.Do("POST", "/api/v1/write?table=t", snappy.Encode(nil, body)), 204)
+	selects(t, s, `SELECT name, email, sum(value) FROM t GROUP BY 1, 2`, `["up","[REDACTED]",5]`)
+	selects(t, s, `SELECT name, email, _rule FROM t$excluded ORDER BY 1`, `["noise","[REDACTED]","quiet"]`, `["up","[REDACTED]","quota"]`)
+}
+
+func TestGRPCFraming(t *testing.T) {
+	config := nodetest.Config(t)
+	config.MaxRequestSize = 4096
+	s := nodetest.Start(t, t.TempDir(), config)
+	call, method := serveGRPC(t, s), exportLogs
 	good := logRequest("x")
 	for _, c := range []struct {
 		method, coding string
@@ -157,14 +197,7 @@ func TestGRPCFraming(t *testing.T) {
 		{method, "", framed(0, make([]byte, 5000)), "8", "--max-request-size"},
 		{"/é", "", framed(0, good), "12", "%C3%A9"},
 	} {
-		req, _ := http.NewRequestWithContext(ctx, "POST", "http://"+listener.Addr().String()+c.method, bytes.NewReader(c.body))
-		req.Header = http.Header{"Content-Type": {"application/grpc"}, "Grpc-Encoding": {c.coding}, "X-Varve-Table": {"t"}}
-		response, err := transport.RoundTrip(req)
-		if err != nil {
-			t.Fatal(err)
-		}
-		_, _ = io.Copy(io.Discard, response.Body)
-		_ = response.Body.Close()
+		response, _ := call(c.method, c.coding, c.body) //nolint:bodyclose // it has been read
 		if status := response.Header.Get("Grpc-Status") + response.Trailer.Get("Grpc-Status"); status != c.status || !strings.Contains(response.Header.Get("Grpc-Message"), c.text) {
 			t.Errorf("got %v %v, want %s with %q", response.Header, response.Trailer, c.status, c.text)
 		}

@@ -174,3 +174,15 @@ func TestRefusedConnections(t *testing.T) {
 		t.Errorf("%d were refused, want 3", got)
 	}
 }
+
+func TestRulesApply(t *testing.T) {
+	r := start(t, time.Minute, nil)
+	r.Query(`CREATE TABLE logs (); CREATE RULE quiet ON logs WHERE level = 'debug' DO EXCLUDE;
+		CREATE RULE audit ON logs WHERE service = 'sshd' DO ROUTE TO audit; CREATE RULE secrets ON logs DO REDACT password`)
+	r.send("udp", "<15>shop: a password=hunter2")
+	r.send("tcp", "<14>shop: b password=hunter2\n<14>sshd: c\n")
+	r.stop()
+	r.expect("SELECT message FROM logs", `["b password=[REDACTED]"]`)
+	r.expect("SELECT message, _rule FROM logs$excluded", `["a password=[REDACTED]","quiet"]`)
+	r.expect("SELECT message FROM audit", `["c"]`)
+}
