@@ -202,7 +202,12 @@ type Receipt struct {
 	Reply   []byte
 	Keep    time.Duration // on its way in
 	Version int64         // set by the catalog
+	// Series, on its way in, may be a prefix of the key. The receipt before it under that prefix then lasts no longer than SupersededTime.
+	Series string
 }
+
+// SupersededTime is long enough for a copy of a request that is still on its way when its successor commits.
+const SupersededTime = 10 * time.Minute
 
 // A Lease is the right to do one job.
 type Lease struct {

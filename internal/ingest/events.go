@@ -3,7 +3,6 @@ package ingest
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"time"
 
 	"github.com/varve-db/varve/internal/catalog"
@@ -71,7 +70,7 @@ func (w *Writer) writeEvents(ctx context.Context, snap *catalog.Snapshot, tables
 		return nil, err
 	}
 	if receipt != nil {
-		if receipt.Reply, err = json.Marshal(reply); err != nil {
+		if receipt.Reply, err = reply.stored(); err != nil {
 			return nil, err
 		}
 		item.changes[0].Receipts = []catalog.Receipt{kept(*receipt, schema.Table{})}

@@ -5,6 +5,8 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -12,6 +14,7 @@ import (
 
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/ingest/rules"
 	"github.com/varve-db/varve/internal/schema"
 )
 
@@ -36,7 +39,23 @@ func kept(receipt catalog.Receipt, table schema.Table) catalog.Receipt {
 	if receipt.Keep = keepKey; strings.HasPrefix(receipt.Key, LoadKeyPrefix) || table.Kind() == schema.Declared {
 		receipt.Keep = keepLong
 	}
+	if match := followedKey.FindStringSubmatch(receipt.Key); match != nil {
+		receipt.Series = match[1]
+	}
 	return receipt
+}
+
+// followedKey matches a key of load --follow: the file, the run, an offset and a digest. Only a file's last one says where to go on.
+var followedKey = regexp.MustCompile(`^(` + LoadKeyPrefix + `[^:]+:)\d+:\d+:[^:]+$`)
+
+// stored returns a reply as its receipt has it. That quotes no value, since neither DELETE nor retention reaches a receipt.
+func (r *Reply) stored() ([]byte, error) {
+	discreet := *r
+	discreet.Warnings = slices.Clone(r.Warnings)
+	for i, warning := range r.Warnings {
+		discreet.Warnings[i] = rules.WithoutQuotations(warning)
+	}
+	return json.Marshal(discreet)
 }
 
 // replay returns the reply that a receipt's key already has, or nil.

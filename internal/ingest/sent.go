@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"strings"
 	"time"
 
@@ -47,7 +46,7 @@ func (w *Writer) writeDeclared(ctx context.Context, snap *catalog.Snapshot, tabl
 	if reply.report(rows.report()); rows.rows == 0 {
 		return reply, nil
 	} else if receipt != nil {
-		if receipt.Reply, err = json.Marshal(reply); err != nil {
+		if receipt.Reply, err = reply.stored(); err != nil {
 			return nil, err
 		}
 	}

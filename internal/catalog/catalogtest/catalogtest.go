@@ -155,6 +155,28 @@ func receipts(s *suite) {
 	s.equal(must(s.c.LastKey(s.Context(), tenant, "t", "a:")), "a:2")
 	s.now = s.now.Add(time.Hour)
 	s.equal([]any{must(s.c.Receipt(s.Context(), tenant, "t", "a:1")) == nil, s.change(with("t", "a:1"))}, "[true 4]")
+
+	// Of a series only the last is kept for long, and its neighbours are left alone.
+	keys := []string{"r", "t", "s:1", "s:2", "s:3"}
+	s.change(with("u", "s:2"))
+	for _, key := range keys {
+		change := with("t", key)
+		if len(key) > 1 {
+			change.Receipts[0].Series = "s:"
+		}
+		s.change(change)
+	}
+	held := func() (found []string) {
+		for _, key := range keys {
+			if must(s.c.Receipt(s.Context(), tenant, "t", key)) != nil {
+				found = append(found, key)
+			}
+		}
+		return found
+	}
+	s.equal(held(), keys)
+	s.now = s.now.Add(catalog.SupersededTime)
+	s.equal([]any{held(), must(s.c.LastKey(s.Context(), tenant, "u", "s:"))}, "[[r t s:3] s:2]")
 }
 
 func leases(s *suite) {

@@ -162,6 +162,10 @@ func (p *pending) change(change *catalog.Change) (id int64, err error) {
 			DO UPDATE SET digest = $4, reply = $5, version = $6, expires = $7 WHERE receipts.expires <= $8`,
 			p.tenant, name, r.Key, r.Digest, r.Reply, p.version, p.now+int64(r.Keep), p.now) == 0 {
 			return 0, conflict("the key %q has been used", r.Key)
+		} else if r.Series != "" {
+			p.exec(`UPDATE receipts SET expires = min(expires, $1) WHERE tenant = $2 AND table_name = $3
+				AND key = (SELECT max(key) FROM receipts WHERE tenant = $2 AND table_name = $3 AND key >= $4 AND key < $5)`,
+				p.now+int64(catalog.SupersededTime), p.tenant, name, r.Series, r.Key)
 		}
 	}
 	if p.count(id, change); change.Fields != nil {
