@@ -3,6 +3,7 @@ package catalogtest
 import (
 	"encoding/json"
 	"errors"
+	"testing"
 	"time"
 
 	"github.com/varve-db/varve/internal/catalog"
@@ -13,8 +14,21 @@ import (
 
 const oddKey = "k\xff"
 
+// Sample gives a new catalog one tenant that has one of everything at version 6, and returns its name. The time is the catalog's.
+func Sample(t *testing.T, c catalog.Catalog, now time.Time) string {
+	(&suite{T: t, c: c, now: now}).fillTenant()
+	return tenant
+}
+
 // fill leaves one of everything at version 6, beside what an export leaves out. It returns the inline fragment.
 func (s *suite) fill() *catalog.Fragment {
+	inline := s.fillTenant()
+	s.try(&catalog.Commit{ID: catalog.NewID(), Tenant: "two", Changes: []catalog.Change{adding("u", newFragment(0, 0))}})
+	s.now = s.now.Add(time.Minute)
+	return inline
+}
+
+func (s *suite) fillTenant() *catalog.Fragment {
 	var events column.Events
 	events.Loose.Add(0, []byte("n"), column.IntValue(1))
 	replaced, inline, merged := newFragment(1, 2), newFragment(3, 4), newFragment(1, 2)
@@ -34,8 +48,6 @@ func (s *suite) fill() *catalog.Fragment {
 	s.change(catalog.Change{TableID: 2, Defined: 3, Define: declaring("a", "b"), State: &schema.State{Cutoff: new(int64(5))}})
 	s.change(adding("dropped", newFragment(0, 0)))
 	s.change(catalog.Change{TableID: 3, Drop: true})
-	s.try(&catalog.Commit{ID: catalog.NewID(), Tenant: "two", Changes: []catalog.Change{adding("u", newFragment(0, 0))}})
-	s.now = s.now.Add(time.Minute)
 	return inline
 }
 

@@ -430,3 +430,29 @@ func TestTheFragmentRouteGivesOnlyFragments(t *testing.T) {
 		}
 	}
 }
+
+func TestARestoredAggregateTableHasItsHistory(t *testing.T) {
+	s := start(t, t.TempDir())
+	s.Query(`CREATE TABLE a (k int, j int, n int, PRIMARY KEY (k, j)) WITH (aggregate = 'sum(n)', history = '1 day');
+		CREATE MATERIALIZED VIEW v AS SELECT j, sum(n) FROM a GROUP BY 1`)
+	const add = "INSERT INTO a SELECT k, k % 2, 1 FROM generate_series(1, 100) k"
+	var versions []int64
+	for i := range 4 {
+		if versions = append(versions, s.Query(add).Version); i == 2 {
+			s.Query("VACUUM")
+		}
+	}
+	dest, _ := openDest(t)
+	must(take(t, s, dest, backup.Options{}))
+	r := restored(t, dest, 0)
+	for _, then := range []string{add, add + "; VACUUM"} {
+		r.Query(then)
+		for i, version := range versions {
+			got := r.Query("SELECT (SELECT sum(n) FROM a), (SELECT sum FROM v WHERE j = 1)", "version", version).Lines()
+			if want := fmt.Sprintf("[%d,%d]", 100*(i+1), 50*(i+1)); got != want {
+				t.Errorf("version %d has %s, want %s", version, got, want)
+			}
+		}
+	}
+	r.Expect("SELECT (SELECT sum(n) FROM a), (SELECT sum FROM v WHERE j = 1)", "[600,300]")
+}
