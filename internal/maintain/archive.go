@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/varve-db/varve/internal/catalog"
+	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/maintain/archive"
 	"github.com/varve-db/varve/internal/schema"
 )
@@ -63,6 +64,9 @@ func (w *Worker) unarchived(r *round, goal int64, list func(catalog.Table, schem
 	}
 	source := &archive.Source{Storage: w.storage, Tenant: r.Tenant, Table: r.table.Name}
 	source.Blame = func(err error, in archive.Input) error {
+		if fault.Is(err, fault.Corrupt) {
+			err = fmt.Errorf("%w; the archive and retention of %s wait until it is repaired, or set aside and given up", err, r.table.Name)
+		}
 		if in.Excluded { // the round is not for its table
 			return err
 		}
@@ -74,10 +78,7 @@ func (w *Worker) unarchived(r *round, goal int64, list func(catalog.Table, schem
 			return nil, err
 		}
 		for _, f := range fragments {
-			if table.State.IsAside(f.Name) { // or retention would wait for ever
-				w.config.Log.Warn("the archive passes over a fragment that is set aside", "table", table.Name, "fragment", f.Name)
-				continue
-			}
+			// Even one that is set aside: it may be put back, and the archive never returns to a version.
 			source.Inputs = append(source.Inputs, archive.Input{Fragment: f, Excluded: table.ID != r.table.ID, Weight: w.config.Target.weight(f)})
 		}
 	}

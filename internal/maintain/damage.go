@@ -116,7 +116,8 @@ func (w *Worker) diagnose(ctx context.Context, r *round, failure error) (found b
 	}
 	named, damaged := fragment.DamageIn(failure), []*fragment.Damage(nil)
 	for _, f := range r.suspects.list {
-		if named != nil && named.Name != f.Name {
+		// A job that fails on one that is on record cannot go on without it, and would be tried again without end.
+		if named != nil && named.Name != f.Name || r.table.State.IsDamaged(f.Name) {
 			continue
 		} else if d := fragment.DamageIn(w.storage.Verify(ctx, f)); d != nil {
 			damaged = append(damaged, d)

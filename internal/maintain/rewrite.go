@@ -98,10 +98,12 @@ func (w *Worker) decide(ctx context.Context, r *round, work func(ctx context.Con
 }
 
 // awaitsArchive reports whether a fragment has events that the archive is yet to get, and so must stay as it is.
-func (r *round) awaitsArchive(f *catalog.Fragment) bool {
-	table := r.table
+func (r *round) awaitsArchive(f *catalog.Fragment) bool { return AwaitsArchive(r.tables, r.table, f) }
+
+// AwaitsArchive reports whether a fragment of one of some tables has events that the archive is yet to get.
+func AwaitsArchive(tables []catalog.Table, table catalog.Table, f *catalog.Fragment) bool {
 	if name, ok := table.ExcludedFrom(); ok {
-		table, _ = catalog.Find(r.tables, name, 0)
+		table, _ = catalog.Find(tables, name, 0)
 	}
 	return table.Archive && f.Versions.High > table.State.Archived
 }

@@ -224,29 +224,30 @@ func (w *Worker) finish(ctx context.Context, d duty, tenant string, table int64,
 	}
 }
 
-// Vacuum does all that jobs can do with what the tables with these ids
-// hold now, and then deletes the files that no running query needs.
+// Vacuum does all that jobs can do with what the tables with these ids hold now, and then deletes the files that
+// no running query needs. A job that fails keeps no other from its turn, least of all those that free space.
 func (w *Worker) Vacuum(ctx context.Context, tenant string, ids []int64) error {
 	head, err := w.storage.Catalog.Head(ctx, tenant)
-	var full error // which must not keep the jobs that free space from their turn
+	if err != nil {
+		return err
+	}
+	var failure error // the first
 	finish := func(table int64, duties []duty) {
-		for i := 0; i < len(duties) && err == nil; i++ {
-			if err = w.finish(ctx, duties[i], tenant, table, &head); fault.IsDiskFull(err) {
-				full, err = err, nil
-			}
+		for i := 0; i < len(duties) && ctx.Err() == nil; i++ {
+			failure = cmp.Or(failure, w.finish(ctx, duties[i], tenant, table, &head))
 		}
 	}
 	if w.storage.Headroom.Look().Full {
 		finish(0, tenantDuties()) // makes room for the rest
-		full = nil
+		failure = nil
 	}
 	for _, id := range ids {
 		finish(id, append(w.tableDuties(), expiry())) // a table's size is known only once it is compact
 	}
-	if finish(0, tenantDuties()); err != nil {
-		return err
+	if finish(0, tenantDuties()); ctx.Err() != nil {
+		return ctx.Err()
 	}
-	return cmp.Or(w.storage.Catalog.Shrink(ctx), full)
+	return cmp.Or(failure, w.storage.Catalog.Shrink(ctx))
 }
 
 // Expire brings a table's cutoff into line with its definition.

@@ -1,6 +1,7 @@
 package statement
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"hash"
@@ -255,9 +256,8 @@ func (s *Session) vacuum(ctx context.Context, snap *catalog.Snapshot, c *sql.Vac
 	for _, table := range c.Tables {
 		ids = append(ids, table.ID)
 	}
-	if err := s.Worker.Vacuum(ctx, s.Tenant, ids); err != nil {
-		return err
-	} else if err := s.Root.Purge(ctx, s.Tenant); err != nil {
+	// The caches are purged even if a job has failed, since the others have done their work.
+	if err := cmp.Or(s.Worker.Vacuum(ctx, s.Tenant, ids), s.Root.Purge(ctx, s.Tenant)); err != nil {
 		return err
 	} else if err := s.warnOfDamage(ctx, ids); err != nil {
 		return err

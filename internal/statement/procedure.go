@@ -24,14 +24,15 @@ type procedure struct {
 func procedures() map[string]procedure {
 	return map[string]procedure{
 		"verify":    {findingHeadings(), (*Session).verify},
-		"set_aside": remedy(maintain.SetAside, "queries of %s now answer without %s"),
-		"put_back":  remedy(maintain.PutBack, "queries of %s now see %s; no DELETE reached them while they were set aside"),
-		"give_up":   remedy(maintain.GiveUp, "%s has lost %s for good"),
+		"set_aside": remedy(maintain.SetAside, "queries of %s now answer without %s", "the archive lacks events of it, and so the archive and retention wait until it is repaired or given up"),
+		"put_back":  remedy(maintain.PutBack, "queries of %s now see %s; no DELETE reached them while they were set aside", ""),
+		"give_up":   remedy(maintain.GiveUp, "%s has lost %s for good", "the archive lacks events of it too"),
 	}
 }
 
 // remedy returns a procedure that acts on a fragment. The outcome is a format for its table and its rows.
-func remedy(apply maintain.Remedy, outcome string) procedure {
+// The other text, if any, is for a fragment that has not been archived yet.
+func remedy(apply maintain.Remedy, outcome, unarchived string) procedure {
 	return procedure{run: func(s *Session, ctx context.Context, snap *catalog.Snapshot, c *sql.Procedure, _ Output) (*cursor, error) {
 		if err := s.mayMaintain(c); err != nil {
 			return nil, err
@@ -44,6 +45,9 @@ func remedy(apply maintain.Remedy, outcome string) procedure {
 			s.warn("those rows still count in %s, until the fragment is given up", strings.Join(table.Rollups, ", "))
 		} else if c.Name == "give_up" && (table.Rollup != nil || len(table.Rollups) > 0) {
 			s.warn("the views and indexes concerned are being filled again, except a view that has outlived rows of its source; see varve.rollups")
+		}
+		if tables, err := snap.Tables(ctx); err == nil && unarchived != "" && maintain.AwaitsArchive(tables, table, f) {
+			s.warn("%s", unarchived)
 		}
 		head, err := s.Storage.Catalog.Head(ctx, s.Tenant)
 		s.summary.Version = head.Version

@@ -269,3 +269,57 @@ func TestDropArchivesFirst(t *testing.T) {
 		r.hasEachOnce()
 	}
 }
+
+func TestADamagedFragmentHoldsUpTheArchive(t *testing.T) {
+	for _, table := range []string{"t", "t$excluded"} {
+		for _, repaired := range []bool{true, false} {
+			r := start(t, 0)
+			r.Query("CREATE TABLE t () WITH (archive = on)")
+			if table != "t" {
+				r.Query("CREATE RULE first ON t WHERE i <= 50 DO EXCLUDE")
+			}
+			r.fill(50, time.Second)
+			paths, _ := filepath.Glob(filepath.Join(r.dir, node.StoreFolder, schema.DefaultTenant, "*.frag"))
+			name, away := schema.DefaultTenant+"/"+filepath.Base(paths[0]), filepath.Join(t.TempDir(), "away")
+			if err := os.Rename(paths[0], away); err != nil {
+				t.Fatal(err)
+			}
+			r.fill(30, time.Second)
+			r.fails("VACUUM", name)
+			r.warns("CALL varve.set_aside('"+name+"')", "the archive and retention wait")
+			r.fails("DROP TABLE t", "set aside and given up")
+			if !repaired {
+				r.warns("CALL varve.give_up('"+name+"')", "the archive lacks")
+				r.Expect("SELECT count(*) FROM t", "[30]")
+				r.Query("DROP TABLE t; COPY back FROM ARCHIVE t")
+				r.Expect("SELECT count(*), min(i) FROM back", "[30,51]")
+				continue
+			} else if err := os.Rename(away, paths[0]); err != nil {
+				t.Fatal(err)
+			}
+			r.Query("CALL varve.put_back('" + name + "')")
+			r.hasEachOnce()
+		}
+	}
+}
+
+func TestVacuumFreesSpaceThoughTheArchiveFails(t *testing.T) {
+	r := start(t, 0)
+	r.Query("CREATE TABLE t () WITH (archive = on); CREATE TABLE u (); INSERT INTO u (n) VALUES (1); DROP TABLE u")
+	r.fill(10, time.Second)
+	r.beforePublish(func() error { return errInjected })
+	r.fails("VACUUM", "injected")
+	if paths, _ := filepath.Glob(filepath.Join(r.dir, node.StoreFolder, schema.DefaultTenant, "*.frag")); len(paths) != 1 {
+		t.Errorf("the store has %v", paths)
+	}
+	r.hook.Store(nil)
+	r.hasEachOnce()
+}
+
+func TestEventsThatComeBackReachTheViews(t *testing.T) {
+	r := start(t, 0)
+	r.Query("CREATE TABLE t () WITH (archive = on); CREATE TABLE u (); CREATE MATERIALIZED VIEW v AS SELECT k, count(*) FROM u GROUP BY 1")
+	r.fill(30, time.Second)
+	r.Query("COPY u FROM ARCHIVE t WHERE k <> 'k2'")
+	r.Expect("SELECT * FROM v ORDER BY 1", `["k0",10]`+"\n"+`["k1",10]`)
+}

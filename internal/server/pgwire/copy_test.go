@@ -90,3 +90,26 @@ func TestCopyFrom(t *testing.T) {
 	equal(t, "rows", rows, many)
 	equal(t, "events", s.Query("SELECT count(*) FROM logs WHERE extract(epoch FROM timestamp) = n").Lines(), "[10000]")
 }
+
+func TestCopyFromArchive(t *testing.T) {
+	s := start(t)
+	s.Query(`CREATE TABLE t () WITH (archive = on); CREATE RULE odd ON t WHERE n % 2 = 1 DO EXCLUDE; INSERT INTO t (n) SELECT generate_series(1, 9)`)
+	conn := connect(t, s, "")
+	for _, mode := range []pgx.QueryExecMode{pgx.QueryExecModeSimpleProtocol, pgx.QueryExecModeDescribeExec} {
+		for end, want := range map[string]string{"ROLLBACK": "[0]", "COMMIT": "[5]"} {
+			s.Query("DROP TABLE IF EXISTS back; CREATE TABLE back ()")
+			var tags []string
+			for _, sql := range []string{"BEGIN", "COPY back FROM ARCHIVE t WHERE _rule = 'odd'", end} {
+				rows, err := conn.Query(t.Context(), sql, mode)
+				check(t, err)
+				rows.Close()
+				check(t, rows.Err())
+				tags = append(tags, rows.CommandTag().String())
+			}
+			equal(t, "the tags", strings.Join(tags, ", "), "BEGIN, COPY 5, "+end)
+			s.Expect("SELECT count(*) FROM back", want)
+		}
+	}
+	_, err := conn.Exec(t.Context(), "COPY back FROM ARCHIVE nothing")
+	equal(t, "an unknown archive", state(err), "42P01")
+}
