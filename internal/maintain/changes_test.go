@@ -276,3 +276,15 @@ func TestChangeType(t *testing.T) {
 	})
 	c.refuses("ALTER TABLE t ALTER n TYPE bigint", "would become")
 }
+
+func TestKeysAndRollupsAreListed(t *testing.T) {
+	c := startChanging(t, stats)
+	c.Expect("SELECT indexdef FROM pg_indexes WHERE indexname = 'i'", `["CREATE INDEX i ON public.t USING btree (tag, day, k)"]`)
+	c.Expect("SELECT pg_get_constraintdef(oid) FROM pg_constraint", `["PRIMARY KEY (day, k, tag)"]`)
+	c.Expect("SELECT reloptions, (SELECT matviewname FROM pg_matviews) FROM pg_class WHERE relname = 't'", `[["aggregate=sum(n), last(v)","history=24 hours"],"monthly"]`)
+	for _, want := range []string{`"keys":["day","k","tag"]`, `"function":"last"`, `"rollups":["i","monthly"]`} {
+		if got := c.Do("GET", "/api/v1/tables/t", nil).Body; !strings.Contains(string(got), want) {
+			t.Errorf("no %s in %s", want, got)
+		}
+	}
+}

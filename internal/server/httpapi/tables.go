@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"slices"
@@ -18,6 +19,9 @@ type tableSummary struct {
 	Fragments int         `json:"fragments"`
 	SortBy    []string    `json:"sort_by"`
 	Kind      schema.Kind `json:"kind"`
+	// Source is that of a materialized view or an index, and Rollups are those of a table.
+	Source  string   `json:"source,omitempty"`
+	Rollups []string `json:"rollups,omitempty"`
 }
 
 type field struct {
@@ -28,10 +32,24 @@ type field struct {
 	NotNull  bool   `json:"not_null,omitempty"`
 	Default  string `json:"default,omitempty"`
 	Pinned   bool   `json:"pinned,omitempty"`
+	// Function combines the values of an aggregate table's column.
+	Function schema.Fold `json:"function,omitempty"`
 }
 
 func summarize(t catalog.Table) tableSummary {
-	return tableSummary{t.Name, t.Rows, t.Size, t.Fragments, t.SortNames(), t.Kind()}
+	return tableSummary{t.Name, t.Rows, t.Size, t.Fragments, t.SortNames(), t.Kind(), cmp.Or(t.Rollup, new(schema.Rollup)).Source, t.Rollups}
+}
+
+// keysOf names the keys of an aggregate table or an index, in their order.
+func keysOf(t catalog.Table, tables []catalog.Table) (names []string) {
+	owner := t
+	if t.Kind() == schema.Index {
+		owner, _ = catalog.Find(tables, t.Rollup.Source, 0)
+	}
+	for i := 0; t.Aggregate != nil && owner.Rollup == nil && i < len(t.Aggregate.Keys); i++ {
+		names = append(names, owner.NameOf(t.Aggregate.Keys[i]))
+	}
+	return names
 }
 
 func (a *API) withTables(r *http.Request, use func(*catalog.Snapshot, []catalog.Table) error) error {
@@ -75,11 +93,12 @@ func (a *API) table(w http.ResponseWriter, r *http.Request) error {
 		}
 		return sendJSON(w, struct {
 			tableSummary
-			Fields     []field `json:"fields"`
-			MoreFields bool    `json:"more_fields"`
-			Query      string  `json:"query,omitempty"`
-			Version    int64   `json:"version"`
-		}{summarize(t), fields, listed.Overflowed(), t.View, snap.Version})
+			Fields     []field  `json:"fields"`
+			Keys       []string `json:"keys,omitempty"`
+			MoreFields bool     `json:"more_fields"`
+			Query      string   `json:"query,omitempty"`
+			Version    int64    `json:"version"`
+		}{summarize(t), fields, keysOf(t, tables), listed.Overflowed(), cmp.Or(t.Rollup, &schema.Rollup{Query: t.View}).Query, snap.Version})
 	})
 }
 
@@ -100,6 +119,9 @@ func fieldsOf(ctx context.Context, snap *catalog.Snapshot, t schema.Table) ([]fi
 			c := &t.Columns[i]
 			if f.Declared, f.NotNull = c.Declaration(), c.NotNull; c.Default != nil {
 				f.Default = c.Default.SQL
+			}
+			if t.Aggregate != nil {
+				f.Function = t.Aggregate.FoldOf(c.Field)
 			}
 		}
 		fields = append(fields, f)

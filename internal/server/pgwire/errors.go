@@ -20,7 +20,7 @@ var states = map[string]string{
 	"in_transaction": "25001", "read_only": "25006", "no_transaction": "25P01", "transaction_failed": "25P02", "idle_in_transaction": "25P03",
 	"unknown_statement": "26000", "dependent_objects": "2BP01", "unknown_cursor": "34000", "unknown_savepoint": "3B001",
 	"syntax_error": "42601", "invalid_table_name": "42602", "name_too_long": "42622", "duplicate_column": "42701", "ambiguous_field": "42702",
-	"unknown_field": "42703", "unknown_setting": "42704", "unknown_object": "42704", "unknown_rule": "42704", "rule_exists": "42710", "ambiguous_table": "42712", "not_grouped": "42803",
+	"unknown_field": "42703", "unknown_setting": "42704", "unknown_object": "42704", "unknown_rule": "42704", "rule_exists": "42710", "version_exists": "42710", "ambiguous_table": "42712", "not_grouped": "42803",
 	"misplaced_function": "42803", "type_mismatch": "42804", "wrong_object_type": "42809", "unknown_function": "42883", "unknown_table": "42P01",
 	"missing_parameter": "42P02", "cursor_exists": "42P03", "statement_exists": "42P05", "table_exists": "42P07", "invalid_position": "42P10",
 	"invalid_definition": "42P16",

@@ -164,7 +164,7 @@ func (r registry) addCatalog() {
 		}, more...)
 	}
 	for _, t := range []column.Type{bigint, text} {
-		viewOf := func(r *relation) any { return when(r.View != "", r.View) }
+		viewOf := func(r *relation) any { return when(queryOf(r) != "", queryOf(r)) }
 		ofRelation("pg_table_is_visible", boolean, func(r *relation) any { return r.isVisible() }, t)
 		ofRelation("pg_table_size pg_relation_size pg_total_relation_size", bigint, func(r *relation) any { return r.Size }, t)
 		ofRelation("pg_indexes_size", bigint, func(*relation) any { return 0 }, t)
@@ -195,13 +195,15 @@ func (r registry) addCatalog() {
 	for _, more := range [][]column.Type{nil, {boolean}} {
 		// pg_attrdef holds an expression's text, where PostgreSQL holds its tree.
 		r.add("pg_get_expr", text, func(_ *Catalog, a args) any { return a[0] }, slices.Concat([]column.Type{text, bigint}, more)...)
-		r.add("pg_get_constraintdef pg_get_ruledef pg_get_triggerdef", text, always(nil), slices.Concat([]column.Type{bigint}, more)...)
+		r.add("pg_get_constraintdef", text, constraintDefinition, slices.Concat([]column.Type{bigint}, more)...)
+		r.add("pg_get_ruledef pg_get_triggerdef", text, always(nil), slices.Concat([]column.Type{bigint}, more)...)
 	}
+	r.add("pg_get_indexdef", text, indexDefinition, bigint)
+	r.add("pg_get_indexdef", text, indexDefinition, bigint, bigint, boolean)
 	// These describe things that there are none of, and give what PostgreSQL gives for an unknown OID.
-	r.add("obj_description pg_get_indexdef pg_get_statisticsobjdef_columns pg_get_function_result pg_get_function_arguments pg_get_partkeydef", text, always(nil), bigint)
+	r.add("obj_description pg_get_statisticsobjdef_columns pg_get_function_result pg_get_function_arguments pg_get_partkeydef", text, always(nil), bigint)
 	r.add("obj_description shobj_description", text, always(nil), bigint, text)
 	r.add("col_description", text, always(nil), bigint, bigint)
-	r.add("pg_get_indexdef", text, always(nil), bigint, bigint, boolean)
 	r.add("pg_get_serial_sequence", text, always(nil), text, text)
 	r.add("pg_function_is_visible", boolean, always(nil), bigint)
 }

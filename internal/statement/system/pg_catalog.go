@@ -5,7 +5,6 @@ import (
 	"net"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/schema"
@@ -37,7 +36,7 @@ func catalogTables() []*table {
 	list := []*table{
 		{name: "pg_namespace", columns: `oid oid, nspname name, nspowner oid 10, nspacl text[]`,
 			read: eachSchema(func(_ *Catalog, name string) row { return row{"oid": schemaOIDs[name], "nspname": name} })},
-		{name: "pg_class", read: eachRelation(classRow), columns: `oid oid, relname name, relnamespace oid, reltype oid 0, reloftype oid 0,
+		{name: "pg_class", read: readClasses, columns: `oid oid, relname name, relnamespace oid, reltype oid 0, reloftype oid 0,
 			relowner oid 10, relam oid, relfilenode oid 0, reltablespace oid 0, relpages int4 0, reltuples float4, relallvisible int4 0,
 			reltoastrelid oid 0, relhasindex bool f, relisshared bool f, relpersistence char p, relkind char, relnatts int2, relchecks int2 0,
 			relhasrules bool f, relhastriggers bool f, relhassubclass bool f, relrowsecurity bool f, relforcerowsecurity bool f,
@@ -70,11 +69,24 @@ func catalogTables() []*table {
 			collisdeterministic bool t, collencoding int4 -1, collcollate text, collctype text`, read: one(constantRow)},
 		{name: "pg_tables", columns: `schemaname name, tablename name, tableowner name, tablespace name, hasindexes bool f, hasrules bool f,
 			hastriggers bool f, rowsecurity bool f`, read: eachRelation(func(c *Catalog, r relation) row {
-			return only(r.View == "", row{"schemaname": r.schema, "tablename": r.name, "tableowner": c.Self().User})
+			return only(r.View == "" && r.Rollup == nil, row{"schemaname": r.schema, "tablename": r.name, "hasindexes": r.Aggregate != nil, "tableowner": c.Self().User})
 		})},
 		{name: "pg_views", columns: `schemaname name, viewname name, viewowner name, definition text`, read: eachRelation(func(c *Catalog, r relation) row {
 			return only(r.View != "", row{"schemaname": r.schema, "viewname": r.name, "viewowner": c.Self().User, "definition": r.View})
 		})},
+		{name: "pg_matviews", columns: `schemaname name, matviewname name, matviewowner name, ispopulated bool, definition text`, read: eachRelation(func(c *Catalog, r relation) row {
+			return only(r.Kind() == schema.Materialized, row{
+				"schemaname": r.schema, "matviewname": r.name, "matviewowner": c.Self().User, "ispopulated": r.IsReadable(), "definition": queryOf(&r),
+			})
+		})},
+		{name: "pg_index", read: eachIndex(addIndexRow), columns: `indexrelid oid, indrelid oid, indnatts int2, indnkeyatts int2, indisunique bool,
+			indnullsnotdistinct bool f, indisprimary bool, indisexclusion bool f, indimmediate bool t, indisclustered bool f, indisvalid bool,
+			indisreplident bool f, indkey int2[], indclass oid[], indoption int2[], indexprs text, indpred text`},
+		{name: "pg_indexes", read: eachIndex(addIndexesRow), columns: `schemaname name, tablename name, indexname name, tablespace name, indexdef text`},
+		{name: "pg_constraint", read: eachIndex(addConstraintRow), columns: `oid oid, conname name, connamespace oid, contype char p, condeferrable bool f,
+			condeferred bool f, convalidated bool t, conrelid oid, contypid oid 0, conindid oid, conparentid oid 0, confrelid oid 0, confupdtype char,
+			confdeltype char, confmatchtype char, conislocal bool t, coninhcount int2 0, connoinherit bool t, conperiod bool f, conkey int2[],
+			confkey int2[], conbin text`},
 		{name: "pg_settings", columns: `name text, setting text, short_desc text, context text, source text, boot_val text, vartype text string`, read: func(c *Catalog, add func(row)) error {
 			for _, s := range c.Settings() {
 				add(row{"name": s.Name, "setting": s.Value, "short_desc": s.Description, "boot_val": s.Initial,
@@ -107,13 +119,14 @@ func choose[T any](first bool, a, b T) T {
 
 var relationKinds = map[schema.Kind]string{schema.Events: "r", schema.Declared: "r", schema.View: "v", schema.Materialized: "m", schema.Index: "i"}
 
-func classRow(_ *Catalog, r relation) row {
+func classRow(r relation) row {
 	described := row{
 		"oid": r.oid, "relname": r.name, "relnamespace": schemaOIDs[r.schema], "reltuples": float64(r.Rows),
 		"relkind": relationKinds[r.Kind()], "relam": choose(r.View == "", accessOID, 0), "relnatts": when(len(r.Columns) > 0, len(r.Columns)),
+		"relhasindex": r.Aggregate != nil && r.Rollup == nil, "relispopulated": r.IsReadable(),
 	}
-	if names := r.SortNames(); len(names) > 0 {
-		described["reloptions"] = []string{"sort_by=" + strings.Join(names, ", ")}
+	if options := optionsOf(r); len(options) > 0 {
+		described["reloptions"] = options
 	}
 	return described
 }
@@ -163,13 +176,6 @@ func emptyTables() []*table {
 	return inSchema(pgCatalog, []*table{
 		{name: "pg_description", columns: `objoid oid, classoid oid, objsubid int4, description text`},
 		{name: "pg_shdescription", columns: `objoid oid, classoid oid, description text`},
-		{name: "pg_index", columns: `indexrelid oid, indrelid oid, indnatts int2, indnkeyatts int2, indisunique bool, indnullsnotdistinct bool,
-			indisprimary bool, indisexclusion bool, indisclustered bool, indisvalid bool, indisreplident bool, indkey int2[], indclass oid[],
-			indoption int2[], indexprs text, indpred text`},
-		{name: "pg_indexes", columns: `schemaname name, tablename name, indexname name, tablespace name, indexdef text`},
-		{name: "pg_constraint", columns: `oid oid, conname name, connamespace oid, contype char, condeferrable bool, condeferred bool,
-			convalidated bool, conrelid oid, contypid oid, conindid oid, conparentid oid, confrelid oid, confupdtype char, confdeltype char,
-			confmatchtype char, conislocal bool, coninhcount int2, connoinherit bool, conperiod bool, conkey int2[], confkey int2[], conbin text`},
 		{name: "pg_inherits", columns: `inhrelid oid, inhparent oid, inhseqno int4, inhdetachpending bool`},
 		{name: "pg_partitioned_table", columns: `partrelid oid, partstrat char, partnatts int2, partattrs int2[]`},
 		{name: "pg_policy", columns: `oid oid, polname name, polrelid oid, polcmd char, polpermissive bool, polroles oid[], polqual text, polwithcheck text`},
@@ -187,7 +193,6 @@ func emptyTables() []*table {
 		{name: "pg_depend", columns: `classid oid, objid oid, objsubid int4, refclassid oid, refobjid oid, refobjsubid int4, deptype char`},
 		{name: "pg_auth_members", columns: `oid oid, roleid oid, member oid, grantor oid, admin_option bool`},
 		{name: "pg_sequence", columns: `seqrelid oid, seqtypid oid, seqstart int8, seqincrement int8, seqmax int8, seqmin int8, seqcache int8, seqcycle bool`},
-		{name: "pg_matviews", columns: `schemaname name, matviewname name, matviewowner name, ispopulated bool, definition text`},
 		{name: "pg_foreign_table", columns: `ftrelid oid, ftserver oid, ftoptions text[]`},
 	})
 }

@@ -59,7 +59,7 @@ func eachRelation(describe func(c *Catalog, r relation) row) reader {
 // relation returns the one with an OID, or nil.
 func (c *Catalog) relation(oid int64) *relation {
 	c.listed.Do(func() {
-		all, _ := c.relations() // the snapshot has read its tables already, to bind the statement
+		all, _ := c.withPrimaryKeys() // the snapshot has read its tables already, to bind the statement
 		c.byOID = map[int64]*relation{}
 		for i := range all {
 			c.byOID[all[i].oid] = &all[i]
@@ -94,7 +94,7 @@ type attribute struct {
 // eachAttribute returns the reader of a table that has at most a row for each attribute.
 func eachAttribute(describe func(c *Catalog, a attribute) row) reader {
 	return func(c *Catalog, add func(row)) error {
-		all, err := c.relations()
+		all, err := c.withPrimaryKeys()
 		if err != nil {
 			return err
 		}
@@ -118,6 +118,8 @@ func (c *Catalog) columns(r *relation) (columns []schema.Column, err error) {
 	var headings []column.Heading
 	if r.system != nil {
 		headings = r.system.headings
+	} else if x := c.index(r.oid); x != nil {
+		return x.keys, nil
 	} else if len(r.Columns) > 0 {
 		return r.Columns, nil
 	} else if headings, err = c.Env.Headings(r.Table.Table); err != nil && !fault.Is(err, fault.Invalid) && !fault.Is(err, fault.NotFound) {
