@@ -8,7 +8,7 @@ LINT = .tools/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
 
 PYTHON_LINT = .tools/python/bin/mypy
 
-.PHONY: build run test test-integration lint bench bench-cliffs clean
+.PHONY: build run test test-integration lint bench bench-cliffs bench-aggregates clean
 
 build:
 	go build -trimpath -ldflags '-X github.com/varve-db/varve/internal/cli.version=$(VERSION)' -o bin/varve ./cmd/varve
@@ -16,12 +16,14 @@ build:
 run: build
 	bin/varve serve --demo
 
+CONCURRENT = $(foreach name,catalog cli ingest maintain node query server spill store,./internal/$(name)/...)
+
 # The race detector needs a C compiler, and is left out where there is none. The second
 # line checks the portable twins of the assembly kernels under the code that uses them.
 test:
 	go test ./...
 	go test -tags purego ./internal/encoding ./internal/match ./internal/fragment
-	@if command -v cc >/dev/null; then set -x; CGO_ENABLED=1 go test -race -short ./...; \
+	@if command -v cc >/dev/null; then set -x; CGO_ENABLED=1 go test -race -short $(CONCURRENT); \
 	else echo 'no C compiler: the race detector was not run'; fi
 
 # The built binary against real clients, and against a real PostgreSQL. The tests start the servers, on free ports.
@@ -97,6 +99,13 @@ bench-cliffs: build .bench/genlogs .bench/genspans $(LOGS) $(CLICKHOUSE)
 	$(CLIFFS) small-requests $(LOGS)
 	$(CLIFFS) scale .bench/genlogs "$(corpus)"
 	$(CLIFFS) traces .bench/genspans
+
+AGGREGATES = $(dir $(PSYCOPG))bin/python bench/aggregates.py --varve bin/varve
+
+bench-aggregates: build $(LOGS) $(CLICKHOUSE) $(POSTGRES) $(PSYCOPG)
+	$(AGGREGATES) updates --clickhouse $(CLICKHOUSE) --postgres $(dir $(POSTGRES))
+	$(AGGREGATES) dashboard
+	$(AGGREGATES) ingest $(LOGS)
 
 .bench/genspans: bench/genspans/main.go
 	go build -o $@ ./bench/genspans

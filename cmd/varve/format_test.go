@@ -56,6 +56,15 @@ const storedDefinitions = `
 	CREATE TABLE e (); ALTER TABLE e ALTER code TYPE bigint;
 	INSERT INTO e (ts, code, lat) VALUES (1770000000, '7'::text, '{"$ddsketch":{"zeros":0.5,"scales":[{"gamma":1.1,"offset":2,"interpolation":"cubic","positive":{"9":2}}]}}'::jsonb)`
 
+// storedAggregates make an aggregate table with each function and kind of key, versions within its history, an index, and views.
+const storedAggregates = `
+	CREATE TABLE a (day date, k text, x numeric, n bigint, m numeric(9,2), low float8, note text, users hll, PRIMARY KEY (day, k, x))
+		WITH (aggregate = 'sum(n), sum(m), min(low), last(note), hll_merge(users)', history = '100 years');
+	CREATE INDEX i ON a (x); CREATE MATERIALIZED VIEW by_key AS SELECT k, sum(n) FROM a GROUP BY 1;
+	CREATE MATERIALIZED VIEW hourly AS SELECT status, time_bucket('1 hour', timestamp) AS hour, avg(cents), approx_count_distinct(n), approx_percentile(ms, 0.5) FROM t GROUP BY 1, 2`
+
+const storedUpdate = "INSERT INTO a SELECT timestamp, service, n % 40 - 20.5, n, ms, ms, 'round ' || $1, n + $1::int FROM t WHERE n BETWEEN 0 AND 99"
+
 // fill leaves a compacted fragment, a fresh one, inline ones, a receipt, a dropped table and definitions.
 func fill(t *testing.T, dir string, compact bool) *nodetest.Server {
 	config := nodetest.Config(t)
@@ -70,6 +79,12 @@ func fill(t *testing.T, dir string, compact bool) *nodetest.Server {
 		server.Query("VACUUM d")
 	}
 	server.Query("INSERT INTO d (timestamp, made, m) VALUES ('2026-01-01', NULL, 1.5)")
+	server.Query(storedAggregates)
+	for round := range 4 {
+		if server.Query(storedUpdate, "params", []int{round}); round == 2 && compact {
+			server.Query("VACUUM a")
+		}
+	}
 	server.Send("gone", "x")
 	server.Query("DROP TABLE gone")
 	return server
@@ -100,6 +115,8 @@ func TestStoredFoldersOpen(t *testing.T) {
 				"SELECT _event FROM t ORDER BY n", "SELECT * FROM t WHERE n = 20", "SELECT count(*) FROM t WHERE _version = 1",
 				"SELECT count(*) FROM t WHERE search(message, 'FAILED')", "SELECT sum(rare1099), max(status) FROM t WHERE service = 's1'",
 				"SELECT * FROM d ORDER BY 1", "SELECT * FROM v ORDER BY 1", "SELECT code + 1, lat, round(1000 * sketch_percentile(lat, 0.5)) FROM e",
+				"SELECT * FROM a ORDER BY 1, 2, 3", "SELECT n, note FROM i WHERE x = -0.5", "SELECT * FROM by_key ORDER BY 1", "SELECT * FROM hourly ORDER BY 1, 2",
+				"SELECT hll_count(hll_merge(users)) FROM (SELECT users FROM a UNION ALL SELECT 7::hll) more",
 			} {
 				if got, want := stored.Query(prefix+sql).Lines(), reference.Query(sql).Lines(); got != want || len(want) < 5 {
 					t.Errorf("format %d: %s%s\ngot:  %.300s\nwant: %.300s", format, prefix, sql, got, want)

@@ -23,6 +23,9 @@ func Latest() Eras { return Eras{Horizon: math.MaxInt64} }
 
 // Of returns the first readable version that shows a row of this one.
 func (e Eras) Of(version int64) int64 {
+	if version >= e.Horizon {
+		return version
+	}
 	if i, _ := slices.BinarySearchFunc(e.Named, version, func(n schema.NamedVersion, v int64) int { return cmp.Compare(n.Version, v) }); i < len(e.Named) {
 		return max(version, min(e.Named[i].Version, e.Horizon))
 	}
@@ -36,23 +39,37 @@ type folding struct {
 	last []uint32
 }
 
+// Sorted is rows and their order by key, in which the rows of a key stay as they came.
+type Sorted struct {
+	rows        *Rows
+	order, ends []uint32
+}
+
+// Sort orders the rows.
+func (r *Rows) Sort() *Sorted {
+	if r.N == 0 {
+		return &Sorted{rows: r}
+	}
+	s := sortBy(r.N, r.keys())
+	return &Sorted{r, s.order, s.ends()}
+}
+
+// Keys returns how many distinct keys there are.
+func (s *Sorted) Keys() int { return len(s.ends) }
+
 // Fold returns the rows sorted by key, with one for each key and era.
+func (r *Rows) Fold(eras Eras) (*Rows, error) { return r.Sort().Fold(eras) }
+
+// Fold makes one row of the neighbours that have one key and era. That is all of them if the rows came in the order of their versions.
 //
 // It cannot fail for the values: where a sum would leave its type's range, the key gets a further row, and a query adds them in a wider one.
-func (r *Rows) Fold(eras Eras) (folded *Rows, err error) {
+func (s *Sorted) Fold(eras Eras) (folded *Rows, err error) {
+	r, f := s.rows, &folding{order: s.order, ends: s.ends}
 	if r.N == 0 {
 		return r, nil
+	} else if eras.Horizon < math.MaxInt64 || len(eras.Named) > 0 {
+		f.splitEras(r.versions().Words, eras)
 	}
-	by := slices.Clone(r.keys())
-	if versions := r.versions(); eras.Horizon < math.MaxInt64 || len(eras.Named) > 0 {
-		era := column.New(column.Int)
-		for i := range era.SetWords(r.N) {
-			era.Words[i] = eras.Of(versions.Words[i])
-		}
-		by = append(by, era)
-	}
-	s := sortBy(r.N, by)
-	f := &folding{order: s.order, ends: s.ends()}
 	values := slices.Clone(r.Vectors[len(r.layout.Keys):])
 	for i, value := range r.layout.Values {
 		if values[i] = unmixed(values[i], value.Fold); value.Fold == schema.Sum {
@@ -117,9 +134,25 @@ func StateType(kinds column.Kinds, fold schema.Fold) column.Type {
 	return kinds.Type()
 }
 
+func (f *folding) splitEras(versions []int64, eras Eras) {
+	ends, from := make([]uint32, 0, len(f.order)), uint32(0)
+	for _, end := range f.ends {
+		for i := from + 1; i < end; i++ {
+			if a, b := versions[f.order[i-1]], versions[f.order[i]]; a != b && eras.Of(a) != eras.Of(b) {
+				ends = append(ends, i)
+			}
+		}
+		ends, from = append(ends, end), end
+	}
+	f.ends = ends
+}
+
 // splitOverflows ends a group wherever the sum of a vector's values would overflow. It goes by their
 // sizes, so that it stays right however another vector then splits the groups. Decimals are of any size.
 func (f *folding) splitOverflows(v *column.Vector) {
+	if v.Type == column.Numeric {
+		return
+	}
 	size := func(row uint32) float64 { // as a share of the range
 		switch {
 		case v.Type == column.Int:
@@ -219,7 +252,17 @@ func (f *folding) accumulate(v *column.Vector, fold schema.Fold) (*column.Vector
 	if err != nil {
 		return nil, err
 	}
-	both := v.Clone()
-	both.AppendVector(results)
-	return taken(both, picks), nil
+	out := column.New(v.Type)
+	out.Reserve(len(picks), len(v.Data)/v.N*len(picks)+len(results.Data))
+	for from, i := 0, 1; i <= len(picks); i++ {
+		if own := int(picks[from]) < v.N; i < len(picks) && own && int(picks[i]) < v.N {
+			continue
+		} else if own {
+			out.AppendRows(v, picks[from:i])
+		} else {
+			out.Append(results.Value(int(picks[from]) - v.N))
+		}
+		from = i
+	}
+	return out, nil
 }

@@ -45,18 +45,27 @@ func isSorted(layout *schema.Aggregate, r *fragment.Reader) bool {
 // Read returns the rows that some fragments have in a range of keys, one fragment after another.
 func Read(ctx context.Context, s *fragment.Scanner, layout *schema.Aggregate, readers []*fragment.Reader, keys column.KeyRange) (*Rows, error) {
 	fields := fieldsOf(layout)
-	kinds := make([]column.Kinds, len(fields))
+	kinds, sizes, n := make([]column.Kinds, len(fields)), make([]int, len(fields)), 0
+	isWanted := func(r *fragment.Reader, block int) bool { return !isSorted(layout, r) || r.Reached(block, keys) }
 	for _, r := range readers {
+		rows := 0 // that are likely to be read
+		for block, size := range r.Blocks {
+			rows += size * int(column.Bit(isSorted(layout, r) && keys.Has(r.Keys[block])))
+		}
+		n += rows
 		for i, field := range fields {
 			for _, c := range r.Field(field) {
-				kinds[i] |= c.Type.Kind()
+				kinds[i], sizes[i] = kinds[i]|c.Type.Kind(), sizes[i]+max(c.RawSize-8*c.Count, 0)/r.Summary.Rows*rows+rows
 			}
 		}
 	}
 	all := newRows(layout, kinds)
+	for i, v := range all.Vectors {
+		v.Reserve(n+n/16, sizes[i]*int(column.Bit(!v.Type.IsWord())))
+	}
 	for _, r := range readers {
 		for block := range r.Blocks {
-			if isSorted(layout, r) && !r.Reached(block, keys) {
+			if !isWanted(r, block) {
 				continue
 			} else if err := readBlock(ctx, all, s, r, fields, block, keys); err != nil {
 				return nil, err

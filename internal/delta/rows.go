@@ -55,14 +55,19 @@ func Gather(layout *schema.Aggregate, batches ...*column.Events) *Rows {
 	for i, field := range fields {
 		places[field] = i
 	}
+	n, sizes := 0, make([]int, len(fields))
 	for _, events := range batches {
+		n += len(events.Times)
 		for _, c := range events.Columns {
 			if i, wanted := places[c.Name]; wanted {
-				kinds[i] |= c.Values.Type.Kind()
+				kinds[i], sizes[i] = kinds[i]|c.Values.Type.Kind(), sizes[i]+len(c.Values.Data)
 			}
 		}
 	}
 	r := newRows(layout, kinds)
+	for i, v := range r.Vectors {
+		v.Reserve(n, sizes[i])
+	}
 	for _, events := range batches {
 		r.N += len(events.Times)
 		for _, c := range events.Columns {
@@ -148,8 +153,11 @@ func appendSparse(columns []column.Sparse, name string, v *column.Vector, all []
 
 // taken returns some rows of a vector, flat.
 func taken(v *column.Vector, rows []uint32) *column.Vector {
+	if v.Type.IsWord() && len(v.Nulls) == v.N && !slices.Contains(v.Nulls, false) { // as an order mostly is
+		return &column.Vector{Type: v.Type, N: len(rows), Words: v.Words[:len(rows)], Nulls: v.Nulls[:len(rows)]}
+	}
 	out := column.New(v.Type)
-	out.Reserve(len(rows), len(v.Data)/max(v.N, 1)*len(rows))
+	out.Reserve(len(rows), (len(v.Data)/max(v.N, 1)+1)*len(rows)+32)
 	out.AppendRows(v, rows)
 	return out
 }

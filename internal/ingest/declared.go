@@ -24,6 +24,7 @@ type declaredRows struct {
 	// needed are the columns that cannot just be left out, and defaults their values.
 	needed   []int
 	defaults []column.Value
+	takesAll []bool // whether a column takes any value of its type as it is
 
 	// The rows from before floor are dropped.
 	floor   int64
@@ -36,6 +37,7 @@ type declaredRows struct {
 
 	times   []int64
 	columns []column.Sparse
+	before  []column.Sparse // those of the last piece, whose sizes the next will have
 	size    int
 }
 
@@ -43,13 +45,14 @@ func (t *Transaction) declaredRows(ctx context.Context, table schema.Table, floo
 	n := len(table.Columns)
 	r := &declaredRows{
 		ctx: ctx, tx: t, table: table, assigner: function.Assigner{Zone: zone}, time: now.UnixNano(), floor: floor,
-		setIn: make([]int, n), columns: make([]column.Sparse, n),
+		setIn: make([]int, n), columns: make([]column.Sparse, n), before: make([]column.Sparse, n), takesAll: make([]bool, n),
 	}
 	r.timeKey = slices.IndexFunc(table.Columns, func(c schema.Column) bool {
 		return table.Aggregate != nil && c.Field == table.Aggregate.Keys[0] && delta.IsTime(c.Type)
 	})
 	for i := range table.Columns {
-		if c := &table.Columns[i]; c.NotNull || c.Default != nil {
+		c := &table.Columns[i]
+		if r.takesAll[i] = c.TypeName == "int8" || c.TypeName == "text" || c.TypeName == "float8"; c.NotNull || c.Default != nil {
 			value, err := function.DefaultOf(c, now, zone)
 			if err != nil {
 				return nil, err
@@ -75,9 +78,12 @@ func (r *declaredRows) set(index int, value column.Value) (err error) {
 	default:
 		return nil
 	}
-	if value, err = r.assigner.Assign(value, &c.SQLType); err != nil {
-		return inColumn(c, err)
-	} else if c.IsTime() {
+	if value.Type != c.Type || !r.takesAll[index] {
+		if value, err = r.assigner.Assign(value, &c.SQLType); err != nil {
+			return inColumn(c, err)
+		}
+	}
+	if c.Type == column.Time && c.IsTime() {
 		r.time = value.Word
 		return nil
 	} else if index == r.timeKey {
@@ -86,9 +92,18 @@ func (r *declaredRows) set(index int, value column.Value) (err error) {
 	stored := &r.columns[index]
 	if stored.Values == nil {
 		stored.Name, stored.Values = c.Field, column.New(c.Type)
+		if like := r.before[index]; like.Values != nil {
+			stored.Rows = make([]uint32, 0, cap(like.Rows))
+			stored.Values.Reserve(cap(like.Rows), cap(like.Values.Data))
+		}
 	}
 	stored.Rows, r.size = append(stored.Rows, uint32(len(r.times))), r.size+12+len(value.Bytes)
-	stored.Values.Append(value)
+	if c.Type.IsWord() {
+		stored.Values.AppendWord(value.Word)
+	} else {
+		stored.Values.Data = column.AppendShort(stored.Values.Data, value.Bytes)
+		stored.Values.EndBytes()
+	}
 	return nil
 }
 
@@ -125,8 +140,9 @@ func (r *declaredRows) flush() error {
 			events.Columns = append(events.Columns, c)
 		}
 	}
+	copy(r.before, r.columns)
 	clear(r.columns)
-	r.times, r.size = nil, 0
+	r.times, r.size = make([]int64, 0, cap(r.times)*int(column.Bit(r.size >= pieceSize))), 0
 	dropped := unexpired(events, r.floor)
 	r.tx.expired(r.table, dropped)
 	r.dropped += dropped

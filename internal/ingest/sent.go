@@ -111,7 +111,7 @@ func (r *sentRows) Unknown(name []byte) error {
 
 func (r *sentRows) Set(index int, form event.Form, text []byte) error {
 	c := &r.table.Columns[index]
-	if form == event.Null || form == event.Bare && c.Type != column.Text && len(bytes.TrimSpace(text)) == 0 {
+	if form == event.Null || form == event.Bare && c.Type != column.Text && (len(text) == 0 || text[0] <= ' ' || text[0] > '~') && len(bytes.TrimSpace(text)) == 0 {
 		return r.set(index, column.Value{})
 	}
 	value, err := r.read(c.Type, form, text)

@@ -155,18 +155,25 @@ func (w *Worker) foldRange(ctx context.Context, m *folding, keys column.KeyRange
 		return err
 	}
 	w.Stats.Rows.Add(int64(read.N))
-	apart, err := checkedFold(read, m.eras)
-	together := apart
-	if err == nil && (m.eras.Horizon < m.through || len(m.eras.Named) > 0) {
-		together, err = checkedFold(apart, delta.Latest())
+	sorted := read.Sort()
+	fold := func(eras delta.Eras) (*delta.Rows, error) {
+		folded, err := sorted.Fold(eras)
+		if err != nil {
+			return nil, err
+		}
+		return folded, delta.CheckFold(read, folded)
 	}
+	apart, err := fold(m.eras)
 	if err != nil {
 		return err
 	}
 	// Reads of the latest version get a copy of their own only if that saves them much.
 	outputs := map[catalog.Role]*delta.Rows{catalog.Only: apart}
-	if saved := apart.N - together.N; saved >= together.N && saved > w.config.Target.Rows/256 {
-		outputs = map[catalog.Role]*delta.Rows{catalog.Singletons: apart, catalog.Cumulative: together}
+	if saved := apart.N - sorted.Keys(); saved >= sorted.Keys() && saved > w.config.Target.Rows/256 && (m.eras.Horizon < m.through || len(m.eras.Named) > 0) {
+		outputs = map[catalog.Role]*delta.Rows{catalog.Singletons: apart}
+		if outputs[catalog.Cumulative], err = fold(delta.Latest()); err != nil {
+			return err
+		}
 	}
 	for role, rows := range outputs {
 		if err := w.putDelta(ctx, m.Snapshot, rows, m.effort, catalog.Delta{Through: m.through, Horizon: m.eras.Horizon, Role: role}, change); err != nil {
@@ -174,14 +181,6 @@ func (w *Worker) foldRange(ctx context.Context, m *folding, keys column.KeyRange
 		}
 	}
 	return nil
-}
-
-func checkedFold(rows *delta.Rows, eras delta.Eras) (*delta.Rows, error) {
-	folded, err := rows.Fold(eras)
-	if err != nil {
-		return nil, err
-	}
-	return folded, delta.CheckFold(rows, folded)
 }
 
 // putDelta stores folded rows as part of a run, and adds them to a change.

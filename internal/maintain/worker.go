@@ -152,7 +152,7 @@ func (w *Worker) Tend(ctx context.Context) (more bool, err error) {
 		try := func(table catalog.Table, duties []duty) {
 			for _, d := range duties {
 				r.table, r.job = table, w.job(tenant, table, d.name)
-				if r.Now.Before(r.job.RetryAt) || !r.job.more && !d.due(r) {
+				if r.Now.Before(r.job.RetryAt) || !r.job.more && !d.due(r) && w.ongoing(r) == nil {
 					continue
 				}
 				again, problem := w.step(ctx, d, r.job, nil)

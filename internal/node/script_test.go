@@ -20,7 +20,7 @@ import (
 )
 
 // The scripts in testdata/scripts run on every layout, and every query with the result cache off,
-// cold and warm. The clock stands at 2026-06-15 12:00 UTC.
+// cold and warm. With -short the cases take the layouts in turn. The clock stands at 2026-06-15 12:00 UTC.
 //
 //	== title              starts a case, on an empty folder
 //	# text                is a comment
@@ -88,8 +88,11 @@ func TestScripts(t *testing.T) {
 		t.Fatal("no scripts")
 	}
 	for _, path := range paths {
-		for _, script := range readScripts(t, path) {
-			for _, layout := range layouts {
+		for i, script := range readScripts(t, path) {
+			for j, layout := range layouts {
+				if testing.Short() && j != (i+len(path))%len(layouts) {
+					continue
+				}
 				t.Run(filepath.Base(path)+"/"+script.title+"/"+layout.name, func(t *testing.T) {
 					t.Parallel()
 					p := &player{t: t, layout: layout, dir: t.TempDir()}

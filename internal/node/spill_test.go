@@ -152,6 +152,9 @@ func spillingQueries() map[string]string {
 }
 
 func TestSpillingChangesNoAnswer(t *testing.T) {
+	if testing.Short() {
+		t.Skip("TestSpillingOnManyCores is the one for the race detector")
+	}
 	roomy, tight := startSpilling(t, 0, nil), startSpilling(t, spillMemory, nil)
 	for name, sql := range spillingQueries() {
 		t.Run(name, func(t *testing.T) {

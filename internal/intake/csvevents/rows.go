@@ -1,6 +1,7 @@
 package csvevents
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 
@@ -27,12 +28,13 @@ func ParseRows(text []byte, options Options, b *event.Builder, rows event.Rows) 
 	if err != nil {
 		return b.At(s.start, err)
 	}
-	traits, numeric := s.survey(), make([]bool, len(columns))
+	traits, counted := s.surveyFor(rows, columns), make([]bool, len(columns)) // whether a column's cells are numbers or times
 	for i, index := range columns {
-		if numeric[i] = index >= 0 && rows.Type(index).IsNumber(); numeric[i] {
+		counted[i] = index >= 0 && (rows.Type(index).IsNumber() || isTime(rows.Type(index)))
+		if counted[i] && rows.Type(index).IsNumber() {
 			traits[i] &^= ofLists | ofWords
 			s.styles[i].sure = true
-		} else if index < 0 || !isTime(rows.Type(index)) {
+		} else if !counted[i] {
 			traits[i] = 0
 		}
 	}
@@ -40,7 +42,7 @@ func ParseRows(text []byte, options Options, b *event.Builder, rows event.Rows) 
 	rows.FromSheet(s.settle(traits))
 	return s.each(func(r *reader) error {
 		for i := range min(len(r.cells), len(columns)) {
-			if err := s.set(rows, i, columns[i], &r.cells[i], r.start); err != nil {
+			if err := s.set(rows, i, columns[i], counted, &r.cells[i], r.start); err != nil {
 				return err
 			}
 		}
@@ -50,10 +52,19 @@ func ParseRows(text []byte, options Options, b *event.Builder, rows event.Rows) 
 	})
 }
 
+// surveyFor is survey, unless that could settle nothing: no cell is a date, or can hold a comma.
+func (s *sheet) surveyFor(rows event.Rows, columns []int) []byte {
+	hasTimes := slices.ContainsFunc(columns, func(index int) bool { return index >= 0 && isTime(rows.Type(index)) })
+	if hasTimes || s.separator != ',' || len(s.seen) > 0 || bytes.IndexByte(s.text, '"') >= 0 {
+		return s.survey()
+	}
+	return make([]byte, len(s.names))
+}
+
 func isTime(t column.Type) bool { return t == column.Time || t == column.LocalTime || t == column.Date }
 
 // set gives cell i of a row to the table's column of that index.
-func (s *sheet) set(rows event.Rows, i, index int, c *cell, offset int) error {
+func (s *sheet) set(rows event.Rows, i, index int, counted []bool, c *cell, offset int) error {
 	form, text, bare := event.Bare, c.text, c.bare()
 	switch {
 	case index < 0 && len(bare) > 0:
@@ -63,14 +74,17 @@ func (s *sheet) set(rows event.Rows, i, index int, c *cell, offset int) error {
 		return nil
 	case len(text) == 0 && !c.quoted:
 		form = event.Null
-	case len(bare) > 0 && (rows.Type(index).IsNumber() || isTime(rows.Type(index))):
+	case len(bare) > 0 && counted[i]:
 		if plain, err := s.plain(i, bare, offset); err != nil {
 			return err
 		} else if plain != nil {
 			text = plain
 		}
 	}
-	return s.b.At(offset, rows.Set(index, form, text))
+	if err := rows.Set(index, form, text); err != nil {
+		return s.b.At(offset, err)
+	}
+	return nil
 }
 
 // match returns the table's column for each of the sheet's, or -1 for one that has no name and must be empty.

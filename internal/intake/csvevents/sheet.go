@@ -189,7 +189,7 @@ func isTotal(text []byte) bool {
 // plain returns a cell of a column as JSON and SQL spell numbers, or nil if it is to be left as it is.
 func (s *sheet) plain(i int, text []byte, offset int) ([]byte, error) {
 	var n number
-	if !mayBeNumber(text[0]) || !n.scan(text) {
+	if !mayBeNumber(text[0]) || countDigits(text) == len(text) || !n.scan(text) {
 		return nil, nil
 	}
 	mark, ambiguous := s.styles[i].markFor(&n)

@@ -59,6 +59,7 @@ func (s *sheet) survey() []byte {
 func (t *tally) add(text []byte) {
 	var n number
 	switch {
+	case text[0] != '0' && countDigits(text) == len(text):
 	case !mayBeNumber(text[0]) || !n.scan(text):
 		t.addOther(text)
 		return
