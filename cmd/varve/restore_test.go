@@ -80,6 +80,6 @@ func TestTheCheckpointsOfStoredFoldersRestore(t *testing.T) {
 		if cli.Main(t.Context(), []string{"restore", fmt.Sprint("testdata/format", format), "--data", dir}, cli.Streams{Out: &said, Err: &said}) != 0 {
 			t.Fatal(said.String())
 		}
-		nodetest.Start(t, dir, nodetest.Config(t)).Expect("SELECT count(*), (SELECT count(*) FROM d), (SELECT count(*) FROM v) FROM t", "[9001,41,2]")
+		nodetest.Start(t, dir, nodetest.Config(t)).Expect("SELECT count(*), (SELECT count(*) FROM d), (SELECT count(*) FROM v), (SELECT sum(n) FROM a) FROM t", "[9001,42,3,14850]")
 	}
 }

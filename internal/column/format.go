@@ -72,6 +72,8 @@ func (v Value) AppendJSON(dst []byte) []byte {
 		return append(dst, "null"...)
 	case Text:
 		return AppendJSONString(dst, v.Bytes)
+	case HLL:
+		return AppendJSONString(dst, v.Text(nil))
 	case JSON, Numeric:
 		return append(dst, v.Bytes...)
 	case Bool, Int:
