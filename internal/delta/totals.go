@@ -9,9 +9,10 @@ import (
 	"github.com/varve-db/varve/internal/schema"
 )
 
-// CheckFold fails unless some rows and their fold agree in what folding must keep, and is cheap to tell:
+// Check fails unless the rows and their fold agree in what folding must keep, and is cheap to tell:
 // each integer or decimal sum, and the extremes of the versions, of each key that is a word, and of each value that is one.
-func CheckFold(before, after *Rows) error {
+func (s *Sorted) Check(after *Rows) error {
+	before := s.rows
 	for i, field := range fieldsOf(before.layout) {
 		fold, a, b := before.layout.FoldOf(field), before.Vectors[i], after.Vectors[i]
 		same := true

@@ -156,14 +156,7 @@ func (w *Worker) foldRange(ctx context.Context, m *folding, keys column.KeyRange
 	}
 	w.Stats.Rows.Add(int64(read.N))
 	sorted := read.Sort()
-	fold := func(eras delta.Eras) (*delta.Rows, error) {
-		folded, err := sorted.Fold(eras)
-		if err != nil {
-			return nil, err
-		}
-		return folded, delta.CheckFold(read, folded)
-	}
-	apart, err := fold(m.eras)
+	apart, err := checkedFold(sorted, m.eras)
 	if err != nil {
 		return err
 	}
@@ -171,7 +164,7 @@ func (w *Worker) foldRange(ctx context.Context, m *folding, keys column.KeyRange
 	outputs := map[catalog.Role]*delta.Rows{catalog.Only: apart}
 	if saved := apart.N - sorted.Keys(); saved >= sorted.Keys() && saved > w.config.Target.Rows/256 && (m.eras.Horizon < m.through || len(m.eras.Named) > 0) {
 		outputs = map[catalog.Role]*delta.Rows{catalog.Singletons: apart}
-		if outputs[catalog.Cumulative], err = fold(delta.Latest()); err != nil {
+		if outputs[catalog.Cumulative], err = checkedFold(sorted, delta.Latest()); err != nil {
 			return err
 		}
 	}
@@ -181,6 +174,14 @@ func (w *Worker) foldRange(ctx context.Context, m *folding, keys column.KeyRange
 		}
 	}
 	return nil
+}
+
+func checkedFold(sorted *delta.Sorted, eras delta.Eras) (*delta.Rows, error) {
+	folded, err := sorted.Fold(eras)
+	if err != nil {
+		return nil, err
+	}
+	return folded, sorted.Check(folded)
 }
 
 // putDelta stores folded rows as part of a run, and adds them to a change.

@@ -44,7 +44,7 @@ func (w *Worker) resort(ctx context.Context, r *round) (more bool, err error) {
 		for _, f := range fragments[:n] {
 			rows, err := w.readDelta(ctx, r.table.Aggregate, f)
 			if err == nil {
-				rows, err = checkedFold(rows, erasOf(r.table, f))
+				rows, err = checkedFold(rows.Sort(), erasOf(r.table, f))
 			}
 			if err == nil {
 				err = w.putDelta(ctx, r.Snapshot, rows, encoding.Fast, placeOf(f), change)

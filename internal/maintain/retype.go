@@ -133,7 +133,7 @@ func (t *retyping) copy(ctx context.Context, r *round, f *catalog.Fragment) erro
 		}
 	}
 	if err == nil {
-		rows, err = checkedFold(rows, erasOf(r.table, f))
+		rows, err = checkedFold(rows.Sort(), erasOf(r.table, f))
 	}
 	if err != nil {
 		return err
