@@ -76,9 +76,10 @@ func (s *Session) copyFromArchive(ctx context.Context, snap *catalog.Snapshot, c
 	if err = cmp.Or(err, s.digest(c.Digest)); err != nil {
 		return 0, err
 	}
+	var behind error
 	if source, _ := catalog.Find(tables, c.From, 0); source.Archive && source.ID > 0 {
-		if err := s.Worker.Archive(ctx, s.Tenant, source.ID); err != nil && ctx.Err() == nil {
-			s.warn("the latest events of %s are not in the archive, and so were not copied: %v", c.From, err)
+		if behind = s.Worker.Archive(ctx, s.Tenant, source.ID); behind != nil && ctx.Err() == nil {
+			s.warn("the latest events of %s are not in the archive, and so were not copied: %v", c.From, behind)
 		}
 	}
 	table, exists := catalog.Find(tables, c.Table.Name, c.Table.ID)
@@ -98,6 +99,9 @@ func (s *Session) copyFromArchive(ctx context.Context, snap *catalog.Snapshot, c
 			return add(piece.Restored(rows))
 		})
 	})
+	if behind != nil && fault.Is(err, fault.NotFound) { // which is why there are no files
+		return 0, fmt.Errorf("%s could not be archived: %w", c.From, behind)
+	}
 	for i := 0; i < len(r.lacking) && r.seen > 0; i++ {
 		s.warn("none of the archived events in that time has a field %s", fault.Quote(r.lacking[i]))
 	}

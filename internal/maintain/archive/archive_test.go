@@ -288,6 +288,7 @@ func TestADamagedFragmentHoldsUpTheArchive(t *testing.T) {
 			r.fails("VACUUM", name)
 			r.warns("CALL varve.set_aside('"+name+"')", "the archive and retention wait")
 			r.fails("DROP TABLE t", "set aside and given up")
+			r.fails("COPY back FROM ARCHIVE t", name)
 			if !repaired {
 				r.warns("CALL varve.give_up('"+name+"')", "the archive lacks")
 				r.Expect("SELECT count(*) FROM t", "[30]")
