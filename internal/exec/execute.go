@@ -30,6 +30,8 @@ type execution struct {
 func (r *Run) Execute(ctx context.Context, step *sql.Step, emit Emit) error {
 	if step.Limit == 0 {
 		return nil
+	} else if step.Sweep != nil && step.Scanning().Scan != nil { // a subquery may have come to look its rows up instead
+		return r.sweep(ctx, step, emit)
 	}
 	x := &execution{run: r}
 	if step.Kind != sql.Group {

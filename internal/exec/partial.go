@@ -69,7 +69,7 @@ type partialInProgress struct {
 }
 
 func (r *Run) partialsOf(step *sql.Step) *partials {
-	if !r.UseCache || r.Partials == nil || step.Kind != sql.Group || !step.IsSelfContained() {
+	if !r.UseCache || r.Partials == nil || step.Kind != sql.Group || step.Scan.Cut != nil || !step.IsSelfContained() {
 		return nil
 	}
 	return &partials{PartialCache: r.Partials, step: step, plan: step.PartialID()}

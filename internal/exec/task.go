@@ -83,8 +83,8 @@ func (t *task) open(w *worker) (err error) {
 	for i := range t.blocks {
 		t.blocks[i] = i
 	}
-	if scan := t.scan.step.Scan; !scan.Keys.IsEverything() && slices.Equal(t.reader.SortBy, scan.Table.Aggregate.Keys) {
-		t.blocks = slices.DeleteFunc(t.blocks, func(block int) bool { return !t.reader.Reached(block, scan.Keys) })
+	if t.scan.step.Scan.Table.Aggregate != nil {
+		t.narrowByKeys()
 	}
 	t.bound(column.TimeName, t.scan.step.Scan.Times, t.fragment.Times)
 	t.bound(column.VersionName, t.scan.step.Scan.Versions, t.fragment.Versions)

@@ -28,15 +28,20 @@ func buckets() (list []*Scalar) {
 }
 
 func truncation(fixed []column.Value) (Kernel, error) {
+	g, err := truncationGrid(fixed)
+	return g.kernel, err
+}
+
+func truncationGrid(fixed []column.Value) (grid, error) {
 	width, ok := units[unitName(string(fixed[0].Bytes))]
 	if !ok {
-		return nil, unknownUnit(fixed[0])
+		return grid{}, unknownUnit(fixed[0])
 	}
 	g, err := gridOf(append([]column.Value{spanValue(width)}, fixed[1:]...))
 	if width.Months >= 1200 { // a century starts with its year 1
 		g.firstMonth = 12
 	}
-	return g.kernel, err
+	return g, err
 }
 
 // A grid cuts time into buckets of some months, or of some nanoseconds from an origin.

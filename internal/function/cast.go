@@ -86,7 +86,7 @@ func Cast(from, to column.Type, onFailure OnFailure) *Scalar {
 	case to == Number:
 		s.Name, s.Result = NumberName, column.Mixed
 	case onFailure == GiveNull:
-		s.Name = "try_cast"
+		s.Name = TryCastName
 	case from == bigint && to == double:
 		s.Kernel = func(c Context, args []*column.Vector, out *column.Vector) error {
 			results := column.Floats(out.SetWords(args[0].N))

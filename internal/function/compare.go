@@ -20,11 +20,12 @@ var compareManual = Topic{"Comparison and choice", "", []Entry{
 
 // Names of the functions that planning recognises, besides the comparison operators.
 const (
-	IsNullName = "IS NULL"
-	NotName    = "NOT"
-	InName     = "IN"
-	CastName   = "cast"
-	NumberName = "number" // the cast to Number
+	IsNullName  = "IS NULL"
+	NotName     = "NOT"
+	InName      = "IN"
+	CastName    = "cast"
+	TryCastName = "try_cast"
+	NumberName  = "number" // the cast to Number
 )
 
 // outcomes gives, for each comparison operator, its result for less, equal and greater.

@@ -24,9 +24,12 @@ func Unstamp(t column.Type) *Scalar {
 	return define("last", t, eachValue(func(args []column.Value) (column.Value, error) { return column.Untag(args[0].Bytes[stampSize:]), nil }), text)
 }
 
+// TotalName is the name of Total.
+const TotalName = "total"
+
 // Total returns the sum of integers that is itself a bigint, or fails.
 func Total() *Aggregate {
-	return aggregate("total", bigint, func(Call) Accumulator { return new(wholeSum) }, bigint)
+	return aggregate(TotalName, bigint, func(Call) Accumulator { return new(wholeSum) }, bigint)
 }
 
 type wholeSum struct{ intSum }

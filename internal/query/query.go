@@ -146,7 +146,7 @@ func (s source) Fragments(ctx context.Context, scan *sql.Scan) ([]*catalog.Fragm
 	fragments, err := s.snap.FragmentsWithin(ctx, table, scan.Times, scan.Versions)
 	return slices.DeleteFunc(catalog.Cover(fragments, scan.Versions.High), func(f *catalog.Fragment) bool {
 		d := f.Delta
-		return d != nil && slices.Equal(d.Key, table.Aggregate.Keys) && !scan.Keys.Reaches(d.First, d.Last)
+		return d != nil && slices.Equal(d.Key, table.Aggregate.Keys) && (!scan.Keys.Reaches(d.First, d.Last) || !scan.Seek.Reaches(d.First, d.Last))
 	}), table.Fragments, err
 }
 

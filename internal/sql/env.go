@@ -32,6 +32,8 @@ type Env struct {
 	Zone *time.Location
 	// Version, unless it is Latest, hides the rows of later commits.
 	Version int64
+	// WithoutRollups keeps materialized views and indexes from standing in for their sources.
+	WithoutRollups bool
 }
 
 // A Virtual is a table whose rows are not in fragments.

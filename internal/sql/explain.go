@@ -2,6 +2,7 @@ package sql
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/varve-db/varve/internal/column"
@@ -114,8 +115,16 @@ func (s *Step) describe() (heading string, details []string) {
 		heading += ", on each fragment of " + quoted(s.Scan.Table.Name)
 		add("Time", describeRange(s.Scan.Times, column.Time))
 		add("Versions", describeRange(s.Scan.Versions, column.Int))
+		for i, conditions := range [][]*Expr{s.Scan.ranging, s.Scan.others} {
+			if len(conditions) > 0 {
+				add([...]string{"Key range", "Key seek"}[i], []string{strings.Join(slices.Compact(describeAll(conditions)), " AND ")})
+			}
+		}
 	}
-	return heading, details
+	if s.Sweep != nil {
+		heading += ", a range of keys at a time"
+	}
+	return heading, append(details, s.notes...)
 }
 
 func describeRange(r schema.Range, t column.Type) (ends []string) {

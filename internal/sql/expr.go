@@ -62,15 +62,17 @@ type Expr struct {
 	// Only is the number of the one column that it reads.
 	Only int
 
-	name      string        // of a column
-	field     *schema.Field // if its values are those of a field, as they are
-	aggregate *Aggregate
-	window    *windowUse
-	sources   uint64 // has a bit for the source of each column that it reads
-	failure   error  // why a part that has only constants could not be worked out
-	at        int    // in the SQL text
-	size      int    // in nodes, counting a shared one each time
-	has       uint16
+	name        string        // of a column
+	field       *schema.Field // if its values are those of a field, as they are
+	aggregate   *Aggregate
+	window      *windowUse
+	sources     uint64 // has a bit for the source of each column that it reads
+	failure     error  // why a part that has only constants could not be worked out
+	at          int    // in the SQL text
+	size        int    // in nodes, counting a shared one each time
+	has         uint16
+	onlyNumbers bool // whether it is known to give no other values, though its type is mixed
+	counts      bool // whether it is the Coalesce that finishes a count of a view
 }
 
 // finish works out what follows from an expression's parts.

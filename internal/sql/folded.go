@@ -26,7 +26,7 @@ func (b *binder) newFolder(definition schema.Table, at int) *folder {
 		b.fail(at, "version_gone", "%s can be read from version %d on, and at its named versions; version %d is before its history", definition.Name, definition.State.Horizon, b.Version)
 	}
 	t := b.openTable(definition, b.newRelation(new(scope), "", at))
-	return &folder{t, &Step{Source: Source{Scan: t.scan}, Kind: Group, Limit: NoLimit}}
+	return &folder{t, &Step{Source: Source{Scan: t.scan}, Kind: Group, Limit: NoLimit, folds: true}}
 }
 
 // stored reads a field of the deltas, under the name that EXPLAIN is to show.
@@ -161,7 +161,7 @@ func (b *binder) finishStates(a *Aggregate, states []*Expr) (e *Expr) {
 	zero := literal(column.IntValue(0))
 	switch e = states[0]; a.Func.Name {
 	case function.CountName:
-		e = coalesce(column.Int, []*Expr{e, zero})
+		e = finish(&Expr{Op: Coalesce, Type: column.Int, Args: []*Expr{e, zero}, counts: true})
 	case "avg": // a sum is NULL where the count is 0
 		e = b.binary("/", b.convert(e, column.Float), b.convert(states[1], column.Float), b.at)
 	case "approx_percentile":

@@ -80,6 +80,7 @@ func (s *Step) fill(known func(*Expr) (column.Value, bool)) {
 	}
 	s.eachExpr(fill)
 	extractBounds(s)
+	extractKeys(s)
 	limitNumbered(s)
 }
 

@@ -43,7 +43,7 @@ func (s *Step) givesNumbers(place int) bool {
 
 func (s *Step) isNumber(e *Expr) bool {
 	switch {
-	case e.Type.IsNumber() || e.Calls(function.NumberName):
+	case e.Type.IsNumber() || e.Calls(function.NumberName) || e.onlyNumbers:
 		return true
 	case e.Op == Constant:
 		return e.Value.IsNull() || e.Value.Type.IsNumber()

@@ -10,7 +10,7 @@ import (
 
 // A Position is how far the pages of a result have got.
 type Position struct {
-	// Key is the first sort key of the last row given, and Ties how many of the rows given have that key.
+	// Key is the first sort key of the last row given, or the text of several, and Ties how many of the rows given have that key.
 	// Without a key, which is before the first page and where it is too large to carry, Ties is all the rows given.
 	Key  *column.Value
 	Ties int64
@@ -26,7 +26,12 @@ func (q *Query) Page(from Position, rows int64) error {
 	if step.Kind != Sort {
 		return fault.Invalid.New("invalid_paging", "paging needs a query that ends in ORDER BY")
 	}
-	first, order := step.Order[0], step.Order
+	carried := step.carried()
+	first, sortedBy, order := step.Order[0], order(carried), step.Order
+	key := first.Expr
+	if len(carried) > 0 {
+		key = finish(&Expr{Op: Call, Type: column.Text, Func: function.Position(), Args: sortedBy})
+	}
 	if scan := step.Scan; scan != nil {
 		place := slices.IndexFunc(scan.Columns, func(h column.Heading) bool { return h.Name == column.VersionName })
 		if place < 0 {
@@ -37,17 +42,18 @@ func (q *Query) Page(from Position, rows int64) error {
 	for _, e := range step.Exprs {
 		order = append(order, SortKey{Expr: e})
 	}
-	step.Order, step.Exprs = order, append(step.Exprs, first.Expr)
+	step.Order, step.Exprs = order, append(step.Exprs, key)
 	if step.Limit != NoLimit {
 		rows = min(rows, max(step.Limit-from.Rows, 0))
 	}
 	if step.Limit = rows; from.Key == nil || step.Offset > 0 {
 		step.Offset += from.Rows
 		return nil
+	} else if step.Offset = from.Ties; len(carried) > 0 {
+		return step.resume(carried, *from.Key)
 	} else if key := *from.Key; !key.IsNull() && key.Type != first.Expr.Type && first.Expr.Type != column.Mixed {
 		return fault.Invalid.New("invalid_cursor", "the type of the first sort key has changed; start again without a cursor")
 	}
-	step.Offset = from.Ties
 	if e := first.Expr; step.Scan != nil && len(step.Joins) == 0 && e.Op == Column && step.Scan.Columns[e.Index].Name == column.TimeName {
 		first.NullsFirst = true // it has none, and a plain comparison prunes
 	}

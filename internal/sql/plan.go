@@ -45,6 +45,10 @@ type Step struct {
 
 	// Origin is the step that this one is a copy of, made while the query runs.
 	Origin *Step
+	Sweep  *Sweep
+
+	folds bool     // whether it makes an aggregate table's rows of its deltas
+	notes []string // for EXPLAIN
 }
 
 // A Source has at most one of these. With none, it is a single row without columns.
@@ -150,8 +154,9 @@ type Scan struct {
 	Table           schema.Table
 	Columns         []column.Heading
 	Times, Versions schema.Range
-	// Keys, of an aggregate table, hold all that meet the step's filter. They only rule out fragments and blocks.
-	Keys column.KeyRange
+	// These two are for an aggregate table.
+	Narrowing
+	Cut *Cut
 }
 
 // AnyField names the column that a search of every field tests. No field can have this name, which is not UTF-8.

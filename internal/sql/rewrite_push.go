@@ -1,10 +1,6 @@
 package sql
 
-import (
-	"slices"
-
-	"github.com/varve-db/varve/internal/column"
-)
+import "slices"
 
 // pushConditions moves a step's conditions into the steps that it reads, where they can prune.
 func pushConditions(step *Step) {
@@ -35,10 +31,9 @@ func pushConditions(step *Step) {
 // mayFilterFirst reports whether a condition on the step's output may be applied to its rows instead.
 func (s *Step) mayFilterFirst(e *Expr) bool {
 	may := !e.contains(volatileCall) && !s.isLimited() && s.Kind != Window && (s.Kind != Group || len(s.Exprs) > 0) && isCheapToInline(&Step{Where: []*Expr{e}}, s)
-	e.each(func(part *Expr) {
-		if part.Op == Column { // a group's key may stand for several spellings, such as 1.0 and 1.00
-			may = may && part.Index < len(s.Exprs) && (s.Kind != Group || !part.Type.HasSpellings() && part.Type != column.Float)
-		}
-	})
+	if s.Kind == Group {
+		return may && s.dependsOnKeys(e)
+	}
+	e.each(func(part *Expr) { may = may && (part.Op != Column || part.Index < len(s.Exprs)) })
 	return may
 }

@@ -29,6 +29,8 @@ type binder struct {
 	missing map[string]string
 
 	abandonsArchive bool
+	// hasRollups says that a table which it has opened is an aggregate one, or has rollups.
+	hasRollups bool
 }
 
 // A bailout carries an error up from deep in a tree, so that binding reads straight through. Bind catches it.
@@ -156,7 +158,7 @@ func (s *Statement) String() string { return s.text[s.at:s.end] }
 func (b *binder) query(stmt *ast.SelectStmt) *Query {
 	root, outputs := b.selectStmt(stmt, nil)
 	b.settle(root, outputs)
-	q := &Query{Root: rewrite(root), Warnings: b.warnings}
+	q := &Query{Root: b.useRollups(rewrite(root)), Warnings: b.warnings}
 	for _, out := range outputs {
 		q.Headings = append(q.Headings, column.Heading{Name: out.name, Type: out.expr.Type})
 	}

@@ -33,6 +33,7 @@ func (b *binder) openTable(definition schema.Table, r *relation) *table {
 	if t.scan.Times.Low = definition.State.Earliest(); b.Version != Latest {
 		t.scan.Versions.High = b.Version
 	}
+	b.hasRollups = b.hasRollups || definition.Aggregate != nil || len(definition.Rollups) > 0
 	for i := range definition.Columns {
 		t.fixed[definition.Columns[i].Name] = &definition.Columns[i]
 	}

@@ -20,6 +20,7 @@ import (
 const (
 	versionSetting   = "varve.version"
 	cacheSetting     = "varve.cache"
+	rollupsSetting   = "varve.rollups"
 	batchSetting     = "varve.batch_id"
 	zoneSetting      = "timezone"
 	isolationSetting = "transaction_isolation"
@@ -79,6 +80,7 @@ var definitionList = sync.OnceValue(func() []*definition {
 		{readOnlySetting, "off", "Whether the transaction refuses changes.", truth, false},
 		{batchSetting, "", "Makes the next write idempotent.", anything, false},
 		{cacheSetting, "on", "Whether queries use the result cache.", truth, false},
+		{rollupsSetting, "on", "Whether queries are answered from materialized views and indexes.", truth, false},
 		{versionSetting, "latest", "The version that queries read.", rule{check: checkVersionName, takes: "the number of a version, its name, or DEFAULT"}, false},
 	}
 })

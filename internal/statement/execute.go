@@ -54,6 +54,7 @@ func (s *Session) bind(ctx context.Context, statement *sql.Statement, params []c
 		env.Virtual, env.Functions = own.Table, own.Functions
 	}
 	env.Params, env.ParamTypes, env.Zone = params, types, s.settings.zone
+	env.WithoutRollups = s.settings.withoutRollups
 	if env.Now = s.fixedNow; env.Now.IsZero() && s.tx != nil {
 		env.Now = s.tx.began
 	} else if env.Now.IsZero() {

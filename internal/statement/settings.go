@@ -23,6 +23,7 @@ type settings struct {
 	version                                  int64
 	timeout, idleTimeout, idleInTransaction  time.Duration
 	bypassCache, readOnly, repeatable, quiet bool
+	withoutRollups                           bool
 }
 
 func (s *settings) get(name string) string {
@@ -48,6 +49,7 @@ func (s *settings) with(name, value string) *settings {
 	next.idleTimeout, _ = parseTimeout(next.get("idle_session_timeout"))
 	next.idleInTransaction, _ = parseTimeout(next.get("idle_in_transaction_session_timeout"))
 	next.bypassCache, next.quiet = next.get(cacheSetting) == "off", next.get("client_min_messages") == "error"
+	next.withoutRollups = next.get(rollupsSetting) == "off"
 	next.readOnly, next.repeatable = next.get(readOnlySetting) == "on", next.get(isolationSetting) == "repeatable read"
 	return next
 }

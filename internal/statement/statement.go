@@ -36,6 +36,8 @@ type Request struct {
 	Params      []column.Value
 	Version     string // to read: a number, a name, or "" for the latest
 	BypassCache bool
+	// WithoutRollups is varve.rollups = off.
+	WithoutRollups bool
 	// Now, unless it is zero, is the value of now().
 	Now time.Time
 	// Adjust, if not nil, is given the last statement's query before it runs.
@@ -114,6 +116,9 @@ func (s *Session) adopt(req Request) (err error) {
 			return fault.Invalid.New("unknown_version", "a version cannot be negative")
 		}
 		err = s.Configure(versionSetting, req.Version)
+	}
+	if req.WithoutRollups {
+		err = cmp.Or(err, s.Configure(rollupsSetting, "off"))
 	}
 	if req.BypassCache {
 		err = cmp.Or(err, s.Configure(cacheSetting, "off"))

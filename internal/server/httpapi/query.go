@@ -23,6 +23,7 @@ type QueryRequest struct {
 	Params   []json.RawMessage `json:"params,omitempty"`
 	Version  Version           `json:"version,omitempty"`
 	Cache    *bool             `json:"cache,omitempty"`
+	Rollups  *bool             `json:"rollups,omitempty"`
 	PageSize int64             `json:"page_size,omitempty"`
 	Cursor   string            `json:"cursor,omitempty"`
 	// EscapeFormulas is for CSV, and true if left out.
@@ -47,6 +48,7 @@ func (a *API) query(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	req := statement.Request{Tenant: tenantOf(r), SQL: given.SQL, Version: string(given.Version), BypassCache: given.Cache != nil && !*given.Cache}
+	req.WithoutRollups = given.Rollups != nil && !*given.Rollups
 	for _, raw := range given.Params {
 		value, err := parameter(raw)
 		if err != nil {
