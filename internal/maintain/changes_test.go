@@ -288,3 +288,17 @@ func TestKeysAndRollupsAreListed(t *testing.T) {
 		}
 	}
 }
+
+func TestIndexExpiresWithItsTable(t *testing.T) {
+	c := startChanging(t, `CREATE TABLE t (day date, k int, n int, PRIMARY KEY (day, k)) WITH (aggregate = 'sum(n)'); CREATE INDEX a ON t (k);
+		INSERT INTO t VALUES (current_date, 1, 1), (current_date - 9, 1, 2), (current_date - 20, 1, 4)`)
+	const sums = "SELECT sum(n), (SELECT sum(n) FROM a) FROM t"
+	c.Query("ALTER TABLE t SET (retention = '15 days')")
+	c.Expect(sums, "[3,3]")
+	c.Tend()
+	c.Expect("SELECT rows FROM varve.tables WHERE name = 'a'", "[2]")
+	c.Query("ALTER TABLE t SET (retention = '5 days'); ALTER TABLE t RESET (retention)")
+	c.throughout(1, func() { c.Expect(sums, "[1,1]") })
+	c.Query("ALTER TABLE t DROP day")
+	c.throughout(1, func() { c.Expect(sums, "[1,1]") })
+}

@@ -67,7 +67,7 @@ func (w *Worker) expire(ctx context.Context, r *round) (more bool, err error) {
 	}
 	// The cutoff falls, for a longer retention, only when that brings no expired row back.
 	rises := wanted > cutoff && slices.ContainsFunc(reached, func(f *catalog.Fragment) bool { return f.Times.High >= cutoff })
-	if rises || wanted < cutoff && len(reached) == 0 {
+	if rises || wanted < cutoff && len(reached) == 0 && !r.hasUntrimmedIndex() {
 		state = state.Erode(wanted)
 		if cutoff, state.Cutoff, state.CutoffFor = wanted, &wanted, r.table.Defined; wanted == math.MinInt64 {
 			state.Cutoff, state.CutoffFor = nil, 0

@@ -89,7 +89,7 @@ func (c *comparison) run(ctx context.Context) (retyped string, err error) {
 		return "", err
 	}
 	if inputs = catalog.Cover(inputs, snap.Version); c.table.Kind() == schema.Index {
-		for c.from = source.State.IntactFrom(); c.table.Aggregate.Keys[c.timeKey] != source.Aggregate.Keys[0]; {
+		for c.from = source.State.Earliest(); c.table.Aggregate.Keys[c.timeKey] != source.Aggregate.Keys[0]; {
 			c.timeKey++
 		}
 	} else if c.from, err = plan.IntactFrom(ctx); err == nil {

@@ -36,7 +36,7 @@ type duty struct {
 
 // tableDuties are for each table, and tenantDuties for each tenant. VACUUM does them in this order.
 func (w *Worker) tableDuties() []duty {
-	return []duty{buildJob(), w.archiving(), resorting(), expiry(), aging(), compaction(), foldingJob()}
+	return []duty{buildJob(), w.archiving(), resorting(), expiry(), trimJob(), aging(), compaction(), foldingJob()}
 }
 
 func tenantDuties() []duty { return []duty{checkpointing(), collection(), sweeping(), scrubbing()} }
@@ -243,6 +243,12 @@ func (w *Worker) Vacuum(ctx context.Context, tenant string, ids []int64) error {
 	}
 	for _, id := range ids {
 		finish(id, append(w.tableDuties(), expiry())) // a table's size is known only once it is compact
+	}
+	for _, id := range ids {
+		finish(id, []duty{trimJob()}) // an index may have had its turn before its table
+	}
+	for _, id := range ids {
+		finish(id, []duty{expiry()}) // whose cutoff can fall only now
 	}
 	if finish(0, tenantDuties()); ctx.Err() != nil {
 		return ctx.Err()

@@ -74,8 +74,10 @@ type State struct {
 	CutoffFor int64 `json:"cutoff_for,omitempty"`
 	// Aged says how far each field's retention and each step has been applied.
 	Aged []Aged `json:"aged,omitempty"`
-	// Eroded is what IntactFrom returns. It never falls.
+	// Eroded is what IntactFrom returns. It never falls while the table has a materialized view.
 	Eroded *int64 `json:"eroded,omitempty"`
+	// Trimmed is its table's cutoff when an index last had its expired rows taken out.
+	Trimmed *int64 `json:"trimmed,omitempty"`
 	// Horizon is the earliest version of an aggregate table from which all are readable. Milestones, which ascend, say when it can rise.
 	Horizon    int64       `json:"horizon,omitempty"`
 	Milestones []Milestone `json:"milestones,omitempty"`

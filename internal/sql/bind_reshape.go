@@ -101,7 +101,10 @@ func (b *binder) reshape(d *Define, stmt *ast.AlterTableStmt) Command {
 			b.checkTimeless(d.Table)
 		}
 		if isAnother { // what has been lost is no longer all before one time
-			if d.State = new(d.Table.State); d.State.Eroded != nil && len(d.Definition.Rollups) > 0 {
+			hasView := slices.ContainsFunc(b.Tables, func(t schema.Table) bool {
+				return t.Kind() == schema.Materialized && slices.Contains(d.Definition.Rollups, t.Name)
+			})
+			if d.State = new(d.Table.State); d.State.Eroded != nil && hasView {
 				*d.State = d.State.Erode(math.MaxInt64)
 			} else {
 				d.State.Eroded = nil

@@ -88,7 +88,9 @@ func (b *binder) folded(definition schema.Table, at int) (Source, []output) {
 	}
 	f, columns := b.newFolder(definition, at), definition.Columns
 	if definition.Kind() == schema.Index {
-		columns = b.sourceOf(definition, at).Columns
+		source := b.sourceOf(definition, at)
+		columns = source.Columns
+		f.hideExpired(source)
 	}
 	outputs := make([]output, len(columns))
 	for _, field := range definition.Aggregate.Keys {
@@ -101,6 +103,19 @@ func (b *binder) folded(definition schema.Table, at int) (Source, []output) {
 		}
 	}
 	return f.finish(outputs)
+}
+
+// hideExpired leaves out the rows of an index that are before its table's cutoff.
+func (f *folder) hideExpired(source schema.Table) {
+	if source.State.Cutoff == nil {
+		return
+	}
+	key := source.Columns[slices.IndexFunc(source.Columns, func(c schema.Column) bool { return c.Field == source.Aggregate.Keys[0] })]
+	first := column.Value{Type: key.Type, Word: *source.State.Cutoff}
+	if key.Type == column.Date {
+		first.Word = -column.FloorDiv(-first.Word, column.Day)
+	}
+	f.step.Where = append(f.step.Where, f.b.binary(">=", f.stored(key.Field, key.Name, key.Type), literal(first), f.b.at))
 }
 
 func (b *binder) sourceOf(rollup schema.Table, at int) schema.Table {
