@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"net"
 	"net/http"
@@ -129,8 +130,8 @@ func framed(flag byte, message []byte) []byte {
 	return append(binary.BigEndian.AppendUint32([]byte{flag}, uint32(len(message))), message...)
 }
 
-// serveGRPC returns a function that calls a method for the table t, and gives the response and its body.
-func serveGRPC(t *testing.T, s *nodetest.Server) func(method, coding string, body []byte) (*http.Response, string) {
+// serveGRPC returns a function that calls a method for the table t, and gives the headers with the trailers, and the body.
+func serveGRPC(t *testing.T, s *nodetest.Server) func(method, coding string, body []byte) (http.Header, string) {
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -140,7 +141,7 @@ func serveGRPC(t *testing.T, s *nodetest.Server) func(method, coding string, bod
 	go func() { served <- s.OTLPService(listener).Serve(ctx, time.Second) }()
 	t.Cleanup(func() { transport.CloseIdleConnections(); stop(); <-served })
 	transport.Protocols.SetUnencryptedHTTP2(true)
-	return func(method, coding string, body []byte) (*http.Response, string) {
+	return func(method, coding string, body []byte) (http.Header, string) {
 		req, _ := http.NewRequestWithContext(ctx, "POST", "http://"+listener.Addr().String()+method, bytes.NewReader(body))
 		req.Header = http.Header{"Content-Type": {"application/grpc"}, "Grpc-Encoding": {coding}, "X-Varve-Table": {"t"}}
 		response, err := transport.RoundTrip(req)
@@ -149,7 +150,8 @@ func serveGRPC(t *testing.T, s *nodetest.Server) func(method, coding string, bod
 		}
 		body, _ = io.ReadAll(response.Body)
 		_ = response.Body.Close()
-		return response, string(body)
+		maps.Copy(response.Header, response.Trailer)
+		return response.Header, string(body)
 	}
 }
 
@@ -158,9 +160,9 @@ func TestRulesOverGRPC(t *testing.T) {
 	s.Query(`CREATE TABLE t () WITH (daily_quota = '1 events'); CREATE RULE quiet ON t WHERE search('noise') DO EXCLUDE; CREATE RULE secrets ON t DO REDACT password`)
 	call := serveGRPC(t, s)
 	for _, line := range []string{"noise", "password=hunter2", "over"} {
-		response, body := call(exportLogs, "", framed(0, logRequest(line))) //nolint:bodyclose // it has been read
-		if response.Trailer.Get("Grpc-Status") != "0" || strings.Contains(body, "quota") != (line == "over") || line == "noise" && len(body) != 5 {
-			t.Errorf("%s gives %v %q", line, response.Trailer, body)
+		header, body := call(exportLogs, "", framed(0, logRequest(line)))
+		if header.Get("Grpc-Status") != "0" || strings.Contains(body, "quota") != (line == "over") || line == "noise" && len(body) != 5 {
+			t.Errorf("%s gives %v %q", line, header, body)
 		}
 	}
 	selects(t, s, `SELECT message FROM t`, `["password=[REDACTED]"]`)
@@ -197,9 +199,9 @@ func TestGRPCFraming(t *testing.T) {
 		{method, "", framed(0, make([]byte, 5000)), "8", "--max-request-size"},
 		{"/é", "", framed(0, good), "12", "%C3%A9"},
 	} {
-		response, _ := call(c.method, c.coding, c.body) //nolint:bodyclose // it has been read
-		if status := response.Header.Get("Grpc-Status") + response.Trailer.Get("Grpc-Status"); status != c.status || !strings.Contains(response.Header.Get("Grpc-Message"), c.text) {
-			t.Errorf("got %v %v, want %s with %q", response.Header, response.Trailer, c.status, c.text)
+		header, _ := call(c.method, c.coding, c.body)
+		if status := header.Get("Grpc-Status"); status != c.status || !strings.Contains(header.Get("Grpc-Message"), c.text) {
+			t.Errorf("got %v, want %s with %q", header, c.status, c.text)
 		}
 	}
 	wantRows(t, s, 2)

@@ -151,7 +151,7 @@ func TestShutdownCountsWhatItCannotStore(t *testing.T) {
 }
 
 func TestOneMessageOverALimitTakesNoOtherWithIt(t *testing.T) {
-	r := start(t, time.Minute, func(s *syslog.Settings, c *node.Config) { s.MaxSyslogSize, c.Limits.MaxEventSize = 50, 40 })
+	r := start(t, time.Minute, func(s *syslog.Settings, c *node.Config) { s.MaxSyslogSize, c.MaxEventSize = 50, 40 })
 	r.send("tcp", "<14>a\n<14>b\n<14>"+strings.Repeat("x", 100)+"\n<14>c\n")
 	r.stop()
 	r.expect("SELECT count(*), max(message) FROM logs", `[3,"c"]`)
