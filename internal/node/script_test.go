@@ -19,8 +19,8 @@ import (
 	"github.com/varve-db/varve/internal/node/nodetest"
 )
 
-// The scripts in testdata/scripts run on every layout, and every query with the result cache off,
-// cold and warm. With -short the cases take the layouts in turn. The clock stands at 2026-06-15 12:00 UTC.
+// The scripts in testdata/scripts run on every layout, and every query with the result cache and rollups off,
+// and then with both, cold and warm. With -short the cases take the layouts in turn. The clock stands at 2026-06-15 12:00 UTC.
 //
 //	== title              starts a case, on an empty folder
 //	# text                is a comment
@@ -139,7 +139,7 @@ func (p *player) ask(sql string, cache bool) nodetest.Reply {
 	}
 	p.changed = false
 	sql = sendNumber.ReplaceAllStringFunc(sql, func(n string) string { return fmt.Sprint(p.versions[n[1]-'1']) })
-	p.last = p.server.Ask(sql, append(p.options, "cache", cache)...)
+	p.last = p.server.Ask(sql, append(p.options, "cache", cache, "rollups", cache)...)
 	return p.last
 }
 

@@ -138,9 +138,7 @@ func (p *Plan) Derive(ctx context.Context, events *column.Events) (Rows, error) 
 func (p *Plan) Observe(events *column.Events) *schema.Sighting {
 	seen := schema.Observe(events)
 	for _, c := range p.step.Scan.Columns {
-		if pin, isPinned := p.source.PinOf(c.Name); isPinned {
-			seen.Note(schema.PinnedTypeName(c.Name), pin.Kind())
-		} else if p.fields.Find(c.Name) != nil {
+		if p.fields.Find(c.Name) != nil {
 			seen.Note(schema.SourceTypeName(c.Name), c.Type.Kind())
 		}
 	}

@@ -3,8 +3,6 @@ package schema
 import (
 	"math"
 	"slices"
-
-	"github.com/varve-db/varve/internal/column"
 )
 
 // MaxAggregateColumns leaves each field of a delta a column of its own.
@@ -76,17 +74,6 @@ type Rollup struct {
 
 // SourceTypeName names the entry, among a materialized view's fields, that lists the types under which it has read a field of its source.
 func SourceTypeName(field string) string { return "source " + field }
-
-// PinnedTypeName is SourceTypeName for the types that the field was pinned to while the view read it.
-func PinnedTypeName(field string) string { return "pinned " + field }
-
-// PinOf returns the type that a field is pinned to, if it is.
-func (d *Definition) PinOf(field string) (t column.Type, ok bool) {
-	if i := slices.IndexFunc(d.Pins, func(p Pin) bool { return p.Field == field }); i >= 0 {
-		return d.Pins[i].Type, true
-	}
-	return t, false
-}
 
 // A Milestone says that a version had been committed by a time.
 type Milestone struct {

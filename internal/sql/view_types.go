@@ -9,6 +9,7 @@ import (
 )
 
 // A view's rows were computed under the types that its source's fields had when they came. These refuse those that would be other rows now.
+// Pins need no check: ALTER TABLE refuses to change that of a field which a view reads.
 
 // readAs returns the kinds that one of the view's fields lists.
 func (m *substitution) readAs(entry string) column.Kinds {
@@ -28,21 +29,12 @@ func (m *substitution) checkTypes(e *Expr, mayWiden bool) {
 	e.each(func(part *Expr) {
 		if part.mayFail() {
 			m.reject("it has NULL where %s fails", part.describe())
-		} else if part.Op == Column {
-			m.checkField(m.view.Scan.Columns[part.Index], part, mayWiden)
+		} else if part.Op == Column && !mayWiden {
+			if c := m.view.Scan.Columns[part.Index]; m.readAs(schema.SourceTypeName(c.Name))&^c.Type.Kind() != 0 {
+				m.reject("%s has changed its type since it was filled", part.describe())
+			}
 		}
 	})
-}
-
-func (m *substitution) checkField(c column.Heading, e *Expr, mayWiden bool) {
-	plain, pinned := m.readAs(schema.SourceTypeName(c.Name)), m.readAs(schema.PinnedTypeName(c.Name))
-	pin, isPinned := m.query.Scan.Table.PinOf(c.Name)
-	switch {
-	case isPinned && (plain|pinned)&^pin.Kind() != 0 || !isPinned && pinned != 0:
-		m.reject("the type of %s has been set or reset since it was filled", e.describe())
-	case !isPinned && plain&^c.Type.Kind() != 0 && !mayWiden:
-		m.reject("%s has changed its type since it was filled", e.describe())
-	}
 }
 
 // mayFail reports whether e is a call that ordinary values make fail, as a query then must. The view has NULL there.

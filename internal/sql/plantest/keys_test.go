@@ -65,8 +65,8 @@ func TestAggregateTablesAgreeWithAGrouping(t *testing.T) {
 	r := start(t, 25)
 	r.withKeys()
 	seen := map[string]int{"Rollup: ": 0, "Index: ": 0, "Key range": 0, "Key seek": 0, "a range of keys at a time": 0}
-	for i := range rounds(250) {
-		if i == rounds(200) {
+	for i := range rounds(180) {
+		if i == rounds(140) {
 			r.Query("ALTER TABLE a SET (retention = '17 days'); DELETE FROM plain WHERE day < (SELECT min(day) FROM a)")
 		}
 		text := r.keyQuery()

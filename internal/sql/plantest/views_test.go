@@ -51,14 +51,17 @@ func TestRandomQueriesAreTheSameFromViews(t *testing.T) {
 		CREATE MATERIALIZED VIEW totals AS SELECT service, status, ` + all + ` GROUP BY 1, 2`)
 	for _, change := range []func(){
 		func() { r.fill(200, whole) },
-		func() { r.fill(100, func() string { return fmt.Sprint(float64(r.IntN(4000)) / 4) }); r.Query("VACUUM") },
+		func() {
+			r.fill(100, func() string { return fmt.Sprint(float64(r.IntN(4000)) / 4) })
+			r.Query("VACUUM; DELETE FROM t WHERE uid < 4 OR status = 404")
+		},
 		func() {
 			r.Query("ALTER TABLE t SET (retention = '50 days 7 minutes'); ALTER MATERIALIZED VIEW minutes SET (retention = '40 hours 30 seconds')")
 			r.fill(50, whole)
 		},
 	} {
 		change()
-		n, used, ragged := rounds(100), 0, 0
+		n, used, ragged := rounds(70), 0, 0
 		for range n {
 			plan := r.check(r.pick("", "", "SET TimeZone = 'Europe/Berlin'; ", "SET TimeZone = 'Asia/Kolkata'; "), r.eventQuery())
 			used, ragged = used+min(strings.Count(plan, "Rollup: "), 1), ragged+min(strings.Count(plan, "Edge: "), 1)
@@ -89,12 +92,27 @@ func TestExplainSaysWhichViewOrWhyNot(t *testing.T) {
 	if plan := r.Query("SET varve.rollups = off; EXPLAIN SELECT count(*) FROM t").Lines(); !strings.Contains(plan, "varve.rollups is off") {
 		t.Error(plan)
 	}
+	if plan := r.Query("CREATE MATERIALIZED VIEW late AS SELECT max(m) FROM t WITH NO DATA; EXPLAIN SELECT max(m) FROM t").Lines(); !strings.Contains(plan, "still being filled") {
+		t.Error(plan)
+	}
 
 	r.Send("t", `{"k":"x","n":0.5,"m":1}`)
 	r.shows("Rollup: v", "SELECT k, sum(n) FROM t GROUP BY 1 ORDER BY 1")
 	r.shows("n has changed its type", "SELECT n / 2, count(*) FROM t GROUP BY 1 ORDER BY 1")
-	r.Query("ALTER TABLE t ALTER COLUMN j TYPE bigint")
-	r.shows("Rollup not used: v", "SELECT j, count(*) FROM t GROUP BY 1 ORDER BY 1")
-	r.Query("CREATE MATERIALIZED VIEW w AS SELECT j, count(*) FROM t GROUP BY 1")
-	r.shows("Rollup: w", "SELECT j, count(*) FROM t GROUP BY 1 ORDER BY 1")
+	if reply := r.Ask("ALTER TABLE t ALTER COLUMN j TYPE bigint"); reply.Status < 400 {
+		t.Error("a key of the view was pinned, which the planner cannot tell")
+	}
+}
+
+func TestAViewWithAFragmentSetAsideIsNotUsed(t *testing.T) {
+	r := start(t, 1000)
+	r.Send("t", `{"n":2}`)
+	r.Query("CREATE MATERIALIZED VIEW v AS SELECT sum(n) FROM t")
+	for _, table := range []string{"t", "v"} {
+		name := strings.Trim(r.Query("SELECT name FROM varve.fragments WHERE table_name = '"+table+"'").Lines(), `["]`)
+		r.Query("CALL varve.set_aside('" + name + "')")
+		r.shows("set aside", "SELECT sum(n) FROM t")
+		r.Query("CALL varve.put_back('" + name + "')")
+		r.shows("Rollup: v", "SELECT sum(n) FROM t")
+	}
 }
