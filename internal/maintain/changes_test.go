@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/varve-db/varve/internal/catalog"
-	"github.com/varve-db/varve/internal/node/nodetest"
 	"github.com/varve-db/varve/internal/schema"
 )
 
@@ -120,12 +119,12 @@ func TestDeleteCorrectsViews(t *testing.T) {
 func TestDeleteFailsIfAViewIsMadeMeanwhile(t *testing.T) {
 	c := startChanging(t, "CREATE TABLE e (n int); INSERT INTO e VALUES (1), (2)")
 	var made atomic.Bool
-	c.hook.Store(new(nodetest.Around(func(operation string, call func() error) error {
+	c.hook.Store(new(func(operation string, call func() error) error {
 		if operation == "put" && made.CompareAndSwap(false, true) {
 			c.Query("CREATE MATERIALIZED VIEW v AS SELECT sum(n) FROM e WITH NO DATA")
 		}
 		return call()
-	})))
+	}))
 	c.refuses("DELETE FROM e WHERE n = 1", "has changed meanwhile")
 }
 
