@@ -159,7 +159,8 @@ def postgres_store(programs: Path) -> Iterator[Store]:
 
 def measure(store: Store, keys: int, first: list[Path], later: list[Path], seconds: float) -> None:
     """Load the keys, and then update them for a time, or until the batches run out, with look-ups going on."""
-    rng, taken, sent = random.Random(2), [], []
+    rng, taken = random.Random(2), []
+    sent: list[object] = []
 
     def update(path: Path) -> None:
         if time.perf_counter() - began < seconds:
