@@ -2,6 +2,8 @@
 # lint also needs Python 3.11, test-integration that, micromamba and Debian's apt, and the benchmarks micromamba, npm and zstd.
 
 export CGO_ENABLED = 0
+# With one set of flags the binary, the tests and the linters share what has been compiled.
+export GOFLAGS += -trimpath
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo development)
 LINT_VERSION = 2.12.2
 LINT = .tools/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
@@ -11,7 +13,7 @@ PYTHON_LINT = .tools/python/bin/mypy
 .PHONY: build run test test-integration lint bench bench-cliffs bench-aggregates clean
 
 build:
-	go build -trimpath -ldflags '-X github.com/varve-db/varve/internal/cli.version=$(VERSION)' -o bin/varve ./cmd/varve
+	go build -ldflags '-X github.com/varve-db/varve/internal/cli.version=$(VERSION)' -o bin/varve ./cmd/varve
 
 run: build
 	bin/varve serve --demo

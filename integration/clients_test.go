@@ -62,7 +62,7 @@ func TestPsql(t *testing.T) {
 		{`\d logs`, "timestamp|timestamp with time zone||not null|\nservice|text|||\nhttp.status|bigint|||\nms|double precision|||"},
 		{`\d orders`, "id|integer||not null|\nitem|character varying(20)|||'none'::text\nprice|numeric(10,2)|||\nplaced|timestamp with time zone|||"},
 		{`\d+ failures`, "service|text||||plain|"},
-		{`\d varve.jobs`, "job|text|||\nholder|text|||\nexpires|timestamp with time zone|||"},
+		{`\d varve.leases`, "lease|text|||\nholder|text|||\nexpires|timestamp with time zone|||"},
 		{`\sv failures`, "CREATE OR REPLACE VIEW public.failures AS\nSELECT service FROM logs WHERE http.status >= 500"},
 		{`\dconfig varve.c*`, "varve.cache|on"},
 		{`SELECT ms, ARRAY[service] AS a FROM logs \gdesc`, "ms|double precision\na|text[]"},

@@ -27,8 +27,10 @@ const Redacted = "[REDACTED]"
 
 // What drops events besides rules. No rule has one of these names or ids.
 const (
-	ByQuota, QuotaID         = "quota", -1
-	ByRetention, RetentionID = "retention", -2
+	ByQuota     = "quota"
+	ByRetention = "retention"
+	QuotaID     = -1
+	RetentionID = -2
 )
 
 // An Action is what a rule does with the events that meet its condition.
