@@ -7,6 +7,7 @@ Linux only. Exits with status 1 if any answer is wrong.
 import argparse
 import http.client
 import json
+import math
 import os
 import random
 import statistics
@@ -157,35 +158,42 @@ def postgres_store(programs: Path) -> Iterator[Store]:
         )
 
 
-def measure(store: Store, keys: int, first: list[Path], later: list[Path], seconds: float) -> None:
-    """Load the keys, and then update them for a time, or until the batches run out, with look-ups going on."""
-    rng, taken = random.Random(2), []
-    sent: list[object] = []
+def update_and_look(store: Store, keys: int, batches: list[Path], seconds: float, pace: float) -> int:
+    """Update for a time, or until the batches run out, at up to some rows a second, with look-ups going on. Return the rows sent."""
+    rng, taken, began = random.Random(2), [], time.perf_counter()
 
-    def update(path: Path) -> None:
-        if time.perf_counter() - began < seconds:
-            sent.append(store.update(path))
+    def update(number: int) -> int:
+        time.sleep(max(began + number * BATCH_ROWS / pace - time.perf_counter(), 0))
+        if time.perf_counter() - began >= seconds:
+            return 0
+        store.update(batches[number])
+        return BATCH_ROWS
 
     with ThreadPoolExecutor(store.connections) as pool:
-        loading = timed(lambda: list(pool.map(store.update, first)))
-        began = time.perf_counter()
-        updates = [pool.submit(update, path) for path in later]
+        updates = [pool.submit(update, number) for number in range(len(batches))]
         while not all(one.done() for one in updates):
             key, asked = rng.randrange(keys), time.perf_counter()
             own = store.point(key // 50, COUNTRIES[key % 50])
             taken.append(1000 * (own if isinstance(own, float) else time.perf_counter() - asked))
             time.sleep(0.01)
-        rate = len(sent) * BATCH_ROWS / (time.perf_counter() - began)
-        for one in updates:
-            one.result()
-    for total in store.totals():
-        expect(f"clicks in {store.name}", total, (len(first) + len(sent)) * BATCH_ROWS)
+        sent, elapsed = sum(one.result() for one in updates), time.perf_counter() - began
     taken.sort()
     print(
-        f"{store.name}: {keys / loading:,.0f} new keys/s, {rate:,.0f} updates/s; {len(taken)} look-ups meanwhile,",
+        f"  {sent / elapsed:,.0f} updates/s{'' if pace == math.inf else ', paced'}; {len(taken)} look-ups meanwhile,",
         f"p50 {statistics.median(taken):.2f} ms, p99 {taken[len(taken) * 99 // 100]:.2f} ms",
         flush=True,
     )
+    return sent
+
+
+def measure(store: Store, keys: int, first: list[Path], later: list[Path], seconds: float) -> None:
+    """Load the keys, and then update them: at a million rows a second if the store can, and as fast as it can."""
+    with ThreadPoolExecutor(store.connections) as pool:
+        print(f"{store.name}: {keys / timed(lambda: list(pool.map(store.update, first))):,.0f} new keys/s")
+    half = len(later) // 2
+    sent = update_and_look(store, keys, later[:half], seconds, 1e6) + update_and_look(store, keys, later[half:], seconds, math.inf)
+    for total in store.totals():
+        expect(f"clicks in {store.name}", total, keys + sent)
 
 
 def updates(args: argparse.Namespace) -> None:
@@ -199,14 +207,15 @@ def updates(args: argparse.Namespace) -> None:
 
 
 ROLLUP = """CREATE MATERIALIZED VIEW per_hour AS SELECT time_bucket('1 hour', timestamp) AS hour, service, level,
-  count(*) AS n, sum(ms) AS total, sketch(ms) AS latency FROM logs GROUP BY 1, 2, 3"""
-DASHBOARD = """SELECT floor(extract(epoch FROM timestamp) / 21600) * 21600 AS time, service, count(*) AS n,
-  count(*) FILTER (WHERE level = 'error') AS errors, approx_percentile(ms, 0.99) AS p99
+  count(*) AS n, sum(ms) AS total, count(ms) AS timed, sketch(ms) AS latency FROM logs GROUP BY 1, 2, 3"""
+PANEL = """SELECT floor(extract(epoch FROM timestamp) / 21600) * 21600 AS time, service, count(*) AS n,
+  count(*) FILTER (WHERE level = 'error') AS errors, {}
   FROM logs WHERE timestamp BETWEEN '2026-11-01T03:17:09Z' AND '2026-12-01T03:17:09Z' GROUP BY 1, 2 ORDER BY 1, 2"""
+PANELS = {"mean": PANEL.format("round(avg(ms)) AS ms"), "p99": PANEL.format("approx_percentile(ms, 0.99) AS ms")}
 
 
 def dashboard(args: argparse.Namespace) -> None:
-    """A panel over 30 days, whose ends lie inside buckets, with a rollup and without."""
+    """Panels over 30 days, whose ends lie inside buckets, with a rollup and without."""
     with started(Varve, args.varve) as varve:
         step = 31 * 86400 / args.rows
         varve.execute(sql("CREATE TABLE logs ()"))
@@ -218,15 +227,16 @@ def dashboard(args: argparse.Namespace) -> None:
                 FROM generate_series({start}, {min(start + 1_000_000, args.rows) - 1}) i""")
             )
         varve.compact()
-        query = sql(DASHBOARD)
-        want, without = varve.decode(query, varve.execute(query)), median_ms(varve, query)
-        building = timed(lambda: varve.execute(sql(ROLLUP)))
+        queries = {name: sql(text) for name, text in PANELS.items()}
+        before = {name: (varve.decode(query, varve.execute(query)), median_ms(varve, query)) for name, query in queries.items()}
+        print(f"{args.rows:,} events. Filling the rollup took {timed(lambda: varve.execute(sql(ROLLUP))):.1f} s.")
         varve.compact()
-        if varve.decode(query, varve.execute(query)) != want:
-            sys.exit("WRONG: the rollup changes the answer")
-        with_rollup = median_ms(varve, query)
-        print(f"{args.rows:,} events: {without:.1f} ms without the rollup and {with_rollup:.1f} ms with it,")
-        print(f"{without / with_rollup:.1f} times as fast. Filling it took {building:.1f} s.")
+        for name, query in queries.items():
+            (want, without), got = before[name], varve.decode(query, varve.execute(query))
+            if got != want:
+                sys.exit(f"WRONG: the rollup changes the answer for {name}")
+            with_rollup = median_ms(varve, query)
+            print(f"{name}: {without:.1f} ms without the rollup and {with_rollup:.1f} ms with it, {without / with_rollup:.1f} times as fast")
 
 
 def ingest(args: argparse.Namespace) -> None:
@@ -253,7 +263,7 @@ def main() -> None:
     case.add_argument("--clickhouse", type=Path, metavar="PATH")
     case.add_argument("--postgres", type=Path, metavar="DIR", help="folder of PostgreSQL's programs")
     case.add_argument("--keys", type=int, default=10_000_000, help=f"a multiple of {BATCH_ROWS}")
-    case.add_argument("--updates", type=int, default=20_000_000, help="likewise")
+    case.add_argument("--updates", type=int, default=40_000_000, help="likewise")
     case.add_argument("--seconds", type=float, default=20, help="longest that updates are sent for")
     case.set_defaults(run=updates)
     case = cases.add_parser("dashboard", help=dashboard.__doc__)

@@ -1,7 +1,6 @@
 package budget
 
 import (
-	"runtime"
 	"sync"
 	"time"
 )
@@ -34,7 +33,7 @@ func (s *Spares[T]) Get() *T {
 func (s *Spares[T]) Put(item *T) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.items) < 2*runtime.GOMAXPROCS(0) {
+	if len(s.items) < 2*Cores() {
 		s.items = append(s.items, item)
 	}
 	if s.idle == nil {

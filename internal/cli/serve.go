@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/demo"
 	"github.com/varve-db/varve/internal/node"
 	"github.com/varve-db/varve/internal/server/pgwire"
@@ -75,6 +76,7 @@ func openNode(ctx context.Context, dir string, settings node.Settings, log *slog
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(int64(settings.Memory) / 5 * 4) // the program itself and SQLite are outside Go's count
 	}
+	budget.Overbook()
 	// The heap is nearly all buffers without pointers, so a collection is cheap, and frequent ones keep the process
 	// small. The ballast is never touched and so takes no memory; it spaces collections out while the heap is tiny.
 	if os.Getenv("GOGC") == "" {

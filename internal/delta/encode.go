@@ -23,10 +23,11 @@ func Encode(ctx context.Context, w *fragment.Writer, layout *schema.Aggregate, o
 }
 
 // Write writes rows that Fold gave and that have their versions, and reads them back.
-func (r *Rows) Write(ctx context.Context, effort encoding.Effort) ([]*fragment.Written, error) {
+func (r *Rows) Write(ctx context.Context, w *fragment.Writer, effort encoding.Effort) ([]*fragment.Written, error) {
 	if r.N == 0 {
 		return nil, nil
 	}
-	w := &fragment.Writer{Key: append([]string{}, r.layout.Keys...)}
+	w.Key = append([]string{}, r.layout.Keys...)
+	defer func() { w.Key = nil }()
 	return w.Rewrite(ctx, r.Events(), fragment.Rewrite{Effort: func(int, int64) encoding.Effort { return effort }})
 }

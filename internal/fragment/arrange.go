@@ -15,6 +15,8 @@ import (
 const (
 	// A run of rows with one sort key gets blocks of its own if it is this long.
 	minOwnBlock = 1024
+	// A delta's blocks hold about this many bytes of values at most. A look-up reads a whole one, and rows with sketches are long.
+	keyedBlockSize = 384 << 10
 	// The catalog lists the values of a sort field up to these sizes.
 	maxListedValues, maxListedSize = 128, 4096
 )
@@ -70,9 +72,13 @@ func (w *Writer) arrange(ctx context.Context, plan *Rewrite) error {
 			size += p.rawSize
 		}
 	}
+	most := BlockRows
+	if w.Key != nil {
+		most = min(max(keyedBlockSize*w.rows/max(size, 1), 64), most)
+	}
 	for i, out := range w.outputs {
 		out.first, first = first, first+out.Rows
-		out.footer = Footer{tokenizer: token.Version, Blocks: cutBlocks(w.order[out.first:first], keys)}
+		out.footer = Footer{tokenizer: token.Version, Blocks: cutBlocks(w.order[out.first:first], keys, most)}
 		shrinks := 3 // about how many times smaller it will be than its values
 		if plan != nil {
 			out.footer.SortBy, out.Effort, shrinks = plan.SortBy, plan.Effort(out.Rows, sample[i]), 7
@@ -223,9 +229,9 @@ func sortEntries(entries *column.Vector) (sorted *column.Vector, rankOf []uint32
 
 // cutBlocks returns the sizes of the blocks for some ordered rows. Blocks end where the sort key
 // changes, unless they would be small, so that most have one key and need not store or test it.
-func cutBlocks(order, keys []uint32) (blocks []int) {
+func cutBlocks(order, keys []uint32, most int) (blocks []int) {
 	flush := func(rows int) {
-		for n := (rows + BlockRows - 1) / BlockRows; n > 0; n-- {
+		for n := (rows + most - 1) / most; n > 0; n-- {
 			blocks = append(blocks, rows/n)
 			rows -= rows / n
 		}

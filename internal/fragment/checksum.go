@@ -89,17 +89,15 @@ func (h *columnHasher) hashFlat(dst []uint64, v *column.Vector) []uint64 {
 // hashRows returns what each row adds to the checksum.
 func hashRows(ctx context.Context, src source) ([]uint64, error) {
 	rows := make([]uint64, src.rows())
-	var weights []uint64
 	var hasher columnHasher
+	versions := -1
 	for index, h := range src.heads() {
+		if h.name == column.VersionName {
+			versions = index
+			continue
+		}
 		hasher.seed, hasher.dictionary = fieldSeed([]byte(h.name), h.kind), nil
 		err := src.scan(ctx, index, func(first int, places []uint32, v *column.Vector) {
-			if h.name == column.VersionName {
-				for i := range v.N {
-					weights = append(weights, uint64(2*v.Word(i)+1))
-				}
-				return
-			}
 			hashes, rows := hasher.hashes(v), rows[first:]
 			for i, place := range places {
 				rows[place] += hashes[i]
@@ -118,9 +116,17 @@ func hashRows(ctx context.Context, src source) ([]uint64, error) {
 		rows[row] += sketch.Mix(fieldSeed(name, value.Type) ^ valueHash(value))
 	})
 	for i := range rows {
-		if rows[i] = sketch.Mix(rows[i]); i < len(weights) {
-			rows[i] *= weights[i]
-		}
+		rows[i] = sketch.Mix(rows[i])
 	}
-	return rows, err
+	if err != nil || versions < 0 {
+		return rows, err
+	}
+	rest := rows
+	return rows, src.scan(ctx, versions, func(_ int, _ []uint32, v *column.Vector) {
+		n := min(v.N, len(rest))
+		for i := range n {
+			rest[i] *= uint64(2*v.Word(i) + 1)
+		}
+		rest = rest[n:]
+	})
 }

@@ -2,11 +2,11 @@ package function
 
 import (
 	"math"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
 
+	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/simd"
 )
@@ -136,7 +136,7 @@ func (a *percentile) Result(Context) (*column.Vector, error) {
 	values := make([]column.Value, len(a.of))
 	var next atomic.Int64
 	var workers sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), a.extra>>18+1) {
+	for range min(budget.Cores(), a.extra>>18+1) {
 		workers.Go(func() {
 			var s selector
 			for from := 0; from < len(values); {

@@ -2,6 +2,7 @@ package function
 
 import (
 	"cmp"
+	"sync"
 
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
@@ -48,12 +49,14 @@ func sketchScalars() []*Scalar {
 
 // eachSketch makes a kernel from a function of a sketch and further arguments, which reports whether it has a result.
 func eachSketch(f func(d *sketch.Distribution, rest []column.Value) (float64, bool, error)) Kernel {
+	spares := sync.Pool{New: func() any { return new(sketch.Distribution) }}
 	return eachValue(func(args []column.Value) (column.Value, error) {
-		var d sketch.Distribution
+		d := spares.Get().(*sketch.Distribution)
+		defer spares.Put(d)
 		if err := d.Decode(args[0].Bytes); err != nil {
 			return column.Value{}, fault.Corruption("%v", err)
 		}
-		result, ok, err := f(&d, args[1:])
+		result, ok, err := f(d, args[1:])
 		if !ok {
 			return column.Value{}, err
 		}
@@ -144,40 +147,45 @@ func (a *sketchOfNumbers) Result(Context) (*column.Vector, error) {
 }
 
 type sketchOfSketches struct {
-	states[*sketch.Distribution]
+	states[*sketch.Total]
 	scratch sketch.Distribution
 }
 
-func (a *sketchOfSketches) add(group uint32, d *sketch.Distribution) {
-	const header = 64
+// change makes a change to a group's sketch, and accounts for it.
+func (a *sketchOfSketches) change(group uint32, apply func(*sketch.Total)) {
+	const header = 96
 	if a.of[group] == nil {
-		a.of[group], a.extra = new(sketch.Distribution), a.extra+header
+		a.of[group], a.extra = new(sketch.Total), a.extra+header
 	}
 	s := a.of[group]
 	a.extra -= s.Size()
-	s.Merge(d)
+	apply(s)
 	a.extra += s.Size()
 }
 
-func (a *sketchOfSketches) Add(_ Context, groups Groups, values *column.Vector) error {
+func (a *sketchOfSketches) Add(_ Context, groups Groups, values *column.Vector) (err error) {
 	for i := range values.N {
-		if err := a.scratch.Decode(values.Bytes(i)); err != nil {
+		if a.change(groups.Of(i), func(s *sketch.Total) { err = s.AddStored(values.Bytes(i), &a.scratch) }); err != nil {
 			return fault.Corruption("%v", err)
 		}
-		a.add(groups.Of(i), &a.scratch)
 	}
 	return nil
 }
 
 func (a *sketchOfSketches) Merge(other Accumulator, groups []uint32) error {
-	for i, d := range other.(*sketchOfSketches).of {
-		if d != nil {
-			a.add(groups[i], d)
+	for i, from := range other.(*sketchOfSketches).of {
+		if from != nil {
+			a.change(groups[i], func(s *sketch.Total) { s.Merge(from) })
 		}
 	}
 	return nil
 }
 
 func (a *sketchOfSketches) Result(Context) (*column.Vector, error) {
-	return sketchResults(a.of, func(d **sketch.Distribution) *sketch.Distribution { return *d })
+	return sketchResults(a.of, func(s **sketch.Total) *sketch.Distribution {
+		if *s == nil {
+			return nil
+		}
+		return (*s).Into(&a.scratch)
+	})
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"runtime"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -34,7 +33,7 @@ type pool struct {
 func newPool(size int64) pool { return pool{semaphore.NewWeighted(size), size} }
 
 func newAdmission(memory budget.Size) *admission {
-	return &admission{bodies: newPool(int64(memory / 2)), working: newPool(int64(memory / 2)), large: newPool(int64(runtime.GOMAXPROCS(0) + 1))}
+	return &admission{bodies: newPool(int64(memory / 2)), working: newPool(int64(memory / 2)), large: newPool(int64(budget.Cores() + 1))}
 }
 
 // take raises what *held has of the pool to want, or to the whole pool if that is less.

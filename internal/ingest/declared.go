@@ -63,6 +63,11 @@ func (t *Transaction) declaredRows(ctx context.Context, table schema.Table, floo
 	return r, nil
 }
 
+// expect makes room for about this many rows, before the first.
+func (r *declaredRows) expect(rows int) {
+	r.times = make([]int64, 0, min(rows, pieceSize/(8+12*len(r.columns))+1))
+}
+
 // set gives the current row a value, or NULL, in place of the column's default.
 func (r *declaredRows) set(index int, value column.Value) (err error) {
 	c := &r.table.Columns[index]
@@ -95,6 +100,9 @@ func (r *declaredRows) set(index int, value column.Value) (err error) {
 		if like := r.before[index]; like.Values != nil {
 			stored.Rows = make([]uint32, 0, cap(like.Rows))
 			stored.Values.Reserve(cap(like.Rows), cap(like.Values.Data))
+		} else if len(r.times) == 0 { // a column that the first row lacks may be rare
+			stored.Rows = make([]uint32, 0, cap(r.times))
+			stored.Values.Reserve(cap(r.times), 0)
 		}
 	}
 	stored.Rows, r.size = append(stored.Rows, uint32(len(r.times))), r.size+12+len(value.Bytes)

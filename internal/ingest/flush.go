@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"runtime"
 	"slices"
 
 	"golang.org/x/sync/errgroup"
@@ -69,7 +68,7 @@ func (w *Writer) flush(writes []*write) {
 	}
 
 	var preparing errgroup.Group
-	preparing.SetLimit(2 * runtime.GOMAXPROCS(0))
+	preparing.SetLimit(2 * budget.Cores())
 	for _, g := range shared {
 		preparing.Go(func() error {
 			g.err = w.fill(ctx, g.changes, g.writes...)

@@ -32,6 +32,7 @@ func (w *Writer) writeDeclared(ctx context.Context, snap *catalog.Snapshot, tabl
 	if rows.declaredRows, err = tx.declaredRows(ctx, table, table.Floor(snap.Now), rules.Now, rules.Zone); err != nil {
 		return nil, err
 	}
+	rows.expect(bytes.Count(data, []byte("\n")))
 	for i := range table.Columns {
 		rows.byName[table.Columns[i].Name] = i
 	}

@@ -186,7 +186,11 @@ func checkedFold(sorted *delta.Sorted, eras delta.Eras) (*delta.Rows, error) {
 
 // putDelta stores folded rows as part of a run, and adds them to a change.
 func (w *Worker) putDelta(ctx context.Context, snap *catalog.Snapshot, rows *delta.Rows, effort encoding.Effort, in catalog.Delta, change *catalog.Change) error {
-	written, err := rows.Write(ctx, effort)
+	encoder := w.encoders.Get()
+	written, err := rows.Write(ctx, encoder, effort)
+	if err == nil {
+		w.encoders.Put(encoder)
+	}
 	for i := 0; i < len(written) && err == nil; i++ {
 		f := snap.Describe(written[i], stageOf(effort))
 		f.Delta.Through, f.Delta.Horizon, f.Delta.Role = in.Through, in.Horizon, in.Role

@@ -127,7 +127,7 @@ func (c *comparison) measure(events *column.Events) bool {
 }
 
 func (c *comparison) keep(ctx context.Context, rows *delta.Rows) error {
-	written, err := rows.Write(ctx, encoding.Fast)
+	written, err := rows.Write(ctx, new(fragment.Writer), encoding.Fast)
 	for i := 0; i < len(written) && err == nil; i++ {
 		f := c.r.Describe(written[i], catalog.Merged)
 		if c.derived, c.size = append(c.derived, f), c.size+f.Size; c.size <= maxScratch {

@@ -19,6 +19,7 @@ import (
 	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/fragment"
 	"github.com/varve-db/varve/internal/rollup"
 	"github.com/varve-db/varve/internal/store"
 )
@@ -94,12 +95,13 @@ type Stats struct{ Compactions, Rows, Written, Collected, Expired, Thinned, Scru
 type Worker struct {
 	Stats Stats
 
-	config  Config
-	storage *catalog.Storage
-	turn    chan struct{} // held for a step, which bounds the memory of jobs
-	deriver rollup.Deriver
-	failed  sync.Map // from a fragment's name to when a step failed on it
-	cramped sync.Map // from a tenant to whether its last checkpoint found the disk full
+	config   Config
+	storage  *catalog.Storage
+	turn     chan struct{} // held for a step, which bounds the memory of jobs
+	deriver  rollup.Deriver
+	encoders budget.Spares[fragment.Writer] // of deltas
+	failed   sync.Map                       // from a fragment's name to when a step failed on it
+	cramped  sync.Map                       // from a tenant to whether its last checkpoint found the disk full
 
 	mu           sync.Mutex
 	jobs         map[string]map[jobKey]*job // by tenant

@@ -8,7 +8,6 @@ import (
 	"log/slog"
 	"os"
 	"regexp"
-	"runtime"
 	"sync"
 	"time"
 
@@ -105,7 +104,7 @@ func New(storage *catalog.Storage, config Config) *Node {
 		Writer: ingest.New(storage, ingest.Config{Limits: config.Limits, Memory: shares.Ingest, InlineSize: config.InlineSize, Now: config.Now}),
 		Root:   query.New(storage, config.Limits, shares, cmp.Or(config.SpillFolder, os.TempDir())),
 		Worker: maintain.New(storage, maintain.Config{
-			Target: target, Parallel: max(min(runtime.GOMAXPROCS(0)/2, int(int64(shares.Jobs)/target.RawSize)), 1), Log: config.Log,
+			Target: target, Parallel: max(min(budget.Cores()/2, int(int64(shares.Jobs)/target.RawSize)), 1), Log: config.Log,
 			Scrub:   config.ScrubSettings,
 			Archive: config.ArchiveStore, ArchiveInterval: config.ArchiveInterval,
 			CheckpointInterval: config.CheckpointInterval,

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"maps"
 	"path"
-	"runtime"
 	"slices"
 
 	"golang.org/x/sync/semaphore"
@@ -42,7 +41,7 @@ func New(storage *catalog.Storage, limits budget.Limits, shares budget.Shares, s
 	return &Root{
 		Memory: budget.NewPool(shares.Queries), Cache: fragment.NewCache(int64(shares.Cache)),
 		Disk:    spill.NewDisk(spillFolder, limits.MaxSpillSize),
-		Engine:  exec.Engine{Cores: runtime.GOMAXPROCS(0), Partials: exec.NewPartialCache(int64(shares.Results))},
+		Engine:  exec.Engine{Cores: budget.Cores(), Partials: exec.NewPartialCache(int64(shares.Results))},
 		storage: storage, limits: limits, slots: semaphore.NewWeighted(int64(limits.MaxQueries)),
 	}
 }

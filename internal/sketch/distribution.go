@@ -31,6 +31,9 @@ type scale struct {
 	interpolation sketchpb.IndexMapping_Interpolation
 }
 
+// On the own scale every float has a bin, and Min and Max bound the outermost.
+const lowestOwn, highestOwn = -37_700, 35_900
+
 // own is the scale of Quantiles.
 var own = scale{gamma: gamma}
 
@@ -62,7 +65,7 @@ func (s scale) mapping() (mapping.IndexMapping, error) {
 
 // check refuses a layer with bins for which there are no floats.
 func (l *layer) check() error {
-	low, high := -37_700, 35_900 // on its own scale every float has a bin, and Min and Max bound the outermost
+	low, high := lowestOwn, highestOwn
 	if l.scale != own {
 		m, err := l.mapping()
 		if err != nil {
@@ -249,18 +252,46 @@ func (d *Distribution) estimate() {
 	}
 }
 
-// Quantile estimates percentile_cont(fraction). If counts are fractions, values have no ranks to interpolate
-// between, and it is the least with that share of the weight at or below it. It returns false if there are none.
-func (d *Distribution) Quantile(fraction float64) (float64, bool) {
-	points, count := d.points(), d.Count()
-	at := func(weight float64) float64 {
+// finder returns the function that gives the least value with some weight at or below it.
+func (d *Distribution) finder() func(weight float64) float64 {
+	if len(d.layers) == 1 && len(d.layers[0].sides[1]) == 0 { // its bins are in order, and only one needs its value
+		m, _ := d.layers[0].mapping()
+		return func(weight float64) float64 {
+			if weight -= d.zeros; weight <= 0 && d.zeros > 0 {
+				return 0
+			}
+			for _, b := range d.layers[0].sides[0] {
+				if weight -= b.count; weight <= 0 {
+					return m.Value(int(b.index))
+				}
+			}
+			return d.Max
+		}
+	}
+	points := d.points()
+	return func(weight float64) float64 {
 		for _, p := range points {
 			if weight -= p.count; weight <= 0 {
-				return min(max(p.value, d.Min), d.Max)
+				return p.value
 			}
 		}
 		return d.Max
 	}
+}
+
+// isWeighted reports whether any count is a fraction.
+func (d *Distribution) isWeighted() bool {
+	isFraction := func(b bin) bool { return b.count != math.Floor(b.count) }
+	return isFraction(bin{count: d.zeros}) || slices.ContainsFunc(d.layers, func(l layer) bool {
+		return slices.ContainsFunc(l.sides[0], isFraction) || slices.ContainsFunc(l.sides[1], isFraction)
+	})
+}
+
+// Quantile estimates percentile_cont(fraction). If counts are fractions, values have no ranks to interpolate
+// between, and it is the least with that share of the weight at or below it. It returns false if there are none.
+func (d *Distribution) Quantile(fraction float64) (float64, bool) {
+	count, find := d.Count(), d.finder()
+	at := func(weight float64) float64 { return min(max(find(weight), d.Min), d.Max) }
 	ranked := func(rank float64) float64 {
 		if rank == 0 {
 			return d.Min
@@ -270,13 +301,13 @@ func (d *Distribution) Quantile(fraction float64) (float64, bool) {
 		return at(rank + 1)
 	}
 	switch {
-	case len(points) == 0:
+	case d.IsEmpty():
 		return 0, false
 	case fraction == 0:
 		return d.Min, true
 	case fraction == 1:
 		return d.Max, true
-	case slices.ContainsFunc(points, func(p point) bool { return p.count != math.Floor(p.count) }):
+	case d.isWeighted():
 		return at(fraction * count), true
 	}
 	rank, part := math.Modf(fraction * (count - 1))

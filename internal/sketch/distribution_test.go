@@ -151,7 +151,7 @@ func TestMalformedSketchesAreRefused(t *testing.T) {
 
 func TestStoredBytes(t *testing.T) {
 	data := must(sketch.Parse(nil, []byte(`{"$ddsketch":{"sum":2,"min":-2,"max":4,"zeros":3,"scales":[{"gamma":2,"positive":{"-1":1,"1":0.5},"negative":{"0":2}}]}}`)))
-	const want = "01 0000000000000040 00000000000000c0 0000000000001040 06 01 00 0000000000000040 0000000000000000 02 01 02 01 01 000000000000e03f 01 00 04"
+	const want = "01 0000000000000040 00000000000000c0 0000000000001040 06 01 00 0000000000000040 0000000000000000 03 01 02 00 01 000000000000e03f 00 01 00 04 00"
 	if got := fmt.Sprintf("%x", data); got != strings.ReplaceAll(want, " ", "") {
 		t.Fatalf("got %s, want %s", got, want)
 	}

@@ -15,11 +15,14 @@ import (
 //	u8 format │ f64 sum │ f64 min │ f64 max │ amount zeros │ count layers
 //	layer   u8 interpolation │ f64 gamma │ f64 offset │ positive side │ negative side
 //	        or, for the own scale, 0xff │ positive side │ negative side
-//	side    count bins: (index │ amount), the first index a varint, and each other the count of those skipped
+//	side    runs of neighbouring bins: (count bins │ index │ an amount for each), and then count 0.
+//	        The first index is a varint, and each other the count of bins skipped. Only inside a run can an amount be 0
 //	amount  count 2n for a whole n, or count 1 │ f64
 const (
 	format   = 1
 	ownScale = 0xff
+	// A run goes on across this many empty bins, which compress well and are quick to add.
+	maxGap = 8
 )
 
 // Append appends the stored form.
@@ -33,18 +36,38 @@ func (d *Distribution) Append(dst []byte) []byte {
 			dst = appendFloats(append(dst, byte(l.interpolation)), l.gamma, l.offset)
 		}
 		for _, side := range l.sides {
-			dst = binary.AppendUvarint(dst, uint64(len(side)))
-			for i, b := range side {
-				if i == 0 {
-					dst = binary.AppendVarint(dst, int64(b.index))
-				} else {
-					dst = binary.AppendUvarint(dst, uint64(int64(b.index)-int64(side[i-1].index)-1))
-				}
-				dst = appendAmount(dst, b.count)
-			}
+			dst = appendSide(dst, side)
 		}
 	}
 	return dst
+}
+
+func appendSide(dst []byte, side []bin) []byte {
+	for from, to := 0, 0; from < len(side); from = to {
+		for to++; to < len(side) && int64(side[to].index)-int64(side[to-1].index) <= maxGap+1; {
+			to++
+		}
+		index := int64(side[from].index)
+		if dst = binary.AppendUvarint(dst, uint64(int64(side[to-1].index)-index+1)); from == 0 {
+			dst = binary.AppendVarint(dst, index)
+		} else {
+			dst = binary.AppendUvarint(dst, uint64(index-int64(side[from-1].index)-1))
+		}
+		for _, b := range side[from:to] {
+			for ; index < int64(b.index); index++ {
+				dst = append(dst, 0)
+			}
+			if n := uint32(min(b.count, 1<<13)); float64(n) != b.count || n == 1<<13 {
+				dst = appendAmount(dst, b.count)
+			} else if n < 1<<6 {
+				dst = append(dst, byte(2*n))
+			} else {
+				dst = append(dst, byte(2*n)|0x80, byte(n>>6))
+			}
+			index++
+		}
+	}
+	return append(dst, 0)
 }
 
 func appendFloats(dst []byte, floats ...float64) []byte {
@@ -104,21 +127,86 @@ func (r *reader) amount() float64 {
 	return amount
 }
 
-func (r *reader) side(bins []bin) []bin {
-	var index int64
-	for i := range r.count(uint64(len(r.rest) / 2)) {
-		if step := int64(r.count(math.MaxUint32)); i == 0 {
+// runs reads the head of each run of a side, and has visit read its amounts.
+func (r *reader) runs(visit func(first, n int)) {
+	for index, isFirst := int64(0), true; ; isFirst = false {
+		n := int64(r.count(uint64(len(r.rest))))
+		if n == 0 {
+			return
+		} else if step := int64(r.count(math.MaxUint32)); isFirst {
 			index = step>>1 ^ -(step & 1)
 		} else {
-			index += step + 1
+			index += step
 		}
-		bins = append(bins, bin{int32(index), r.amount()})
-		if r.require(index <= math.MaxInt32 && bins[i].count > 0); r.failed {
-			break
+		if r.require(index+n-1 <= math.MaxInt32 && len(r.rest) > 0 && r.rest[0] != 0); r.failed {
+			return
+		}
+		visit(int(index), int(n))
+		index += n
+	}
+}
+
+// addAmounts adds the amounts of a run to some counts.
+func (r *reader) addAmounts(counts []float64) {
+	const notSmall = 0x8181818181818181 // bits that the byte of a whole amount below 64 lacks
+	rest := r.rest
+	for len(counts) > 0 {
+		switch {
+		case len(counts) >= 8 && len(rest) >= 8 && binary.LittleEndian.Uint64(rest)&notSmall == 0:
+			c, b := (*[8]float64)(counts), (*[8]byte)(rest)
+			c[0], c[1], c[2], c[3] = c[0]+halves[b[0]], c[1]+halves[b[1]], c[2]+halves[b[2]], c[3]+halves[b[3]]
+			c[4], c[5], c[6], c[7] = c[4]+halves[b[4]], c[5]+halves[b[5]], c[6]+halves[b[6]], c[7]+halves[b[7]]
+			counts, rest = counts[8:], rest[8:]
+			continue
+		case len(rest) > 1 && rest[0]&1 == 0 && rest[0]&rest[1] < 0x80:
+			long := uint32(rest[0] >> 7)
+			counts[0] += float64(uint32(rest[0]&0x7f)>>1 | uint32(rest[1])<<6&-long)
+			rest = rest[1+long:]
+		default:
+			r.rest = rest
+			counts[0] += r.amount()
+			rest = r.rest
+		}
+		counts = counts[1:]
+	}
+	r.rest = rest
+}
+
+var halves = func() (table [256]float64) {
+	for i := range table {
+		table[i] = float64(i / 2)
+	}
+	return table
+}()
+
+// appendRun reads the amounts of a run, and appends its bins.
+func (r *reader) appendRun(bins []bin, first, n int) []bin {
+	var room [64]float64
+	for end := first + n; first < end && !r.failed; first += len(room) {
+		counts := room[:min(end-first, len(room))]
+		clear(counts)
+		r.addAmounts(counts)
+		bins = appendBins(bins, first, counts)
+	}
+	return bins
+}
+
+// appendBins appends those of some neighbouring bins that are not empty.
+func appendBins(bins []bin, first int, counts []float64) []bin {
+	for i, count := range counts {
+		if count > 0 {
+			bins = append(bins, bin{int32(first + i), count})
 		}
 	}
 	return bins
 }
+
+func (r *reader) side(bins []bin) []bin {
+	r.runs(func(first, n int) { bins = r.appendRun(bins, first, n) })
+	return bins
+}
+
+var errDamaged = errors.New("the bytes of a sketch are damaged")
 
 // Decode replaces d, reusing its memory, with what Append wrote. It refuses any other bytes.
 func (d *Distribution) Decode(data []byte) (err error) {
@@ -141,7 +229,7 @@ func (d *Distribution) Decode(data []byte) (err error) {
 	}
 	if r.failed || len(r.rest) > 0 || d.Check() != nil || d.sendersScales() > maxScales {
 		*d = Distribution{}
-		return errors.New("the bytes of a sketch are damaged")
+		return errDamaged
 	}
 	return nil
 }

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net/url"
 	"path/filepath"
-	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -72,7 +71,7 @@ func OpenWithin(ctx context.Context, path string, now func() time.Time, headroom
 		return nil, err
 	}
 	if err = c.withRoom(ctx, func() error { return c.prepare(ctx) }); err == nil {
-		c.reader, err = openDatabase(c.readOnly, min(2*runtime.GOMAXPROCS(0), 16))
+		c.reader, err = openDatabase(c.readOnly, min(2*budget.Cores(), 16))
 	}
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("open the catalog %s: %w", path, err), c.writer.Close())
