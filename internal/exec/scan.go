@@ -60,6 +60,9 @@ func (r *Run) scan(ctx context.Context, x *execution) error {
 	for _, f := range s.setAside(fragments) {
 		s.tasks, s.rows = append(s.tasks, &task{scan: s, fragment: f}), s.rows+f.Rows
 	}
+	if step.Scan.IsLookUp() { // about a row in each, which is not worth waiting for another core
+		s.rows = len(s.tasks)
+	}
 	if s.newSink = x.sinks(s); !x.spills {
 		s.partials = r.partialsOf(step)
 	}

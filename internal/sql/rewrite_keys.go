@@ -28,6 +28,11 @@ type Narrowing struct {
 	ranging, others []*Expr // the conditions behind Keys, and the rest behind Seek
 }
 
+// IsLookUp reports whether the scan wants a single key.
+func (s *Scan) IsLookUp() bool {
+	return s.Table.Aggregate != nil && s.fixed > 0 && s.fixed == len(s.Table.Aggregate.Keys)
+}
+
 // narrowing works that out for the keys in some order.
 func (s *Step) narrowing(fields []string) (n Narrowing) {
 	var prefix []byte
