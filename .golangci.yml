@@ -22,38 +22,44 @@ linters:
       rules:
         # Imports point down this list: a package is denied to all that follow it. Tests may import anything.
         cli:
-          files: ["**/internal/{client,demo,node,server,render,statement,maintain,ingest,rollup,query,exec,sql,delta,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
+          files: ["**/internal/{client,demo,node,server,render,statement,maintain,ingest,rollup,query,cluster,access,exec,sql,delta,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
           deny: [{pkg: github.com/varve-db/varve/internal/cli}]
         client:
-          files: ["**/internal/{demo,node,server,render,statement,maintain,ingest,rollup,query,exec,sql,delta,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
+          files: ["**/internal/{demo,node,server,render,statement,maintain,ingest,rollup,query,cluster,access,exec,sql,delta,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
           deny: [{pkg: github.com/varve-db/varve/internal/client}]
         demo:
-          files: ["**/internal/{node,server,render,statement,maintain,ingest,rollup,query,exec,sql,delta,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
+          files: ["**/internal/{node,server,render,statement,maintain,ingest,rollup,query,cluster,access,exec,sql,delta,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
           deny: [{pkg: github.com/varve-db/varve/internal/demo}]
         node:
-          files: ["**/internal/{server,render,statement,maintain,ingest,rollup,query,exec,sql,delta,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
+          files: ["**/internal/{server,render,statement,maintain,ingest,rollup,query,cluster,access,exec,sql,delta,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
           deny: [{pkg: github.com/varve-db/varve/internal/node}]
         server:
-          files: ["**/internal/{render,statement,maintain,ingest,rollup,query,exec,sql,delta,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
+          files: ["**/internal/{render,statement,maintain,ingest,rollup,query,cluster,access,exec,sql,delta,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
           deny: [{pkg: github.com/varve-db/varve/internal/server}]
         render:
-          files: ["**/internal/{statement,maintain,ingest,rollup,query,exec,sql,delta,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
+          files: ["**/internal/{statement,maintain,ingest,rollup,query,cluster,access,exec,sql,delta,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
           deny: [{pkg: github.com/varve-db/varve/internal/render}]
         statement:
-          files: ["**/internal/{maintain,ingest,rollup,query,exec,sql,delta,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
+          files: ["**/internal/{maintain,ingest,rollup,query,cluster,access,exec,sql,delta,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
           deny: [{pkg: github.com/varve-db/varve/internal/statement}]
         maintain:
-          files: ["**/internal/{ingest,rollup,query,exec,sql,delta,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
+          files: ["**/internal/{ingest,rollup,query,cluster,access,exec,sql,delta,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
           deny: [{pkg: github.com/varve-db/varve/internal/maintain}]
         ingest:
-          files: ["**/internal/{rollup,query,exec,sql,delta,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
+          files: ["**/internal/{rollup,query,cluster,access,exec,sql,delta,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
           deny: [{pkg: github.com/varve-db/varve/internal/ingest}]
         rollup:
-          files: ["**/internal/{query,exec,sql,delta,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
+          files: ["**/internal/{query,cluster,access,exec,sql,delta,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
           deny: [{pkg: github.com/varve-db/varve/internal/rollup}]
         query:
-          files: ["**/internal/{exec,sql,delta,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
+          files: ["**/internal/{cluster,access,exec,sql,delta,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
           deny: [{pkg: github.com/varve-db/varve/internal/query}]
+        cluster:
+          files: ["**/internal/{access,exec,sql,delta,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
+          deny: [{pkg: github.com/varve-db/varve/internal/cluster}]
+        access:
+          files: ["**/internal/{exec,sql,delta,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
+          deny: [{pkg: github.com/varve-db/varve/internal/access}]
         exec:
           files: ["**/internal/{sql,delta,function,intake,catalog,fragment,store,schema,match,encoding,token,moment,spill,parquetfile,simd,column,sketch,budget,fault}/**", "!$test"]
           deny: [{pkg: github.com/varve-db/varve/internal/exec}]

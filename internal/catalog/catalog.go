@@ -24,6 +24,8 @@ import (
 
 // A Catalog is safe for concurrent use. A tenant exists from its first commit.
 type Catalog interface {
+	Registry
+
 	// Commit applies commits in order, in one transaction. One whose precondition fails has
 	// an Outcome of the kind Conflict, and does not hinder the rest; nor does one that adds
 	// data for which there is no room, whose Outcome is a fault.DiskFull. After an error it is

@@ -14,7 +14,7 @@ import (
 // fails this until the sample, the export and the import all have it.
 func TestEveryColumnIsExported(t *testing.T) {
 	excused := []string{
-		"commits", "leases", // a checkpoint has neither
+		"commits", "leases", "registry", // a checkpoint has none of these
 		"tables.dropped", "definitions.replaced", "states.replaced", "fragments.removed", // nor what only earlier versions have
 		"tenants.epoch", "tenants.fence", "tenants.incarnation", // a restore renews them
 	}

@@ -123,3 +123,13 @@ CREATE TABLE leases (
   expires BIGINT NOT NULL,
   PRIMARY KEY (tenant, job)
 ) WITHOUT ROWID;
+
+CREATE TABLE registry (
+  kind     TEXT NOT NULL,
+  name     TEXT NOT NULL,
+  value    TEXT NOT NULL,
+  revision BIGINT NOT NULL,
+  expires  BIGINT NOT NULL,
+  PRIMARY KEY (kind, name)
+) WITHOUT ROWID;
+CREATE INDEX registry_by_expiry ON registry (kind, expires);
