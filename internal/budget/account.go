@@ -1,6 +1,7 @@
 package budget
 
 import (
+	"sync"
 	"sync/atomic"
 
 	"github.com/varve-db/varve/internal/fault"
@@ -10,6 +11,7 @@ import (
 type Pool struct {
 	limit Size
 	used  atomic.Int64
+	parts sync.Map // by tenant, an *atomic.Int64 of what its accounts hold
 }
 
 // NewPool returns a pool of the given size.
@@ -18,14 +20,27 @@ func NewPool(limit Size) *Pool { return &Pool{limit: limit} }
 // Used returns the bytes that open accounts hold.
 func (p *Pool) Used() int64 { return p.used.Load() }
 
+// Limit returns the size of the pool.
+func (p *Pool) Limit() Size { return p.limit }
+
 // Open starts the account of one query, which may hold up to limit.
-func (p *Pool) Open(limit Size) *Account { return &Account{pool: p, limit: min(limit, p.limit)} }
+func (p *Pool) Open(limit Size) *Account { return p.OpenFor("", p.limit, limit) }
+
+// OpenFor is Open for a tenant, all of whose accounts together may hold up to share.
+func (p *Pool) OpenFor(tenant string, share, limit Size) *Account {
+	part, ok := p.parts.Load(tenant)
+	if !ok {
+		part, _ = p.parts.LoadOrStore(tenant, new(atomic.Int64))
+	}
+	return &Account{pool: p, part: part.(*atomic.Int64), share: share, limit: min(limit, share, p.limit)}
+}
 
 // An Account is the memory of one query. It is safe for concurrent use.
 type Account struct {
-	pool  *Pool
-	limit Size
-	used  atomic.Int64
+	pool         *Pool
+	part         *atomic.Int64
+	share, limit Size
+	used         atomic.Int64
 }
 
 // Resize records that something which held *held bytes now holds size.
@@ -35,26 +50,34 @@ func (a *Account) Resize(held *int, size int) error {
 		return nil
 	}
 	*held = size
-	own, all := a.used.Add(change), a.pool.used.Add(change)
+	own, part, all := a.used.Add(change), a.part.Add(change), a.pool.used.Add(change)
 	switch {
 	case change < 0:
 		return nil
+	case own > int64(a.share) && a.share < a.pool.limit:
+		return fault.Exhausted.New("memory_limit", "the query needs more than the %v of memory that its tenant may hold; narrow it, or add a LIMIT", a.share)
 	case own > int64(a.limit):
 		return fault.Exhausted.New("memory_limit",
 			"the query needs more than its %v of memory (--max-query-memory); narrow it, or add a LIMIT", a.limit)
 	case all > int64(a.pool.limit):
 		return fault.Unavailable.New("busy", "running queries hold all %v of query memory (--memory); try again", a.pool.limit)
+	case part > int64(a.share):
+		return fault.Unavailable.New("busy", "the tenant's queries hold all the %v of memory that they may; try again", a.share)
 	}
 	return nil
 }
 
-// Room returns how many more bytes the account could take now, within its own limit and the pool's.
+// Room returns how many more bytes the account could take now, within its own limit, its tenant's and the pool's.
 func (a *Account) Room() int {
-	return int(min(int64(a.limit)-a.used.Load(), int64(a.pool.limit)-a.pool.used.Load()))
+	return int(min(int64(a.limit)-a.used.Load(), int64(a.share)-a.part.Load(), int64(a.pool.limit)-a.pool.used.Load()))
 }
 
 // Close gives everything back to the pool.
-func (a *Account) Close() { a.pool.used.Add(-a.used.Swap(0)) }
+func (a *Account) Close() {
+	held := a.used.Swap(0)
+	a.part.Add(-held)
+	a.pool.used.Add(-held)
+}
 
 // Limit returns the most that the account may hold.
 func (a *Account) Limit() Size { return a.limit }

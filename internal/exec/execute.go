@@ -83,7 +83,7 @@ func (x *execution) attempt(ctx context.Context, step *sql.Step, emit Emit) erro
 		return err
 	}
 	enough := errors.New("enough rows")
-	if x.emit = x.run.limited(x.step, enough, emit); step.Scan != nil && !x.barren {
+	if x.emit = x.run.limited(ctx, x.step, enough, emit); step.Scan != nil && !x.barren {
 		err = x.run.scan(ctx, x)
 	} else {
 		err = x.follow(ctx)

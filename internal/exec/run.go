@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/varve-db/varve/internal/budget"
+	"github.com/varve-db/varve/internal/budget/turns"
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fragment"
@@ -77,13 +78,17 @@ type sink interface {
 }
 
 // limited applies a step's offset and limit, and lets one goroutine emit at a time. It stops the work with the error enough.
-func (r *Run) limited(step *sql.Step, enough error, emit Emit) Emit {
+func (r *Run) limited(ctx context.Context, step *sql.Step, enough error, emit Emit) Emit {
 	var mu sync.Mutex
 	var arena column.Arena
 	var failed error
 	skip, left := step.Offset, step.Limit
 	return func(batch *column.Batch) error {
-		mu.Lock()
+		if !mu.TryLock() {
+			resume := turns.Aside(ctx)
+			mu.Lock()
+			resume()
+		}
 		defer mu.Unlock()
 		from := min(skip, int64(batch.N))
 		n := int64(batch.N) - from

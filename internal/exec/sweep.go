@@ -29,7 +29,7 @@ func (r *Run) sweep(ctx context.Context, step *sql.Step, emit Emit) error {
 		left = max(left+step.Offset, left)
 		rows = max(rows, int(min(left, sweepRows)))
 	}
-	emit = r.limited(step, enough, emit)
+	emit = r.limited(ctx, step, enough, emit)
 	run := func(keys column.KeyRange) error {
 		return r.Execute(ctx, step.Within(keys, left), func(batch *column.Batch) error {
 			if left != sql.NoLimit {

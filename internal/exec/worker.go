@@ -5,6 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/varve-db/varve/internal/budget/turns"
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/fragment"
@@ -20,6 +21,7 @@ type worker struct {
 	fragment.Scanner
 	ctx     context.Context
 	run     *Run
+	work    *turns.Work
 	held    int // bytes, in the query's account
 	holding int // those of them that are not scratch
 	peers   int // how many workers, with this one, are filling sinks of one step
@@ -40,6 +42,7 @@ func (r *Run) worker(ctx context.Context) *worker {
 		w = &worker{overDictionary: map[dictionaryUse]*column.Vector{}}
 	}
 	w.ctx, w.run, w.holding, w.peers, w.Allowance = ctx, r, 0, 1, r.PageAllowance
+	w.work = turns.Of(ctx)
 	w.Arena.Reset()
 	return w
 }
@@ -48,7 +51,7 @@ func (w *worker) release() {
 	r := w.run
 	r.giveBack(&w.held)
 	w.forget()
-	w.ctx, w.run = nil, nil
+	w.ctx, w.run, w.work = nil, nil, nil
 	if w.Arena.Release() <= maxKeptArena {
 		r.workers.Put(w)
 	}
@@ -62,8 +65,9 @@ func (w *worker) forget() {
 }
 
 // account records that the worker holds its scratch memory and size bytes more.
-// It is called for each batch, so it is also where a query notices that it was canceled.
+// It is called for each batch, so it is also where a query lets other tenants have their turn, and notices that it was canceled.
 func (w *worker) account(size int) error {
+	w.work.Pass(w.ctx)
 	if err := w.ctx.Err(); err != nil {
 		return err
 	}
@@ -96,10 +100,17 @@ func inParallel(ctx context.Context, n int, work func(ctx context.Context, i int
 		}
 	}
 	running.Add(n)
+	turn := turns.Of(ctx)
 	for range n - 1 {
-		go help()
+		go func() {
+			turn.Join(ctx)
+			defer turn.Leave()
+			help()
+		}()
 	}
-	help()
+	if help(); n > 1 {
+		defer turns.Aside(ctx)()
+	}
 	if running.Wait(); failed.Load() != nil {
 		return *failed.Load()
 	}

@@ -4,15 +4,15 @@ package query
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"path"
 	"slices"
 
-	"golang.org/x/sync/semaphore"
-
+	"github.com/varve-db/varve/internal/access"
 	"github.com/varve-db/varve/internal/budget"
+	"github.com/varve-db/varve/internal/budget/turns"
 	"github.com/varve-db/varve/internal/catalog"
+	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/exec"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/fragment"
@@ -27,10 +27,12 @@ type Root struct {
 	Cache  *fragment.Cache
 	Disk   *spill.Disk
 	Engine exec.Engine
+	// Slots are the places of running queries, and Turns shares out the cores. Writes and jobs take part in that.
+	Slots *access.Pool
+	Turns *turns.Scheduler
 
 	storage *catalog.Storage
 	limits  budget.Limits
-	slots   *semaphore.Weighted
 }
 
 // New returns a Root, whose queries spill to a folder.
@@ -40,9 +42,10 @@ func New(storage *catalog.Storage, limits budget.Limits, shares budget.Shares, s
 	}
 	return &Root{
 		Memory: budget.NewPool(shares.Queries), Cache: fragment.NewCache(int64(shares.Cache)),
-		Disk:    spill.NewDisk(spillFolder, limits.MaxSpillSize),
-		Engine:  exec.Engine{Cores: budget.Cores(), Partials: exec.NewPartialCache(int64(shares.Results))},
-		storage: storage, limits: limits, slots: semaphore.NewWeighted(int64(limits.MaxQueries)),
+		Disk:   spill.NewDisk(spillFolder, limits.MaxSpillSize),
+		Engine: exec.Engine{Cores: budget.Cores(), Partials: exec.NewPartialCache(int64(shares.Results))},
+		Slots:  access.NewPool(int64(limits.MaxQueries), func(l access.Limits) int64 { return int64(l.Queries) }), Turns: turns.New(budget.Cores()),
+		storage: storage, limits: limits,
 	}
 }
 
@@ -68,20 +71,14 @@ type Options struct {
 	Omit func(scan *sql.Scan, f *catalog.Fragment) error
 }
 
-// Run runs a query that was bound to the tables of a snapshot.
+// Run runs a query that was bound to the tables of a snapshot, on the terms of the caller in the context: see access.With.
 func (r *Root) Run(ctx context.Context, snap *catalog.Snapshot, q *sql.Query, options Options, emit exec.Emit) (Stats, error) {
-	late := fault.Exhausted.New("time_limit", "the query ran for more than %v (--max-query-time); narrow it", r.limits.MaxQueryTime)
-	ctx, cancel := context.WithTimeoutCause(ctx, r.limits.MaxQueryTime, late)
-	defer cancel()
-	if err := r.slots.Acquire(ctx, 1); err != nil {
-		if errors.Is(context.Cause(ctx), late) {
-			err = fault.Unavailable.New("busy", "%d other queries are running (--max-queries); try again", r.limits.MaxQueries)
-		}
+	ctx, admitted, err := r.Admit(ctx, snap.Tenant)
+	if err != nil {
 		return Stats{}, err
 	}
-	defer r.slots.Release(1)
-	account := r.Memory.Open(r.limits.MaxQueryMemory)
-	defer account.Close()
+	defer admitted.Release()
+	account := admitted.Account
 	file := r.Disk.Open()
 	defer file.Close()
 
@@ -89,7 +86,9 @@ func (r *Root) Run(ctx context.Context, snap *catalog.Snapshot, q *sql.Query, op
 		Engine: &r.Engine, Source: source{r, snap, options.Omit}, Account: account, Spill: file, MaxSize: int(account.Limit()) / (2 * r.Engine.Cores),
 		UseCache: !options.BypassCache, PageAllowance: r.Cache.PageAllowance() / int64(r.Engine.Cores), Rows: options.Rows,
 	}
-	err := run.Execute(ctx, q.Root, emit)
+	err = run.Execute(ctx, q.Root, func(batch *column.Batch) error {
+		return admitted.Work.MayBlock(func() error { return emit(batch) })
+	})
 	if fault.Is(err, fault.Canceled) && ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
