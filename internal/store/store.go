@@ -29,9 +29,14 @@ type Store interface {
 	Delete(ctx context.Context, name string) error
 	// List visits the name of each object, and each folder, directly in a folder, in no order.
 	List(ctx context.Context, folder string, visit func(name string) error) error
+	// Remote reports whether a request costs a round trip, so that it pays to make few, and many at once.
+	Remote() bool
 	// Close releases what the store holds open.
 	Close() error
 }
+
+// Top is the folder that holds all the others, for List.
+const Top = "."
 
 // Missing is the error for an object that is not there, or is cut short.
 func Missing(name string) error {

@@ -240,6 +240,9 @@ func (s *Store) List(ctx context.Context, folder string, visit func(name string)
 	return nil
 }
 
+// Remote implements store.Store.
+func (s *Store) Remote() bool { return false }
+
 // Close implements store.Store.
 func (s *Store) Close() error {
 	s.mu.Lock()

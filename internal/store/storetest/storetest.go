@@ -73,6 +73,19 @@ func Run(t *testing.T, s store.Store) {
 	if names := fmt.Sprint(Names(t, s, "b"), Names(t, s, "b/c=1")); names != "[b/c=1] [b/c=1/d]" {
 		t.Errorf("listed %v", names)
 	}
+	if names := fmt.Sprint(Names(t, s, store.Top)); names != "[a ab b]" {
+		t.Errorf("listed %v at the top", names)
+	}
+	must(s.Put(ctx, "a/empty", nil))
+	must(s.ReadWhole(ctx, "a/empty", nil))
+	for what, err := range map[string]error{"a byte": s.ReadAt(ctx, "a/empty", part[:1], 0), "all": s.ReadWhole(ctx, "a/empty", part)} {
+		if !fault.Is(err, fault.Corrupt) || errors.Is(err, store.ErrAbsent) {
+			t.Errorf("reading %s of an empty object gave %v", what, err)
+		}
+	}
+	if err := s.Put(ctx, "../outside", part); err == nil {
+		t.Error("a name led out of the store")
+	}
 	if _, err := s.Size(ctx, "a/2"); !fault.Is(err, fault.Corrupt) {
 		t.Errorf("the size of a deleted object gave %v", err)
 	}
