@@ -33,13 +33,14 @@ POSTGRES = .tools/postgres/bin/psql
 PROMETHEUS = .tools/prometheus/bin/prometheus
 PSYCOPG = .tools/psycopg/installed
 RSYSLOG = .tools/rsyslog/usr/sbin/rsyslogd
+SEAWEEDFS = .tools/seaweedfs/bin/weed
 DUCKDB = .tools/duckdb/bin/duckdb
 JDBC_VERSION = 42.7.8
 JDBC = .tools/jdbc/postgresql-$(JDBC_VERSION).jar
 JAVA = $(if $(and $(shell command -v javac),$(shell command -v mvn)),,.tools/java/bin/mvn)
 WITH_JAVA = PATH="$$PATH:$(CURDIR)/.tools/java/bin"
 
-test-integration: build $(POSTGRES) $(PSYCOPG) $(JAVA) $(JDBC) $(RSYSLOG) $(PROMETHEUS) $(DUCKDB)
+test-integration: build $(POSTGRES) $(SEAWEEDFS) $(PSYCOPG) $(JAVA) $(JDBC) $(RSYSLOG) $(PROMETHEUS) $(DUCKDB)
 	$(WITH_JAVA) VARVE_TEST_JDBC=$(CURDIR)/$(JDBC) go test -tags integration -count=1 ./integration
 
 $(POSTGRES):
@@ -54,6 +55,9 @@ $(RSYSLOG):
 	$(APT) install --download-only --reinstall --no-install-recommends rsyslog rsyslog-openssl rsyslog-elasticsearch
 	for package in .tools/apt/archives/*.deb; do dpkg -x $$package .tools/rsyslog || exit; done
 	rm -r .tools/apt
+
+$(SEAWEEDFS):
+	micromamba create -q -y -p $(CURDIR)/.tools/seaweedfs -c conda-forge seaweedfs=4.18
 
 $(PROMETHEUS):
 	micromamba create -q -y -p $(CURDIR)/.tools/prometheus -c conda-forge prometheus=2.34.0

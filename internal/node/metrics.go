@@ -16,6 +16,8 @@ import (
 func (n *Node) metrics() *prometheus.Registry {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), tableMetrics{n})
+	registerStore(registry, "fragments", n.Storage.Store)
+	registerStore(registry, "archive", n.config.ArchiveStore)
 	counter := func(name, help string, read func() int64) {
 		registry.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{Name: "varve_" + name, Help: help}, func() float64 { return float64(read()) }))
 	}
