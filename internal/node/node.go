@@ -13,6 +13,7 @@ import (
 
 	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/catalog"
+	"github.com/varve-db/varve/internal/cluster"
 	"github.com/varve-db/varve/internal/ingest"
 	"github.com/varve-db/varve/internal/maintain"
 	"github.com/varve-db/varve/internal/query"
@@ -87,6 +88,8 @@ type Node struct {
 	Worker  *maintain.Worker
 	Runner  *statement.Runner
 	Tails   *tail.Hub
+	// Peers is nil unless PeerService has joined a cluster.
+	Peers *cluster.Cluster
 
 	config     Config
 	stop       context.CancelFunc
@@ -139,5 +142,8 @@ func (n *Node) Close() error {
 	n.stop()
 	n.background.Wait()
 	n.Writer.Close()
+	if n.Peers != nil {
+		n.Peers.Close()
+	}
 	return errors.Join(n.Storage.Catalog.Close(), n.Storage.Store.Close(), n.config.ArchiveStore.Close(), n.unlock())
 }
