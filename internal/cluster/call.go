@@ -36,7 +36,9 @@ type link struct {
 func (c *Cluster) newLink(m Member) *link {
 	dialer := &net.Dialer{Timeout: 4 * c.config.Patience}
 	return &link{transport: &http.Transport{
-		DialContext:     func(ctx context.Context, _, _ string) (net.Conn, error) { return dialer.DialContext(ctx, "tcp", m.Address) },
+		DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return dialer.DialContext(ctx, "tcp", m.Address)
+		},
 		TLSClientConfig: c.identity.client(m.ID), TLSHandshakeTimeout: dialer.Timeout,
 		Protocols: onlyHTTP2(), HTTP2: c.http2(), DisableCompression: true, IdleConnTimeout: 5 * time.Minute,
 	}}
