@@ -7,7 +7,7 @@
 //   - A commit is all or nothing, and durable before it is reported. Versions have no gaps.
 //   - Repeating a commit, by its ID, changes nothing and gives the first outcome.
 //   - Rows are added, and a definition is replaced, only while the definition that they were made for stands.
-//   - What a version shows stays the same until Collect is told that no one reads it.
+//   - What a version shows stays the same until Collect is told that no one reads it. From then on, reading it is an error.
 //   - A fragment whose upload began before the tenant's fence is never committed. So a
 //     stored object from before the fence that the catalog does not know can be deleted.
 //   - Leases and expiry go by the catalog's clock alone.
@@ -36,6 +36,8 @@ type Catalog interface {
 	Tenants(ctx context.Context) ([]string, error)
 	// Head returns where a tenant's log stands.
 	Head(ctx context.Context, tenant string) (Head, error)
+	// Heads returns that of every tenant.
+	Heads(ctx context.Context) (map[string]Head, error)
 	// Log lists, oldest first, the entries up to a version that are still kept.
 	Log(ctx context.Context, tenant string, version int64) ([]Entry, error)
 	// Tables lists, by name, the tables that exist at a version, with the definitions and states that they had then.
@@ -48,6 +50,8 @@ type Catalog interface {
 	Fragments(ctx context.Context, tenant string, table, version int64, times schema.Range) ([]*Fragment, error)
 	// FragmentsSince is Fragments for those that have rows of the version low or a later one. The others cost it nothing.
 	FragmentsSince(ctx context.Context, tenant string, table, version, low int64) ([]*Fragment, error)
+	// Unsettled lists, oldest commit first, up to limit of the fragments that a table has at a version and that are not Compact. The others cost it nothing.
+	Unsettled(ctx context.Context, tenant string, table, version int64, limit int) ([]*Fragment, error)
 	// Inline returns the bytes of a fragment that is kept in the catalog.
 	Inline(ctx context.Context, name string) ([]byte, error)
 	// Receipt returns the unexpired receipt under a key, or nil.
@@ -104,6 +108,10 @@ type Head struct {
 	// Incarnation is random, and "" until the tenant exists. A restore changes it, since
 	// the versions and table ids after the restored one then come to mean other things.
 	Incarnation string
+	// LastCommit is the ID of the commit that made the version, or "" after a restore.
+	LastCommit string
+	// Generation changes when the catalog comes from a server that has been started or promoted anew, and so may have lost commits.
+	Generation int64
 	// InlineSize is the bytes of the inline fragments of all tenants.
 	InlineSize int64
 	Now        time.Time

@@ -1,12 +1,18 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
-	"errors"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
 	"sync"
 
 	_ "modernc.org/sqlite" // the driver
+
+	"github.com/varve-db/varve/internal/catalog/relational"
 )
 
 // A database is a pool of connections that prepares each statement once.
@@ -35,7 +41,7 @@ func (db *database) statement(ctx context.Context, query string) (context.Contex
 	if known, ok := db.statements.Load(query); ok {
 		return ctx, known.(*sql.Stmt), nil
 	}
-	stmt, err := db.PrepareContext(ctx, query)
+	stmt, err := db.PrepareContext(ctx, translate(query))
 	if err == nil {
 		db.statements.Store(query, stmt)
 	}
@@ -54,14 +60,11 @@ func (db *database) exec(ctx context.Context, query string, args ...any) (int64,
 	return result.RowsAffected()
 }
 
-// A scanner reads one row.
-type scanner interface{ Scan(dest ...any) error }
-
 type failedRow struct{ error }
 
 func (f failedRow) Scan(...any) error { return f.error }
 
-func (db *database) row(ctx context.Context, query string, args ...any) scanner {
+func (db *database) row(ctx context.Context, query string, args ...any) relational.Row {
 	ctx, stmt, err := db.statement(ctx, query)
 	if err != nil {
 		return failedRow{err}
@@ -69,55 +72,64 @@ func (db *database) row(ctx context.Context, query string, args ...any) scanner 
 	return stmt.QueryRowContext(ctx, args...)
 }
 
-// list runs a query, and reads each row with read.
-func list[T any](ctx context.Context, db *database, read func(scanner) (T, error), query string, args ...any) (all []T, err error) {
-	ctx, stmt, err := db.statement(ctx, query)
+var anyOf = regexp.MustCompile(`= ANY\((\$\d+)\)`)
+
+// translate turns the SQL of package relational into SQLite's.
+func translate(query string) string {
+	query = strings.ReplaceAll(relational.ForDialect("sqlite", query), "clock(", "(")
+	return anyOf.ReplaceAllString(query, "IN (SELECT value FROM json_each($1))")
+}
+
+// Run implements relational.Runner.
+func (db *database) Run(ctx context.Context, statements ...relational.Statement) error {
+	for _, s := range statements {
+		if err := db.run(ctx, s); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (db *database) run(ctx context.Context, s relational.Statement) (err error) {
+	if s.Put != nil {
+		return db.put(ctx, s.Put)
+	}
+	args := slices.Clone(s.Args)
+	for i, arg := range args {
+		switch arg.(type) {
+		case []string, []int64:
+			list, _ := json.Marshal(arg) // these cannot fail
+			args[i] = string(list)
+		}
+	}
+	if s.Each == nil {
+		changed, err := db.exec(ctx, s.SQL, args...)
+		if s.Changed != nil {
+			*s.Changed = changed
+		}
+		return err
+	}
+	ctx, stmt, err := db.statement(ctx, s.SQL)
 	if err != nil {
-		return nil, unavailable(err)
+		return err
 	}
 	rows, err := stmt.QueryContext(ctx, args...)
 	if err != nil {
-		return nil, unavailable(err)
+		return err
 	}
+	defer func() { err = cmp.Or(err, rows.Err(), rows.Close()) }()
 	for err == nil && rows.Next() {
-		var item T
-		item, err = read(rows)
-		all = append(all, item)
+		err = s.Each(rows)
 	}
-	return all, unavailable(errors.Join(err, rows.Err(), rows.Close()))
+	return err
 }
 
-func readText(row scanner) (text string, err error) {
-	err = row.Scan(&text)
-	return text, err
-}
-
-// A transaction keeps its first error and then does nothing, so that its users read straight through.
-type transaction struct {
-	*Catalog
-	ctx context.Context
-	now int64
-	err error
-}
-
-// exec runs a statement, and returns how many rows it changed.
-func (t *transaction) exec(query string, args ...any) (changed int64) {
-	if t.err == nil {
-		changed, t.err = t.writer.exec(t.ctx, query, args...)
+func (db *database) put(ctx context.Context, p *relational.Put) error {
+	query := "INSERT INTO " + p.Table + " (" + p.Columns + ") VALUES (?" + strings.Repeat(", ?", len(p.Rows[0])-1) + ") " + p.Conflict
+	for _, row := range p.Rows {
+		if _, err := db.exec(ctx, query, row...); err != nil {
+			return err
+		}
 	}
-	return changed
+	return nil
 }
-
-// find runs a query, and reports whether it gave a row to read into dest.
-func (t *transaction) find(dest []any, query string, args ...any) bool {
-	if t.err != nil {
-		return false
-	}
-	err := t.writer.row(t.ctx, query, args...).Scan(dest...)
-	if !errors.Is(err, sql.ErrNoRows) {
-		t.err = err
-	}
-	return err == nil
-}
-
-func into(dest ...any) []any { return dest }

@@ -14,9 +14,10 @@ import (
 // fails this until the sample, the export and the import all have it.
 func TestEveryColumnIsExported(t *testing.T) {
 	excused := []string{
-		"commits", "leases", "registry", // a checkpoint has none of these
+		"commits", "horizons", "spans", "leases", "registry", // a checkpoint has none of these
 		"tables.dropped", "definitions.replaced", "states.replaced", "fragments.removed", // nor what only earlier versions have
-		"tenants.epoch", "tenants.fence", "tenants.incarnation", // a restore renews them
+		"totals", "fragments.place", "fragments.span", // an import works these out
+		"tenants.last_commit", "tenants.epoch", "tenants.fence", "tenants.incarnation", // a restore renews them
 	}
 	now := time.Date(2026, 6, 15, 12, 0, 0, 0, time.UTC)
 	clock := func() time.Time { return now }
@@ -28,13 +29,7 @@ func TestEveryColumnIsExported(t *testing.T) {
 	} else if err := copied.Import(t.Context(), source.Export(t.Context(), tenant), 0); err != nil {
 		t.Fatal(err)
 	}
-	texts := func(c *Catalog, query string) []string {
-		all, err := list(t.Context(), c.reader, readText, query)
-		if err != nil {
-			t.Fatal(err)
-		}
-		return all
-	}
+	texts := func(c *Catalog, query string) []string { return textsOf(t, c, query) }
 	for _, table := range texts(source, `SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT LIKE 'sqlite%'`) {
 		for _, name := range texts(source, fmt.Sprintf(`SELECT name FROM pragma_table_info('%s')`, table)) {
 			if slices.Contains(excused, table) || slices.Contains(excused, table+"."+name) {

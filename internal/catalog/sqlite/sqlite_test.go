@@ -9,6 +9,7 @@ import (
 
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/catalog/catalogtest"
+	"github.com/varve-db/varve/internal/catalog/relational"
 )
 
 func open(t *testing.T, path string, now func() time.Time) *Catalog {
@@ -18,6 +19,17 @@ func open(t *testing.T, path string, now func() time.Time) *Catalog {
 	}
 	t.Cleanup(func() { _ = c.Close() })
 	return c
+}
+
+func textsOf(t *testing.T, c *Catalog, query string) (all []string) {
+	err := c.reader.Run(t.Context(), relational.Statement{SQL: query, Each: func(row relational.Row) error {
+		all = append(all, "")
+		return row.Scan(&all[len(all)-1])
+	}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return all
 }
 
 func TestContract(t *testing.T) {
@@ -38,10 +50,10 @@ func TestCommitsAreSynced(t *testing.T) {
 
 func TestRefusesANewerFormat(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "c.db")
-	if _, err := open(t, path, time.Now).writer.Exec(`PRAGMA user_version = 2`); err != nil {
+	if _, err := open(t, path, time.Now).writer.Exec(`PRAGMA user_version = 999`); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := Open(t.Context(), path, time.Now); err == nil || !strings.Contains(err.Error(), "format 2") {
+	if _, err := Open(t.Context(), path, time.Now); err == nil || !strings.Contains(err.Error(), "format 999") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -60,9 +72,8 @@ func TestSpaceAndLogAreGivenBack(t *testing.T) {
 	if _, err := c.Collect(t.Context(), "a", 2); err != nil || c.Shrink(t.Context()) != nil {
 		t.Fatal(err)
 	}
-	entries, err := list(t.Context(), c.reader, readText, `SELECT entry FROM commits`)
-	if err != nil || len(entries) != 1 {
-		t.Errorf("the log has %q: %v", entries, err)
+	if entries := textsOf(t, c, `SELECT entry FROM commits`); len(entries) != 1 {
+		t.Errorf("the log has %q", entries)
 	}
 	for _, suffix := range []string{"", "-wal"} {
 		if info, err := os.Stat(path + suffix); err != nil || info.Size() > 256<<10 {

@@ -1,59 +1,53 @@
-package sqlite
+package relational
 
 import (
 	"context"
-	"database/sql"
 	"encoding/json"
 	"errors"
+	"time"
 
 	"github.com/varve-db/varve/internal/catalog"
 )
 
-// maxExports is how many run at once; more wait.
-const maxExports = 16
-
 // Export implements catalog.Catalog.
 func (c *Catalog) Export(ctx context.Context, tenant string) catalog.Records {
 	return func(yield func(*catalog.Record, error) bool) {
-		if err := c.export(ctx, tenant, yield); err != nil && !errors.Is(err, errStopped) {
-			yield(nil, unavailable(err))
+		stopped := false
+		err := c.transact(ctx, LongRead, func(t *transaction) {
+			t.export(tenant, func(record *catalog.Record) error {
+				if err := ctx.Err(); err != nil {
+					return err
+				} else if stopped = !yield(record, nil); stopped {
+					return errors.New("no more records are wanted")
+				}
+				return nil
+			})
+		})
+		if err != nil && !stopped {
+			yield(nil, err)
 		}
 	}
 }
 
-var errStopped = errors.New("no more records are wanted")
-
-func (c *Catalog) export(ctx context.Context, tenant string, yield func(*catalog.Record, error) bool) error {
-	if err := c.exports.Acquire(ctx, 1); err != nil {
-		return err
-	}
-	defer c.exports.Release(1)
-	db, err := openDatabase(c.readOnly, 1)
-	if err != nil {
-		return err
-	}
-	defer db.Close() //nolint:errcheck // it was only read, and this ends the transaction
-	_, err = db.exec(ctx, `BEGIN`)
-	now := c.now()
-	give := func(read func(scanner) (*catalog.Record, error), query string, args ...any) {
-		if err != nil {
-			return
-		}
-		err = each(ctx, db, func(row scanner) error {
+func (t *transaction) export(tenant string, emit func(*catalog.Record) error) {
+	give := func(read func(Row) (*catalog.Record, error), query string, args ...any) {
+		t.run(do(query, args...).each(func(row Row) error {
 			record, err := read(row)
-			if err = errors.Join(err, ctx.Err()); err == nil && !yield(record, nil) {
-				return errStopped
+			if err != nil {
+				return err
 			}
-			return err
-		}, query, args...)
+			return emit(record)
+		}))
 	}
-	give(func(row scanner) (*catalog.Record, error) {
-		t := &catalog.TenantRecord{Name: tenant, At: now.UTC()}
+	var now int64
+	t.run(do(`SELECT clock($1)`, t.db.Clock()).into(&now))
+	give(func(row Row) (*catalog.Record, error) {
+		t := &catalog.TenantRecord{Name: tenant, At: time.Unix(0, now).UTC()}
 		return &catalog.Record{Tenant: t}, row.Scan(&t.Origin, &t.Version, &t.Epoch, &t.LastID, &t.Tables, &t.Fragments, &t.Rows, &t.Size)
 	}, `SELECT coalesce(origin, ''), coalesce(version, 0), coalesce(epoch, 0), coalesce(last_id, 0), sums.* FROM (
 			SELECT count(*), coalesce(sum(fragments), 0), coalesce(sum(row_count), 0), coalesce(sum(size), 0) FROM tables WHERE tenant = $1 AND dropped IS NULL
 		) sums LEFT JOIN tenants ON name = $1`, tenant)
-	give(c.exportTable, `SELECT id, name, created, changed, coalesce(d.version, 0), definition, coalesce(s.version, 0), state, picked_sort, fields_changed, data,
+	give(t.exportTable, `SELECT id, name, created, changed, coalesce(d.version, 0), definition, coalesce(s.version, 0), state, picked_sort, fields_changed, data,
 			counts, used_day, used_events, used_bytes
 		FROM tables t LEFT JOIN definitions d ON d.tenant = t.tenant AND d.table_id = id AND d.replaced IS NULL
 			LEFT JOIN states s ON s.tenant = t.tenant AND s.table_id = id AND s.replaced IS NULL
@@ -62,34 +56,15 @@ func (c *Catalog) export(ctx context.Context, tenant string, yield func(*catalog
 		WHERE t.tenant = $1 AND dropped IS NULL ORDER BY id`, tenant)
 	give(exportFragment, `SELECT f.name, table_id, added, added_at, stage, row_count, min_time, max_time, min_version, max_version,
 			size, footer_size, raw_size, checksum, sort_values, delta, CASE WHEN inline THEN (SELECT data FROM inline_data i WHERE i.name = f.name) END
-		FROM fragments f WHERE tenant = $1 AND removed IS NULL ORDER BY table_id, max_time, min_time`, tenant)
-	give(func(row scanner) (*catalog.Record, error) {
+		FROM fragments f WHERE tenant = $1 AND removed IS NULL AND table_id IN (SELECT id FROM tables WHERE tenant = $1 AND dropped IS NULL)
+		ORDER BY table_id, span, max_time, min_time, added, place`, tenant)
+	give(func(row Row) (*catalog.Record, error) {
 		r := new(catalog.ReceiptRecord)
 		return &catalog.Record{Receipt: r}, row.Scan(&r.Table, &r.Key, &r.Digest, &r.Reply, &r.Version, &r.Expires)
-	}, `SELECT table_name, key, digest, reply, version, expires FROM receipts WHERE tenant = $1 AND +expires > $2 ORDER BY table_name, key`, tenant, now.UnixNano())
-	return err
+	}, `SELECT table_name, key, digest, reply, version, expires FROM receipts WHERE tenant = $1 AND expires + 0 > $2 ORDER BY table_name, key`, tenant, now)
 }
 
-// each is list for rows that may be too many to hold.
-func each(ctx context.Context, db *database, visit func(scanner) error, query string, args ...any) error {
-	ctx, stmt, err := db.statement(ctx, query)
-	var rows *sql.Rows
-	if err == nil {
-		rows, err = stmt.QueryContext(ctx, args...)
-	}
-	if err != nil {
-		return err
-	}
-	defer rows.Close() //nolint:errcheck // Err has what went wrong
-	for rows.Next() {
-		if err := visit(rows); err != nil {
-			return err
-		}
-	}
-	return rows.Err()
-}
-
-func (c *Catalog) exportTable(row scanner) (*catalog.Record, error) {
+func (c *Catalog) exportTable(row Row) (*catalog.Record, error) {
 	t := new(catalog.TableRecord)
 	var definition, state, picked, counts []byte
 	err := row.Scan(&t.ID, &t.Name, &t.Created, &t.Changed, &t.Defined, &definition, &t.Stated, &state, &picked, &t.FieldsChanged, &t.Fields,
@@ -111,7 +86,7 @@ func (c *Catalog) exportTable(row scanner) (*catalog.Record, error) {
 	return &catalog.Record{Table: t}, err
 }
 
-func exportFragment(row scanner) (*catalog.Record, error) {
+func exportFragment(row Row) (*catalog.Record, error) {
 	f := new(catalog.FragmentRecord)
 	var stage, rows, footerSize, checksum int64
 	var values, delta []byte

@@ -1,4 +1,4 @@
-package sqlite
+package relational
 
 import (
 	"bytes"
@@ -12,43 +12,49 @@ import (
 	"github.com/varve-db/varve/internal/schema"
 )
 
-// table finds or creates the table of a change, and checks that its definition is the one that the change was made for.
-func (p *pending) table(change *catalog.Change) (id int64, name string, fieldsChanged int64, err error) {
-	id, name = change.TableID, change.TableName
-	var defined int64
-	var found bool
-	if id != 0 {
-		found = p.find(into(&name, &defined, &fieldsChanged), `SELECT name, defined, fields_changed FROM tables WHERE tenant = $1 AND id = $2 AND dropped IS NULL`, p.tenant, id)
-	} else {
-		found = p.find(into(&id, &defined, &fieldsChanged), `SELECT id, defined, fields_changed FROM tables WHERE tenant = $1 AND name = $2 AND dropped IS NULL`, p.tenant, name)
+// findTable returns the table with an id, or if that is 0 with a name. The pointer holds until a table is created.
+func (p *pending) findTable(id int64, name string) *tableRow {
+	for i := range p.tables {
+		if t := &p.tables[i]; t.dropped == nil && (t.id == id || id == 0 && t.name == name) {
+			return t
+		}
 	}
+	return nil
+}
+
+// table finds or creates the table of a change, and checks that its definition is the one that the change was made for.
+func (p *pending) table(change *catalog.Change) (*tableRow, error) {
+	t := p.findTable(change.TableID, change.TableName)
+	mayCreate := change.TableID == 0 && change.Defined == 0
+	if t == nil && !mayCreate {
+		return nil, conflict("the table %s has been dropped meanwhile; nothing was stored", change.TableName)
+	} else if t == nil {
+		p.lastID++
+		p.tables = append(p.tables, tableRow{id: p.lastID, name: change.TableName, created: p.version})
+		return &p.tables[len(p.tables)-1], nil
+	}
+	defined := t.defined
 	if defined == p.version {
 		defined = catalog.ThisCommit
 	}
-	mayCreate := change.TableID == 0 && change.Defined == 0
 	depends := change.Depends || change.Define != nil || change.State != nil || len(change.Counts) > 0 ||
 		slices.ContainsFunc(change.Add, func(f *catalog.Fragment) bool { return f.Stage == catalog.Fresh })
 	switch {
-	case !found && !mayCreate:
-		err = conflict("the table %s has been dropped meanwhile; nothing was stored", name)
-	case !found:
-		p.find(into(&id), `UPDATE tenants SET last_id = last_id + 1 WHERE name = $1 RETURNING last_id`, p.tenant)
-		p.exec(`INSERT INTO tables (tenant, id, name, created) VALUES ($1, $2, $3, $4)`, p.tenant, id, name, p.version)
 	case mayCreate && change.Define != nil:
-		err = fault.Conflict.New("table_exists", "%s already exists", name)
+		return nil, fault.Conflict.New("table_exists", "%s already exists", t.name)
 	case depends && defined != change.Defined:
-		err = conflict("the definition of %s has changed meanwhile; nothing was stored, so try again", name)
-	case change.Since > 0 && p.find(into(new(int)), `SELECT 1 FROM tables WHERE tenant = $1 AND id = $2 AND changed > $3`, p.tenant, id, change.Since):
-		err = conflict("%s has changed meanwhile", name)
+		return nil, conflict("the definition of %s has changed meanwhile; nothing was stored, so try again", t.name)
+	case change.Since > 0 && t.changed > change.Since:
+		return nil, conflict("%s has changed meanwhile", t.name)
 	}
-	return id, name, fieldsChanged, err
+	return t, nil
 }
 
-func (p *pending) define(table int64, definition *schema.Definition) {
-	p.retire(table)
+func (p *pending) define(table *tableRow, definition *schema.Definition) {
+	p.retire(table.id)
 	p.exec(`INSERT INTO definitions VALUES ($1, $2, $3, NULL, $4) ON CONFLICT (tenant, table_id, version) DO UPDATE SET replaced = NULL, definition = $4`,
-		p.tenant, table, p.version, string(p.marshal(definition)))
-	p.exec(`UPDATE tables SET defined = $1 WHERE tenant = $2 AND id = $3`, p.version, p.tenant, table)
+		p.tenant, table.id, p.version, string(p.marshal(definition)))
+	table.defined = p.version
 }
 
 // restate replaces a table's state, if that is still the one from a version.
@@ -73,7 +79,7 @@ func (p *pending) retire(table int64) {
 
 // Tables implements catalog.Catalog.
 func (c *Catalog) Tables(ctx context.Context, tenant string, version int64) ([]catalog.Table, error) {
-	return list(ctx, c.reader, func(row scanner) (t catalog.Table, err error) {
+	return list(ctx, c.db, func(row Row) (t catalog.Table, err error) {
 		var definition, state, picked []byte
 		err = row.Scan(&t.ID, &t.Name, &t.Created, &t.Defined, &definition, &t.Stated, &state, &picked, &t.Changed, &t.FieldsChanged, &t.Rows, &t.Size, &t.Fragments, &t.Backlog,
 			&t.Used.Day, &t.Used.Events, &t.Used.Bytes)
@@ -88,11 +94,11 @@ func (c *Catalog) Tables(ctx context.Context, tenant string, version int64) ([]c
 			err = json.Unmarshal(picked, &t.SortBy)
 		}
 		return t, err
-	}, `SELECT id, name, created, coalesce(d.version, 0), definition, coalesce(s.version, 0), state,
+	}, do(`SELECT id, name, created, coalesce(d.version, 0), definition, coalesce(s.version, 0), state,
 			picked_sort, changed, fields_changed, row_count, size, fragments, backlog, used_day, used_events, used_bytes
 		FROM tables t LEFT JOIN definitions d ON d.tenant = t.tenant AND d.table_id = id AND d.version <= $2 AND (d.replaced IS NULL OR d.replaced > $2)
 			LEFT JOIN states s ON s.tenant = t.tenant AND s.table_id = id AND s.version <= $2 AND (s.replaced IS NULL OR s.replaced > $2)
-		WHERE t.tenant = $1 AND created <= $2 AND (dropped IS NULL OR dropped > $2) ORDER BY name`, tenant, version)
+		WHERE t.tenant = $1 AND created <= $2 AND (dropped IS NULL OR dropped > $2) ORDER BY name`, tenant, version), stillKept(tenant, version))
 }
 
 // maxKnownSize bounds the stored bytes of what a decoded keeps.

@@ -1,4 +1,4 @@
-package sqlite
+package relational
 
 import (
 	"context"
@@ -10,8 +10,8 @@ import (
 
 // Import implements catalog.Catalog.
 func (c *Catalog) Import(ctx context.Context, records catalog.Records, epoch int64) error {
-	return c.transact(ctx, func(t *transaction) {
-		in := &importer{transaction: t, tables: map[int64]*totals{}}
+	return c.transact(ctx, LongWrite, func(t *transaction) {
+		in := &importer{transaction: t, tables: map[int64]*tableRow{}}
 		for record, err := range records {
 			if t.err = errors.Join(t.err, err, ctx.Err()); t.err != nil {
 				return
@@ -27,32 +27,57 @@ func (c *Catalog) Import(ctx context.Context, records catalog.Records, epoch int
 				in.addFragment(record.Fragment)
 			case record.Receipt != nil:
 				r := record.Receipt
-				t.exec(`INSERT INTO receipts VALUES ($1, $2, $3, coalesce($4, x''), coalesce($5, x''), $6, $7)`,
-					in.tenant, r.Table, string(r.Key), r.Digest, r.Reply, r.Version, r.Expires)
+				in.receipts = append(in.receipts, []any{in.tenant, r.Table, r.Key, notNull(r.Digest), notNull(r.Reply), r.Version, r.Expires})
+				in.held += len(r.Reply)
+			}
+			if in.held += recordSize; in.held > maxImportHeld {
+				in.flush()
 			}
 		}
 		if t.err == nil && in.tenant == "" {
 			t.err = errNoTenant()
 		}
-		for id, sum := range in.tables {
-			t.exec(`UPDATE tables SET row_count = $1, size = $2, fragments = $3, backlog = $4 WHERE tenant = $5 AND id = $6`,
-				sum.rows, sum.size, sum.fragments, sum.backlog, in.tenant, id)
+		in.flush()
+		tables := Put{Table: "tables", Columns: tableColumns}
+		for _, table := range in.tables {
+			tables.Rows = append(tables.Rows, table.values(in.tenant))
 		}
+		t.put(tables)
+		t.queue(addInline(in.inlineSize))
 	})
 }
+
+// An import sends its rows when they take about maxImportHeld bytes, with recordSize for what each has besides its data.
+const maxImportHeld, recordSize = 4 << 20, 1 << 10
 
 func errNoTenant() error { return fault.Corruption("the records are not those of one tenant") }
 
 type importer struct {
 	*transaction
 	tenant string
-	tables map[int64]*totals
+	tables map[int64]*tableRow
+
+	added             additions
+	receipts          [][]any
+	held              int
+	place, inlineSize int64
+}
+
+func (in *importer) exec(sql string, args ...any) { in.queue(do(sql, args...)) }
+
+func (in *importer) flush() {
+	in.added.flush(in.transaction)
+	in.put(Put{Table: "receipts", Columns: "tenant, table_name, key, digest, reply, version, expires", Rows: in.receipts})
+	in.receipts, in.held = nil, 0
+	in.run()
 }
 
 func (in *importer) addTenant(t *catalog.TenantRecord, epoch int64) {
 	in.tenant = t.Name
-	if in.exec(`INSERT INTO tenants (name, version, epoch, fence, last_id) VALUES ($1, $2, $3, $3, $4) ON CONFLICT DO NOTHING`,
-		t.Name, t.Version, max(t.Epoch, epoch)+1, t.LastID) == 0 && in.err == nil {
+	var created int64
+	in.run(Statement{SQL: `INSERT INTO tenants (name, version, epoch, fence, last_id) VALUES ($1, $2, $3, $3, $4) ON CONFLICT DO NOTHING`,
+		Args: []any{t.Name, t.Version, max(t.Epoch, epoch) + 1, t.LastID}, Changed: &created})
+	if created == 0 && in.err == nil {
 		in.err = conflict("the tenant %s exists already", t.Name)
 	} else if t.Origin != "" {
 		in.exec(`UPDATE tenants SET origin = $1 WHERE name = $2`, t.Origin, t.Name)
@@ -60,14 +85,14 @@ func (in *importer) addTenant(t *catalog.TenantRecord, epoch int64) {
 }
 
 func (in *importer) addTable(t *catalog.TableRecord) {
-	in.tables[t.ID] = new(totals)
-	var picked any
-	if len(t.PickedSort) > 0 {
-		picked = string(in.marshal(t.PickedSort))
+	row := &tableRow{id: t.ID, name: t.Name, created: t.Created, defined: t.Defined, changed: t.Changed, fieldsChanged: t.FieldsChanged,
+		used: catalog.Use{Day: t.UsedDay, Events: t.UsedEvents, Bytes: t.UsedBytes}}
+	if in.tables[t.ID] != nil {
+		in.err = fault.Corruption("the table %s is there twice", t.Name)
 	}
-	in.exec(`INSERT INTO tables (tenant, id, name, created, defined, picked_sort, changed, fields_changed, used_day, used_events, used_bytes)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`,
-		in.tenant, t.ID, t.Name, t.Created, t.Defined, picked, t.Changed, t.FieldsChanged, t.UsedDay, t.UsedEvents, t.UsedBytes)
+	if in.tables[t.ID], in.held = row, in.held+len(t.Fields); len(t.PickedSort) > 0 {
+		row.pickedSort = new(string(in.marshal(t.PickedSort)))
+	}
 	if t.Definition != nil {
 		in.exec(`INSERT INTO definitions VALUES ($1, $2, $3, NULL, $4)`, in.tenant, t.ID, t.Defined, string(in.marshal(t.Definition)))
 	}
@@ -90,5 +115,6 @@ func (in *importer) addFragment(r *catalog.FragmentRecord) {
 	}
 	f := &catalog.Fragment{Name: r.Name, Summary: r.Summary(), Stage: r.Stage, Delta: r.Delta, Inline: r.Data != nil, Data: r.Data}
 	sum.count(f, 1)
-	in.insert(in.tenant, r.Table, r.Added, r.AddedAt, f, f.Summary)
+	in.inlineSize += in.added.addFragment(in.transaction, arrival{in.tenant, r.Table, r.Added, in.place, r.AddedAt}, f, f.Summary)
+	in.place, in.held = in.place+1, in.held+len(r.Data)
 }

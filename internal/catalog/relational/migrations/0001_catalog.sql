@@ -1,7 +1,9 @@
 -- The catalog's tables. Times are nanoseconds since 1970. docs/format.md explains them.
 
-CREATE TABLE totals (inline_size BIGINT NOT NULL);
-INSERT INTO totals VALUES (0);
+/*postgres CREATE FUNCTION clock(given BIGINT) RETURNS BIGINT LANGUAGE sql STABLE
+  RETURN coalesce(given, (extract(epoch FROM statement_timestamp()) * 1000000000)::BIGINT);*/
+
+CREATE TABLE totals (slot BIGINT PRIMARY KEY, inline_size BIGINT NOT NULL) /*sqlite WITHOUT ROWID*/;
 
 CREATE TABLE tenants (
   name    TEXT PRIMARY KEY,
@@ -9,9 +11,13 @@ CREATE TABLE tenants (
   epoch   BIGINT NOT NULL DEFAULT 0,
   fence   BIGINT NOT NULL DEFAULT 0,
   last_id BIGINT NOT NULL DEFAULT 0,
-  origin      TEXT NOT NULL DEFAULT (lower(hex(randomblob(16)))),
-  incarnation TEXT NOT NULL DEFAULT (lower(hex(randomblob(16))))
-) WITHOUT ROWID;
+  last_commit TEXT NOT NULL DEFAULT '',
+  origin      TEXT NOT NULL DEFAULT (/*sqlite lower(hex(randomblob(16)))*/ /*postgres replace(gen_random_uuid()::text, '-', '')*/),
+  incarnation TEXT NOT NULL DEFAULT (/*sqlite lower(hex(randomblob(16)))*/ /*postgres replace(gen_random_uuid()::text, '-', '')*/)
+) /*sqlite WITHOUT ROWID*/;
+
+-- The earliest version that collection has left whole.
+CREATE TABLE horizons (tenant TEXT PRIMARY KEY, version BIGINT NOT NULL) /*sqlite WITHOUT ROWID*/;
 
 CREATE TABLE commits (
   tenant  TEXT NOT NULL,
@@ -20,7 +26,7 @@ CREATE TABLE commits (
   at      BIGINT NOT NULL,
   entry   TEXT NOT NULL,
   PRIMARY KEY (tenant, version)
-) WITHOUT ROWID;
+) /*sqlite WITHOUT ROWID*/;
 
 CREATE TABLE tables (
   tenant         TEXT NOT NULL,
@@ -40,7 +46,7 @@ CREATE TABLE tables (
   used_events    BIGINT NOT NULL DEFAULT 0,
   used_bytes     BIGINT NOT NULL DEFAULT 0,
   PRIMARY KEY (tenant, id)
-) WITHOUT ROWID;
+) /*sqlite WITHOUT ROWID*/;
 CREATE UNIQUE INDEX tables_by_name ON tables (tenant, name) WHERE dropped IS NULL;
 
 CREATE TABLE definitions (
@@ -82,11 +88,13 @@ CREATE TABLE fragments (
   tenant      TEXT NOT NULL,
   table_id    BIGINT NOT NULL,
   added       BIGINT NOT NULL,
+  place       BIGINT NOT NULL,
   removed     BIGINT,
   added_at    BIGINT NOT NULL,
   stage       BIGINT NOT NULL,
   inline      BOOLEAN NOT NULL,
   row_count   BIGINT NOT NULL,
+  span        BIGINT NOT NULL,
   min_time    BIGINT NOT NULL,
   max_time    BIGINT NOT NULL,
   min_version BIGINT NOT NULL,
@@ -98,22 +106,32 @@ CREATE TABLE fragments (
   sort_values BLOB,
   delta       BLOB
 );
-CREATE INDEX fragments_by_time ON fragments (tenant, table_id, max_time, min_time);
-CREATE INDEX fragments_by_version ON fragments (tenant, table_id, max_version);
+CREATE INDEX fragments_by_time ON fragments (tenant, table_id, span, max_time, min_time);
+-- Its condition is always true. It keeps the planner from taking this index for a search by time.
+CREATE INDEX fragments_by_version ON fragments (tenant, table_id, max_version) WHERE added >= 0;
+CREATE INDEX fragments_unsettled ON fragments (tenant, table_id, min_version, added, place) WHERE stage <> 2;
 CREATE INDEX fragments_removed ON fragments (tenant, removed) WHERE removed IS NOT NULL;
+
+-- A fragment's time range is narrower than the width of its span. So in each span, those that overlap a range end within that width of it.
+CREATE TABLE spans (span BIGINT PRIMARY KEY, width BIGINT) /*sqlite WITHOUT ROWID*/;
+INSERT INTO spans VALUES
+  (0, 1073741824), (1, 8589934592), (2, 68719476736), (3, 549755813888),
+  (4, 4398046511104), (5, 35184372088832), (6, 281474976710656), (7, 2251799813685248),
+  (8, 18014398509481984), (9, 144115188075855872), (10, 1152921504606846976), (11, NULL),
+  (12, NULL);
 
 CREATE TABLE inline_data (name TEXT PRIMARY KEY, data BLOB NOT NULL);
 
 CREATE TABLE receipts (
   tenant     TEXT NOT NULL,
   table_name TEXT NOT NULL,
-  key        TEXT NOT NULL,
+  key        BLOB NOT NULL,
   digest     BLOB NOT NULL,
   reply      BLOB NOT NULL,
   version    BIGINT NOT NULL,
   expires    BIGINT NOT NULL,
   PRIMARY KEY (tenant, table_name, key)
-) WITHOUT ROWID;
+) /*sqlite WITHOUT ROWID*/;
 CREATE INDEX receipts_by_expiry ON receipts (tenant, expires);
 
 CREATE TABLE leases (
@@ -122,7 +140,7 @@ CREATE TABLE leases (
   holder  TEXT NOT NULL,
   expires BIGINT NOT NULL,
   PRIMARY KEY (tenant, job)
-) WITHOUT ROWID;
+) /*sqlite WITHOUT ROWID*/;
 
 CREATE TABLE registry (
   kind     TEXT NOT NULL,
@@ -131,5 +149,14 @@ CREATE TABLE registry (
   revision BIGINT NOT NULL,
   expires  BIGINT NOT NULL,
   PRIMARY KEY (kind, name)
-) WITHOUT ROWID;
+) /*sqlite WITHOUT ROWID*/;
 CREATE INDEX registry_by_expiry ON registry (kind, expires);
+
+-- Rows that every commit rewrites get room on their pages, and the fragments of a large catalog are vacuumed as often as those of a small one.
+/*postgres
+ALTER TABLE totals SET (fillfactor = 10);
+ALTER TABLE tenants SET (fillfactor = 30);
+ALTER TABLE tables SET (fillfactor = 30);
+ALTER TABLE fragments SET (autovacuum_vacuum_scale_factor = 0.002, autovacuum_vacuum_threshold = 10000);
+ALTER TABLE inline_data ALTER data SET STORAGE EXTERNAL;
+*/

@@ -1,0 +1,75 @@
+package relational
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/varve-db/varve/internal/catalog"
+	"github.com/varve-db/varve/internal/schema"
+)
+
+const (
+	fragmentColumns = `name, added, place, added_at, stage, inline, row_count, min_time, max_time,
+		min_version, max_version, size, footer_size, raw_size, checksum, sort_values, delta`
+	// liveFragments is those of a tenant's table at a version.
+	liveFragments = `tenant = $1 AND table_id = $2 AND added <= $3 AND (removed IS NULL OR removed > $3)`
+)
+
+// Fragments implements catalog.Catalog. It takes one range of the index for each span, so it passes few fragments that it does not
+// return, wherever in time the range lies and however wide some are. The marked text fixes the order of the join.
+func (c *Catalog) Fragments(ctx context.Context, tenant string, table, version int64, times schema.Range) ([]*catalog.Fragment, error) {
+	return c.fragments(ctx, tenant, version, do(`SELECT `+fragmentColumns+` FROM spans s CROSS JOIN /*postgres LATERAL (SELECT * FROM*/ fragments f
+		WHERE `+liveFragments+` AND f.span = s.span AND max_time >= $4 AND min_time <= $5
+			AND max_time <= CASE WHEN $5 < 9223372036854775807 - s.width THEN $5 + s.width ELSE 9223372036854775807 END /*postgres OFFSET 0) f*/`,
+		tenant, table, version, times.Low, times.High))
+}
+
+// FragmentsSince implements catalog.Catalog.
+func (c *Catalog) FragmentsSince(ctx context.Context, tenant string, table, version, low int64) ([]*catalog.Fragment, error) {
+	return c.fragments(ctx, tenant, version, do(`SELECT `+fragmentColumns+` FROM fragments WHERE `+liveFragments+`
+		AND added >= 0 AND max_version >= $4 ORDER BY max_version`, tenant, table, version, low))
+}
+
+// Unsettled implements catalog.Catalog.
+func (c *Catalog) Unsettled(ctx context.Context, tenant string, table, version int64, limit int) ([]*catalog.Fragment, error) {
+	return c.fragments(ctx, tenant, version, do(`SELECT `+fragmentColumns+` FROM fragments WHERE `+liveFragments+`
+		AND stage <> 2 ORDER BY min_version, added, place LIMIT $4`, tenant, table, version, int64(limit)))
+}
+
+// A listed is a fragment, with what orders it among those that begin at one version.
+type listed struct {
+	catalog.Fragment
+	added, place int64
+}
+
+func (c *Catalog) fragments(ctx context.Context, tenant string, version int64, query Statement) ([]*catalog.Fragment, error) {
+	found, err := list(ctx, c.db, readFragment, query, stillKept(tenant, version))
+	slices.SortFunc(found, func(a, b *listed) int {
+		return cmp.Or(cmp.Compare(a.Versions.Low, b.Versions.Low), cmp.Compare(a.Times.High, b.Times.High), cmp.Compare(a.Times.Low, b.Times.Low),
+			cmp.Compare(a.added, b.added), cmp.Compare(a.place, b.place))
+	})
+	var fragments []*catalog.Fragment
+	for _, f := range found {
+		fragments = append(fragments, &f.Fragment)
+	}
+	return fragments, err
+}
+
+func readFragment(row Row) (*listed, error) {
+	f := new(listed)
+	var at, stage, rows, footerSize, checksum int64
+	var values, delta []byte
+	err := row.Scan(&f.Name, &f.added, &f.place, &at, &stage, &f.Inline, &rows, &f.Times.Low, &f.Times.High,
+		&f.Versions.Low, &f.Versions.High, &f.Size, &footerSize, &f.RawSize, &checksum, &values, &delta)
+	f.Added, f.Stage, f.Rows, f.FooterSize, f.Checksum = time.Unix(0, at), catalog.Stage(stage), int(rows), int(footerSize), uint64(checksum)
+	if err == nil && len(values) > 0 {
+		err = json.Unmarshal(values, &f.Values)
+	}
+	if err == nil && len(delta) > 0 {
+		err = json.Unmarshal(delta, &f.Delta)
+	}
+	return f, err
+}
