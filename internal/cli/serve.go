@@ -27,7 +27,7 @@ type serveCommand struct {
 	Listen        string      `default:"127.0.0.1:7440" help:"Address for HTTP. Empty turns it off."`
 	PGListen      string      `name:"pg-listen" default:"127.0.0.1:7432" help:"Address for PostgreSQL's protocol. Empty turns it off."`
 	OTLPListen    string      `name:"otlp-grpc-listen" placeholder:"ADDRESS" help:"Address for OpenTelemetry's protocol over gRPC, such as 127.0.0.1:4317."`
-	Demo          bool        `help:"Fill the table logs with a day of generated logs, and keep adding to it."`
+	Demo          bool        `help:"Fill the tables logs and spans with a generated day of a shop, and keep adding to them."`
 	Syslog        syslogFlags `embed:"" group:"Syslog"`
 	node.Settings `embed:""`
 	Connections   pgwire.Limits `embed:"" group:"Limits"`
@@ -152,7 +152,8 @@ func printTour(streams Streams, address, pgAddress string) {
 	if address != defaultAddress {
 		flag = " --url http://" + address
 	}
-	streams.say("\nThe table %s holds a day of an online shop's logs, and more arrive each second.\nSomething went wrong a few hours ago. In another terminal, find out what:", demo.Table)
+	streams.say("\nThe tables %s and %s hold a day of an online shop, and more arrives each second.\nSomething went wrong a few hours ago. Find out what in the explorer:\n\n  http://%s/\n\nOr in another terminal:",
+		demo.Table, demo.SpanTable, address)
 	for _, step := range demo.Tour() {
 		streams.say("\n  # %s\n  %s sql%s \"%s\"", step.Question, os.Args[0], flag, step.SQL)
 	}

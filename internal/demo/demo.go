@@ -1,4 +1,4 @@
-// Package demo fills a table with the generated logs of an online shop, with an incident to find in them.
+// Package demo fills two tables with the generated logs and spans of an online shop, with an incident to find in them.
 package demo
 
 import (
@@ -15,10 +15,13 @@ import (
 	"github.com/varve-db/varve/internal/schema"
 )
 
-// Table is the name of the demo's table.
-const Table = "logs"
+// The demo's tables.
+const (
+	Table     = "logs"
+	SpanTable = "spans"
+)
 
-// keyPrefix starts the keys of the history's batches, which mark the table as the demo's own.
+// keyPrefix starts the keys of the history's batches, which mark the tables as the demo's own.
 const keyPrefix = ingest.LoadKeyPrefix + "demo:"
 
 // A Step is one query of the tour.
@@ -52,8 +55,10 @@ func Start(ctx context.Context, storage *catalog.Storage, writer *ingest.Writer,
 		return d, err
 	}
 	tables, err := storage.Catalog.Tables(ctx, schema.DefaultTenant, math.MaxInt64)
-	if _, exists := catalog.Find(tables, Table, 0); exists {
-		return nil, fault.Invalid.New("table_exists", "the folder has a table %s, which the demo would add to; run the demo without --data", Table)
+	for _, name := range []string{Table, SpanTable} {
+		if _, exists := catalog.Find(tables, name, 0); exists {
+			return nil, fault.Invalid.New("table_exists", "the folder has a table %s, which the demo would add to; run the demo without --data", name)
+		}
 	}
 	for hours := 24; hours > 0 && err == nil; hours-- {
 		from := d.until.Add(-time.Duration(hours) * time.Hour)
@@ -62,7 +67,7 @@ func Start(ctx context.Context, storage *catalog.Storage, writer *ingest.Writer,
 	return d, err
 }
 
-// Trickle writes the logs of each second as it passes, until ctx ends or a write fails for good.
+// Trickle writes the logs and spans of each second as it passes, until ctx ends or a write fails for good.
 func (d *Demo) Trickle(ctx context.Context) error {
 	for {
 		select {
@@ -79,7 +84,14 @@ func (d *Demo) Trickle(ctx context.Context) error {
 }
 
 func (d *Demo) write(ctx context.Context, from, to time.Time, key string) error {
-	data := d.shop.logs(from, to)
-	_, err := d.writer.Write(ctx, ingest.Request{Tenant: schema.DefaultTenant, Table: Table, Body: bytes.NewReader(data), Size: int64(len(data)), Key: key})
+	written := d.shop.between(from, to)
+	if err := d.send(ctx, Table, ndjson(written.logs), key); err != nil {
+		return err
+	}
+	return d.send(ctx, SpanTable, ndjson(written.spans), key)
+}
+
+func (d *Demo) send(ctx context.Context, table string, data []byte, key string) error {
+	_, err := d.writer.Write(ctx, ingest.Request{Tenant: schema.DefaultTenant, Table: table, Body: bytes.NewReader(data), Size: int64(len(data)), Key: key})
 	return err
 }

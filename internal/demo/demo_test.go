@@ -32,12 +32,22 @@ func TestTourFindsTheIncident(t *testing.T) {
 			t.Errorf("%s\n%s\nlacks %s", demo.Tour()[i].Question, top, want)
 		}
 	}
+	for _, strays := range []string{
+		"SELECT count(*) FROM logs l WHERE trace_id IS NOT NULL AND NOT EXISTS (SELECT FROM spans s WHERE s.trace_id = l.trace_id AND s.span_id = l.span_id)",
+		"SELECT count(*) FROM spans c WHERE parent_span_id IS NOT NULL AND NOT EXISTS (SELECT FROM spans p WHERE p.span_id = c.parent_span_id AND p.duration_ms > c.duration_ms)",
+	} {
+		if got := s.Query(strays).Lines(); got != "[0]" {
+			t.Errorf("%s: %s", strays, got)
+		}
+	}
 }
 
 func TestLeavesOtherDataAlone(t *testing.T) {
-	s := nodetest.Start(t, t.TempDir(), nodetest.Config(t))
-	s.Send(demo.Table, "{}")
-	if _, err := demo.Start(t.Context(), s.Storage, s.Writer, now); err == nil || s.Query("SELECT count(*) FROM logs").Lines() != "[1]" {
-		t.Errorf("the demo wrote to a table of the user's (%v)", err)
+	for _, table := range []string{demo.Table, demo.SpanTable} {
+		s := nodetest.Start(t, t.TempDir(), nodetest.Config(t))
+		s.Send(table, "{}")
+		if _, err := demo.Start(t.Context(), s.Storage, s.Writer, now); err == nil || s.Query("SELECT sum(rows) FROM varve.tables").Lines() != "[1]" {
+			t.Errorf("the demo wrote beside the user's table %s (%v)", table, err)
+		}
 	}
 }

@@ -77,7 +77,7 @@ func TestElasticsearchHandshakes(t *testing.T) {
 			t.Errorf("%s: the headers are %v", c.request, reply.Header)
 		}
 	}
-	answered(t, s.Do("GET", "/", nil, "Accept", "text/html,*/*;q=0.8"), 200, "This is a Varve server")
+	answered(t, s.Do("GET", "/", nil, "Accept", "text/html,*/*;q=0.8"), 200, "<title>Varve</title>")
 	answered(t, s.Do("PUT", "/logs", []byte(`{"message":"put here by mistake"}`)), 400, "send events to")
 	answered(t, s.Do("GET", "/_bulk", nil), 405, "POST or PUT")
 	for _, request := range []string{"POST /logs/_search", "HEAD /_tasks", "DELETE /logs", "GET /logs", "POST /api/logs"} {

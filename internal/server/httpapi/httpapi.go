@@ -34,13 +34,6 @@ const patience = time.Minute
 //go:embed openapi.json
 var openAPI []byte
 
-const welcome = `This is a Varve server.
-
-Send events:  POST /api/v1/tables/{table}/events
-Query them:   POST /api/v1/query  {"sql": "SELECT count(*) FROM logs"}
-All routes:   GET  /api/v1/openapi.json
-`
-
 // An API is the layers that the routes call.
 type API struct {
 	Storage *catalog.Storage
@@ -71,6 +64,7 @@ func (a *API) routes() map[string]route {
 		"GET /healthz":                            fixed(textType, []byte("ok\n")),
 		"GET /readyz":                             a.ifReady(textType, "ok\n"),
 		"GET /{$}":                                a.root,
+		explorerAssets:                            explorerAsset,
 		"GET /metrics":                            served(promhttp.HandlerFor(a.Metrics, promhttp.HandlerOpts{}).ServeHTTP),
 		"GET /debug/pprof/profile":                served(pprof.Profile),
 		"GET /debug/pprof/heap":                   served(pprof.Handler("heap").ServeHTTP),
@@ -88,7 +82,7 @@ func (a *API) routes() map[string]route {
 // root tells a browser from one of Elasticsearch's clients, which all begin here.
 func (a *API) root(w http.ResponseWriter, r *http.Request) error {
 	if w.Header().Set("Vary", "Accept"); strings.Contains(r.Header.Get("Accept"), "text/html") {
-		return fixed(textType, []byte(welcome))(w, r)
+		return explorerPage(w, r)
 	}
 	return elastic(a.elasticInfo)(w, r)
 }
