@@ -6,6 +6,7 @@ import (
 	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/fragment"
 	"github.com/varve-db/varve/internal/store"
+	"github.com/varve-db/varve/internal/store/cache"
 )
 
 // Storage is all the state that a node works on: the catalog, the store, and its own view of them.
@@ -13,33 +14,16 @@ type Storage struct {
 	Catalog   Catalog
 	Store     store.Store
 	Snapshots *Snapshots
+	// Ranges is the store again, if that has a cache.
+	Ranges *cache.Store
 	// Headroom is that of the catalog's disk. It is nil if that is not this node's.
 	Headroom *budget.Headroom
 }
 
 // NewStorage joins a catalog and a store.
 func NewStorage(c Catalog, s store.Store) *Storage {
-	return &Storage{Catalog: c, Store: s, Snapshots: NewSnapshots(c)}
-}
-
-// Open opens a fragment of a pinned snapshot. The cache may be nil.
-func (s *Storage) Open(ctx context.Context, scanner *fragment.Scanner, f *Fragment, cache *fragment.Cache) (*fragment.Reader, error) {
-	var file fragment.File = object{s.Store, f.Name}
-	if f.Data != nil {
-		file, cache = fragment.Memory(f.Data), nil
-	} else if f.Inline {
-		file = cache.Whole(f.Name, func(ctx context.Context) ([]byte, error) { return s.Catalog.Inline(ctx, f.Name) })
-	}
-	return scanner.Open(ctx, f.Name, &f.Summary, file, cache)
-}
-
-type object struct {
-	store store.Store
-	name  string
-}
-
-func (o object) ReadAt(ctx context.Context, dst []byte, offset int64) error {
-	return o.store.ReadAt(ctx, o.name, dst, offset)
+	ranges, _ := s.(*cache.Store)
+	return &Storage{Catalog: c, Store: s, Ranges: ranges, Snapshots: NewSnapshots(c)}
 }
 
 // Describe returns the record of a new fragment. The snapshot must stay pinned until it is committed.

@@ -59,6 +59,13 @@ func Read(ctx context.Context, s *fragment.Scanner, layout *schema.Aggregate, re
 			}
 		}
 	}
+	defer fragment.ReadAhead(ctx, readers, func(r *fragment.Reader, wants *fragment.Wants) {
+		for block := range r.Blocks {
+			for i := 0; i < len(r.Columns) && isWanted(r, block); i++ {
+				wants.Page(&r.Columns[i], block)
+			}
+		}
+	})()
 	all := newRows(layout, kinds)
 	for i, v := range all.Vectors {
 		v.Reserve(n+n/16, sizes[i]*int(column.Bit(!v.Type.IsWord())))

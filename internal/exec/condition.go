@@ -21,6 +21,12 @@ type test struct {
 	rows func(w *worker, b *block) ([]uint32, error)
 	// count, if there is one, says how many rows of a whole block that is, where it can without reading them.
 	count func(block int) (n int, known bool)
+	// needs visits the columns that rows may read in a block.
+	needs func(block int, visit func(*fragment.Column))
+}
+
+func needing(c *fragment.Column) func(int, func(*fragment.Column)) {
+	return func(_ int, visit func(*fragment.Column)) { visit(c) }
 }
 
 func always(verdict match.Verdict) func(int) match.Verdict {
@@ -45,6 +51,7 @@ func (t *task) testLocked(w *worker, e *sql.Expr) (made *test, err error) {
 		}
 		return w.trueRows(truth), nil
 	}}
+	made.needs = func(_ int, visit func(*fragment.Column)) { t.columnsIn([]*sql.Expr{e}, visit) }
 	if err = t.improve(w, e, made); err == nil {
 		t.tests[e] = made
 	}
@@ -173,6 +180,7 @@ func (t *task) testRange(e *sql.Expr, made *test) bool {
 // within returns the test that a column of words lies in a range; for floats, a range of their keys.
 func (t *task) within(c *fragment.Column, r schema.Range) *test {
 	return &test{
+		needs: needing(c),
 		verdict: func(block int) match.Verdict {
 			switch page := c.Page(block); {
 			case page == nil || !r.Overlaps(schema.Range{Low: page.Min, High: page.Max}):

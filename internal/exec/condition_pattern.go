@@ -65,6 +65,13 @@ func (t *task) testPattern(w *worker, e *sql.Expr, made *test) error {
 		}
 		return all
 	}
+	made.needs = func(block int, visit func(*fragment.Column)) {
+		for _, part := range parts {
+			if part.verdict(block) != match.No {
+				part.needs(block, visit)
+			}
+		}
+	}
 	made.rows = func(w *worker, b *block) ([]uint32, error) {
 		marks := w.Arena.New(column.Bool).SetWords(b.n)
 		clear(marks)
@@ -97,11 +104,13 @@ func (t *task) probing(c *fragment.Column, probe *fragment.Probe) *test {
 		},
 		rows:  func(w *worker, b *block) ([]uint32, error) { return w.Match(w.ctx, t.reader, probe, b.sel) },
 		count: probe.Count,
+		needs: needing(c),
 	}
 }
 
 func (t *task) spelling(one []fragment.Column, pattern *match.Pattern) *test {
 	return &test{
+		needs:   needing(&one[0]),
 		verdict: func(block int) match.Verdict { return match.Maybe * column.Bit(one[0].Page(block) != nil) },
 		rows: func(w *worker, b *block) (hits []uint32, err error) {
 			scratch := make([]byte, 0, 32)

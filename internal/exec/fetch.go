@@ -62,12 +62,15 @@ func (s *scan) fetch(first *worker, addresses []int64) (*column.Batch, error) {
 	for _, e := range s.step.Exprs {
 		out.Vectors = append(out.Vectors, new(*first.Arena.Constant(e.Type, column.Value{}, out.N)))
 	}
+	ahead := s.ahead.late(addresses, visits)
+	defer ahead.close()
 	var next atomic.Int64
 	err := inParallel(first.ctx, min(first.run.cores(), len(visits)), func(ctx context.Context, _ int) error {
 		w := first.run.worker(ctx)
 		defer w.release()
 		for i := next.Add(1); i <= int64(len(visits)); i = next.Add(1) {
 			w.Arena.Reset()
+			ahead.attend(w, int(i-1))
 			visit := visits[i-1]
 			number := addresses[visit[0]] >> rowBits
 			sel := fragment.Selection{Block: int(number & (1<<blockBits - 1)), Rows: w.Arena.Rows(len(visit))}

@@ -42,6 +42,8 @@ type Stats struct {
 // An Engine holds what queries share.
 type Engine struct {
 	Cores int
+	// Remote says that the store is, so that scans read ahead.
+	Remote bool
 	// Partials may be nil.
 	Partials *PartialCache
 	workers  budget.Spares[worker]

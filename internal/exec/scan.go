@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/fragment"
@@ -39,6 +40,7 @@ type scan struct {
 
 	sorting  *sorting  // if the step wants only the first rows in some order
 	partials *partials // if they are to be cached
+	ahead    *ahead    // if the store is remote
 }
 
 func (r *Run) scan(ctx context.Context, x *execution) error {
@@ -74,6 +76,9 @@ func (r *Run) scan(ctx context.Context, x *execution) error {
 		r.Stats.Fragments.Add(int64(touched))
 		r.Stats.FragmentsPruned.Add(int64(max(total-touched, 0)))
 	}()
+
+	s.ahead = r.readAhead(ctx, s)
+	defer s.ahead.close()
 
 	if s.sorting == nil {
 		if err := s.omit(ctx, r); err != nil {
@@ -131,6 +136,11 @@ func (s *scan) onlyCounts() bool {
 		!slices.ContainsFunc(s.step.Aggregates, func(a *sql.Aggregate) bool { return len(a.Args)+len(a.Where) > 0 })
 }
 
+// isCounted reports whether the catalog's count of a fragment's rows is all that the step needs of it.
+func (s *scan) isCounted(f *catalog.Fragment) bool {
+	return s.onlyCounts() && s.step.Scan.Times.Covers(f.Times) && s.step.Scan.Versions.Covers(f.Versions)
+}
+
 func (s *scan) work(w *worker, out sink) error {
 	// The first rows of an order are mostly in the first fragment, so all start there, and the others may never be opened.
 	if s.sorting != nil && len(s.tasks) > 0 {
@@ -153,7 +163,7 @@ func (s *scan) work(w *worker, out sink) error {
 
 // take works on a task until its blocks are all taken.
 func (s *scan) take(w *worker, t *task, out sink) error {
-	return t.metered(w, func() error {
+	work := func() error {
 		t.prepared.Do(func() {
 			defer fault.Recover(&t.err)
 			t.err = s.prepare(w, t, out)
@@ -166,14 +176,15 @@ func (s *scan) take(w *worker, t *task, out sink) error {
 		}
 		_, err := s.feed(w, t, out, 0)
 		return err
-	})
+	}
+	return t.metered(w, func() error { return s.ahead.visit(w, t, work) })
 }
 
 // prepare leaves a task without blocks if it can be answered, or ruled out, without reading it.
 func (s *scan) prepare(w *worker, t *task, out sink) error {
 	w.Arena.Reset()
-	switch f, bounds := t.fragment, s.step.Scan; {
-	case s.onlyCounts() && bounds.Times.Covers(f.Times) && bounds.Versions.Covers(f.Versions):
+	switch f := t.fragment; {
+	case s.isCounted(f):
 		t.touched.Store(true)
 		return out.add(w, batchInput{&column.Batch{N: f.Rows}})
 	case s.sorting.isPast(s.sorting.bestOfFragment(f)) || t.excluded(w):
@@ -184,7 +195,7 @@ func (s *scan) prepare(w *worker, t *task, out sink) error {
 		w.run.Stats.FragmentsCached.Add(1)
 		return cmp.Or(out.merge(w, cached), w.settle(out, 0))
 	}
-	err := t.open(w)
+	err := s.ahead.open(w, t)
 	if len(t.blocks) == 0 {
 		t.finish(0)
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/delta"
 	"github.com/varve-db/varve/internal/fragment"
@@ -68,22 +69,17 @@ func (r *Run) sparseIndexes(ctx context.Context, scan *sql.Scan, sweep *sql.Swee
 	if err != nil {
 		return nil, 0, err
 	}
-	w := r.worker(ctx)
-	defer w.release()
-	w.BytesRead, rows = 0, 1
-	for _, f := range fragments {
-		if scan.Table.State.IsDamaged(f.Name) { // the ranges that need it will say so
-			continue
-		}
-		w.Reads = 0
-		reader, err := r.Source.Open(ctx, &w.Scanner, f)
-		if err != nil {
-			return nil, 0, err
-		}
-		r.Stats.StoreRequests.Add(w.Reads * column.Bit(!f.Inline))
-		readers, rows = append(readers, reader), max(rows, reader.Blocks[0])
+	readers, err = r.openAll(ctx, slices.DeleteFunc(fragments, func(f *catalog.Fragment) bool {
+		return scan.Table.State.IsDamaged(f.Name) // the ranges that need it will say so
+	}))
+	if err != nil {
+		return nil, 0, err
 	}
-	if r.Stats.BytesRead.Add(w.BytesRead); !sweep.Limited {
+	rows = 1
+	for _, reader := range readers {
+		rows = max(rows, reader.Blocks[0])
+	}
+	if !sweep.Limited {
 		rows = sweepRows
 	}
 	return readers, rows, nil
@@ -121,6 +117,7 @@ func (t *task) narrowByKeys() {
 		return
 	}
 	t.require(&test{
+		needs: func(_ int, visit func(*fragment.Column)) { t.columnsIn(cut.Keys, visit) },
 		verdict: func(block int) match.Verdict {
 			// The last key may be cut short, and the block's own be greater.
 			if sorted && cut.Range.Has(keys[block]) && cut.Range.Has(keys[block+1]) && !bytes.HasPrefix(cut.Range.High, keys[block+1]) {

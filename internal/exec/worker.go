@@ -51,7 +51,7 @@ func (w *worker) release() {
 	r := w.run
 	r.giveBack(&w.held)
 	w.forget()
-	w.ctx, w.run, w.work = nil, nil, nil
+	w.ctx, w.run, w.work, w.Missed = nil, nil, nil, nil
 	if w.Arena.Release() <= maxKeptArena {
 		r.workers.Put(w)
 	}

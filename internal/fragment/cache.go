@@ -71,6 +71,37 @@ func cached[T any](ctx context.Context, c *Cache, key cacheKey, load func(contex
 	return value, err
 }
 
+// peek returns the value under a key, or nil.
+func (c *Cache) peek(key cacheKey) any {
+	if c == nil {
+		return nil
+	}
+	entry, _ := c.entries.GetIfPresent(key)
+	return entry.value
+}
+
+// parsed returns what parse makes of the piece at an offset, from the cache if it can. A distant
+// piece is read before others are made to wait for it, since they could neither give up nor step aside.
+func parsed[T any](ctx context.Context, r *Reader, offset int64, read func(context.Context) ([]byte, error), parse func([]byte) (T, int, error)) (none T, err error) {
+	key := cacheKey{r.Name, offset}
+	var data []byte
+	if r.far != nil {
+		if value, ok := r.cache.peek(key).(T); ok {
+			return value, nil
+		} else if data, err = read(ctx); err != nil {
+			return none, err
+		}
+	}
+	return cached(ctx, r.cache, key, func(ctx context.Context) (T, int, error) {
+		if r.far == nil {
+			if data, err = read(ctx); err != nil {
+				return none, 0, err
+			}
+		}
+		return parse(data)
+	})
+}
+
 // Whole returns a File that fetches all its bytes when first read, and keeps them in the cache.
 func (c *Cache) Whole(name string, fetch func(context.Context) ([]byte, error)) File {
 	return &wholeFile{cache: c, name: name, fetch: fetch}

@@ -25,6 +25,13 @@ func (s *Scanner) Events(ctx context.Context, r *Reader) (*column.Events, error)
 // SomeFields is Events for the times and some of the fields, which the checksum of the rows cannot check.
 func (s *Scanner) SomeFields(ctx context.Context, r *Reader, wanted func(name string) bool) (*column.Events, error) {
 	src, events := fragmentSource{r, s}, new(column.Events)
+	defer ReadAhead(ctx, []*Reader{r}, func(_ *Reader, wants *Wants) {
+		for i := range r.Columns {
+			if c := &r.Columns[i]; c.Layout == Bucket || c.Name == column.TimeName || wanted(c.Name) {
+				wants.Column(c)
+			}
+		}
+	})()
 	for index, h := range src.heads() {
 		if h.name != column.TimeName && !wanted(h.name) {
 			continue

@@ -38,6 +38,12 @@ func (s filterShape) page(key uint64) int {
 	return int(page)
 }
 
+// piece returns where a key's page lies.
+func (s filterShape) piece(key uint64) (offset int64, size int) {
+	size = s.pageSize + crcSize
+	return s.offset + int64(s.page(key)*size), size
+}
+
 // bit returns the place of one probe for a pair, within the key's page.
 func (s filterShape) bit(pair uint64, probe int) uint64 {
 	return uint64(uint32(pair)+uint32(probe)*uint32(pair>>32)) * uint64(8*s.pageSize) >> 32
@@ -95,20 +101,28 @@ func (b *filterBuilder) appendTo(file []byte) ([]byte, filterShape) {
 	return file, s
 }
 
+// asked returns the keys that a column's filter is asked about.
+func (r *Reader) asked(c *Column, keys []uint64) []uint64 {
+	if c.filter.pages == 0 || c.filter.pageSize == 0 || r.tokenizer != token.Version {
+		return nil
+	}
+	return keys[:min(len(keys), maxKeysAsked)]
+}
+
 // Candidates reports for each block whether the column may have all the
 // tokens behind keys there. It returns nil if the column cannot tell.
 func (s *Scanner) Candidates(ctx context.Context, r *Reader, c *Column, keys []uint64) ([]bool, error) {
 	shape := c.filter
-	if shape.pages == 0 || shape.pageSize == 0 || len(keys) == 0 || r.tokenizer != token.Version {
+	if keys = r.asked(c, keys); len(keys) == 0 {
 		return nil, nil
 	}
 	possible := make([]bool, len(r.Blocks))
 	for _, p := range c.Pages {
 		possible[p.Block] = true
 	}
-	for _, key := range keys[:min(len(keys), maxKeysAsked)] {
-		size := shape.pageSize + crcSize
-		page, err := s.piece(ctx, r, c, shape.offset+int64(shape.page(key)*size), size)
+	for _, key := range keys {
+		offset, size := shape.piece(key)
+		page, err := s.piece(ctx, r, c, offset, size)
 		if err != nil {
 			return nil, err
 		}

@@ -117,8 +117,8 @@ func footerSize(tail []byte) (int, error) {
 	return int(binary.LittleEndian.Uint32(tail[n-trailerSize:])) + trailerSize, nil
 }
 
-// parseFooter reads the footer and trailer, which start at an offset of the file.
-func parseFooter(tail []byte, offset int64) (*Footer, error) {
+// unsealFooter checks the footer and trailer, which start at an offset of the file, and returns the footer.
+func unsealFooter(tail []byte, offset int64) ([]byte, error) {
 	size, err := footerSize(tail)
 	if err != nil {
 		return nil, err
@@ -126,6 +126,15 @@ func parseFooter(tail []byte, offset int64) (*Footer, error) {
 	piece, ok := unseal(tail[:len(tail)-trailerSize], offset)
 	if !ok || size != len(tail) {
 		return nil, fault.Corruption("the footer fails its checksum")
+	}
+	return piece, nil
+}
+
+// parseFooter reads the footer and trailer.
+func parseFooter(tail []byte, offset int64) (*Footer, error) {
+	piece, err := unsealFooter(tail, offset)
+	if err != nil {
+		return nil, err
 	}
 	var d encoding.Decoder
 	d.Reset(piece)

@@ -36,19 +36,23 @@ type Reader struct {
 	Summary *Summary
 
 	file  File
+	far   *distant // if the file is
 	cache *Cache
 }
 
 // Open reads a fragment's footer, and checks it against what the catalog says.
 func (s *Scanner) Open(ctx context.Context, name string, summary *Summary, file File, cache *Cache) (*Reader, error) {
 	r := &Reader{Name: name, Summary: summary, file: file, cache: cache}
+	if far, ok := file.(Distant); ok {
+		r.far = &distant{Distant: far}
+	}
 	offset := summary.Size - int64(summary.FooterSize)
-	var err error
-	r.Footer, err = cached(ctx, cache, cacheKey{name, offset}, func(ctx context.Context) (*Footer, int, error) {
+	read := func(ctx context.Context) ([]byte, error) {
 		tail := make([]byte, summary.FooterSize)
-		if err := s.read(ctx, r, tail, offset); err != nil {
-			return nil, 0, err
-		}
+		return tail, s.read(ctx, r, tail, offset, func() error { _, err := unsealFooter(tail, offset); return err })
+	}
+	var err error
+	r.Footer, err = parsed(ctx, r, offset, read, func(tail []byte) (*Footer, int, error) {
 		f, err := parseFooter(tail, offset)
 		if err != nil {
 			return nil, 0, err
@@ -134,10 +138,9 @@ func (s *Scanner) Dictionary(ctx context.Context, r *Reader, c *Column) (*Dictio
 	if d := s.dictionaries[c]; d != nil {
 		return d, nil
 	}
-	d, err := cached(ctx, r.cache, cacheKey{r.Name, c.offset}, func(ctx context.Context) (*Dictionary, int, error) {
-		if err := s.start(ctx, r, c, c.offset, c.dictionarySize); err != nil {
-			return nil, 0, err
-		}
+	read := func(ctx context.Context) ([]byte, error) { return s.piece(ctx, r, c, c.offset, c.dictionarySize) }
+	d, err := parsed(ctx, r, c.offset, read, func(data []byte) (*Dictionary, int, error) {
+		s.decoder.Reset(data)
 		all := column.New(c.Type)
 		if s.decoder.Strings(all, c.entries); s.decoder.Err() != nil {
 			return nil, 0, r.wrap(c, s.decoder.Err())

@@ -18,6 +18,9 @@ type Scanner struct {
 	Reads, BytesRead int64
 	// Allowance is how many more bytes of pages it may put in the cache.
 	Allowance int64
+	// Missed, if it is set, is told that a distant fragment has not got the piece at an offset at hand.
+	// It may start a Fetch, which the piece is then taken from. If the reader has no Footer yet, that is the piece.
+	Missed func(r *Reader, offset int64)
 
 	decoder      encoding.Decoder
 	buffer       []byte
@@ -45,12 +48,6 @@ func (r *Reader) Len(sel Selection) int {
 // slack is room after a piece, which lets decoding kernels read past its end.
 const slack = 32
 
-func (s *Scanner) read(ctx context.Context, r *Reader, dst []byte, offset int64) error {
-	s.Reads++
-	s.BytesRead += int64(len(dst))
-	return r.file.ReadAt(ctx, dst, offset)
-}
-
 // piece returns a piece that has been checked. It is valid until the next call.
 func (s *Scanner) piece(ctx context.Context, r *Reader, c *Column, offset int64, size int) ([]byte, error) {
 	key := cacheKey{r.Name, offset}
@@ -69,12 +66,15 @@ func (s *Scanner) piece(ctx context.Context, r *Reader, c *Column, offset int64,
 		s.buffer = column.Resize(s.buffer, size+slack)
 		sealed = s.buffer[:size]
 	}
-	if err := s.read(ctx, r, sealed, offset); err != nil {
+	data := sealed[:max(size-crcSize, 0)]
+	err := s.read(ctx, r, sealed, offset, func() error {
+		if _, ok := unseal(sealed, offset); !ok {
+			return fault.Corruption("the %d bytes at offset %d fail their checksum", size, offset)
+		}
+		return nil
+	})
+	if err != nil {
 		return nil, r.wrap(c, err)
-	}
-	data, ok := unseal(sealed, offset)
-	if !ok {
-		return nil, r.wrap(c, fault.Corruption("the %d bytes at offset %d fail their checksum", size, offset))
 	} else if keep {
 		r.cache.pages.put(key, data)
 	}

@@ -66,15 +66,14 @@ func (w *Worker) compact(ctx context.Context, r *round) (more bool, err error) {
 func (w *Worker) merge(ctx context.Context, snap *catalog.Snapshot, table catalog.Table, lease *catalog.Lease, m merge) (err error) {
 	defer fault.Recover(&err)
 	change := catalog.Change{TableID: table.ID}
-	var scanner fragment.Scanner
-	var readers []*fragment.Reader
+	readers, err := w.storage.OpenAll(ctx, m.inputs)
+	if err != nil {
+		return err
+	}
+	defer fragment.ReadAhead(ctx, readers, fragment.Everything)()
 	rows := 0
 	for _, f := range m.inputs {
-		r, err := w.storage.Open(ctx, &scanner, f, nil)
-		if err != nil {
-			return err
-		}
-		readers, change.Remove, rows = append(readers, r), append(change.Remove, f.Name), rows+f.Rows
+		change.Remove, rows = append(change.Remove, f.Name), rows+f.Rows
 	}
 	plan := fragment.Rewrite{Cuts: m.cuts, SortBy: table.SortBy, Effort: m.effort(w.config.Target)}
 	if len(plan.SortBy) == 0 && rows >= min(minRowsToPickSort, w.config.Target.Rows/2) {

@@ -104,18 +104,10 @@ func (w *Worker) planFolding(ctx context.Context, r *round, runs []run, horizon 
 	return m, nil
 }
 
-func (w *Worker) openDeltas(ctx context.Context, m *folding, keys column.KeyRange) (readers []*fragment.Reader, err error) {
-	var scanner fragment.Scanner
-	for _, f := range m.inputs {
-		if keys.Reaches(f.Delta.First, f.Delta.Last) || !slices.Equal(f.Delta.Key, m.table.Aggregate.Keys) {
-			r, err := w.storage.Open(ctx, &scanner, f, nil)
-			if err != nil {
-				return nil, err
-			}
-			readers = append(readers, r)
-		}
-	}
-	return readers, nil
+func (w *Worker) openDeltas(ctx context.Context, m *folding, keys column.KeyRange) ([]*fragment.Reader, error) {
+	return w.storage.OpenAll(ctx, slices.DeleteFunc(slices.Clone(m.inputs), func(f *catalog.Fragment) bool {
+		return !keys.Reaches(f.Delta.First, f.Delta.Last) && slices.Equal(f.Delta.Key, m.table.Aggregate.Keys)
+	}))
 }
 
 // advanceFolding merges the next ranges, and commits if they are the last.

@@ -141,15 +141,9 @@ func (c *comparison) keep(ctx context.Context, rows *delta.Rows) error {
 
 func (c *comparison) compare(ctx context.Context, sides [2][]*catalog.Fragment) error {
 	var scanner fragment.Scanner
-	var readers []*fragment.Reader
-	for _, side := range sides {
-		for _, f := range side {
-			r, err := c.storage.Open(ctx, &scanner, f, nil)
-			if err != nil {
-				return err
-			}
-			readers = append(readers, r)
-		}
+	readers, err := c.storage.OpenAll(ctx, slices.Concat(sides[:]...))
+	if err != nil {
+		return err
 	}
 	layout, target := c.table.Aggregate, c.config.Target
 	for _, keys := range delta.Split(layout, readers, column.KeyRange{}, target.Rows, target.RawSize/4) {

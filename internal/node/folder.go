@@ -89,9 +89,8 @@ func Open(ctx context.Context, dir string, config Config) (_ *Node, err error) {
 		return nil, err
 	}
 	config.Archive = cmp.Or(config.Archive, filepath.Join(dir, ArchiveFolder))
-	archive, err := folder.Open(config.Archive)
-	if err != nil {
-		return nil, fmt.Errorf("make the archive's folder: %w", err)
+	if config.ArchiveStore, err = OpenStore(ctx, config.Archive); err != nil {
+		return nil, fmt.Errorf("open the archive: %w", err)
 	}
 	if config.DiskSpace == nil {
 		config.DiskSpace = budget.SpaceOf(dir)
@@ -116,10 +115,17 @@ func Open(ctx context.Context, dir string, config Config) (_ *Node, err error) {
 		return nil, errors.Join(err, log.Close())
 	}
 	storage := catalog.NewStorage(log, store)
+	if config.StoreStandIn != nil {
+		standIn, err := WithCache(config.StoreStandIn(store), dir, config)
+		if err != nil {
+			return nil, errors.Join(err, log.Close())
+		}
+		storage = catalog.NewStorage(log, standIn)
+	}
 	if storage.Headroom = headroom; shareDisk(dir, filepath.Join(dir, StoreFolder)) {
 		store.Headroom = headroom
 	}
-	if config.ArchiveStore = archive; shareDisk(dir, config.Archive) {
+	if archive, local := config.ArchiveStore.(*folder.Store); local && shareDisk(dir, config.Archive) {
 		archive.Headroom = headroom
 	}
 	n := New(storage, config)

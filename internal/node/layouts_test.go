@@ -206,7 +206,9 @@ func TestEveryLayoutGivesTheRightAnswers(t *testing.T) {
 	var servers []*nodetest.Server
 	for _, rows := range []int{0, 1 << 20, 14_000} {
 		config := nodetest.Config(t)
-		config.FragmentRows = cmp.Or(rows, config.FragmentRows)
+		if config.FragmentRows = cmp.Or(rows, config.FragmentRows); rows == 14_000 {
+			config.StoreStandIn = seemRemote
+		}
 		server := nodetest.Start(t, t.TempDir(), config)
 		server.Root.Engine.Cores = 3
 		if sendEvents(server, events, 9000); rows > 0 {

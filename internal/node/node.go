@@ -27,7 +27,8 @@ type Settings struct {
 	Memory                 budget.Size   `default:"4GiB" help:"Memory for the whole process."`
 	InlineSize             budget.Size   `default:"256KiB" help:"Largest fragment that is kept in the catalog instead of the store."`
 	FragmentRows           int           `default:"1048576" help:"Rows that compaction puts in a fragment, at most."`
-	Archive                string        `placeholder:"DIR" help:"Folder for the archive's Parquet files (default: archive, in the data folder)."`
+	CacheSize              budget.Size   `default:"10GiB" help:"Disk, under --data, for the cache of what queries read from S3; 0 for memory alone."`
+	Archive                string        `placeholder:"DIR|URL" help:"Folder or s3:// address for the archive's Parquet files (default: archive, in the data folder)."`
 	ArchiveInterval        time.Duration `default:"15m" help:"How often new events go to the archive."`
 	CheckpointInterval     time.Duration `default:"30s" help:"How often the catalog is copied into the store, if it has changed; 0 for never."`
 	ElasticsearchVersion   string        `default:"8.19.0" help:"The version that clients of Elasticsearch are told."`
@@ -37,7 +38,7 @@ type Settings struct {
 
 // DefaultSettings returns the settings that apply when no flag changes them.
 func DefaultSettings() Settings {
-	return Settings{Memory: 4 << 30, InlineSize: 256 << 10, FragmentRows: 1 << 20, ElasticsearchVersion: "8.19.0", Limits: budget.DefaultLimits(),
+	return Settings{Memory: 4 << 30, CacheSize: 10 << 30, InlineSize: 256 << 10, FragmentRows: 1 << 20, ElasticsearchVersion: "8.19.0", Limits: budget.DefaultLimits(),
 		ArchiveInterval: 15 * time.Minute, CheckpointInterval: 30 * time.Second, ScrubSettings: maintain.ScrubSettings{ScrubRate: 4 << 20, ScrubPeriod: 24 * time.Hour}}
 }
 
@@ -76,6 +77,8 @@ type Config struct {
 	SpillFolder string
 	// DiskSpace, if it is set, stands in for what the system says of the data folder's disk.
 	DiskSpace budget.Space
+	// StoreStandIn, if it is set, is given the data folder's store, and returns the one to use.
+	StoreStandIn func(store.Store) store.Store
 	// ArchiveStore holds the archive. Open sets it, and the node closes it.
 	ArchiveStore store.Store
 }
@@ -101,6 +104,9 @@ type Node struct {
 func New(storage *catalog.Storage, config Config) *Node {
 	const maxRawSize = 256 << 20 // of one fragment; merging it takes about as much memory
 	shares := budget.Divide(config.Memory)
+	if storage.Ranges != nil {
+		shares.Cache -= rangeMemory(config.Memory)
+	}
 	target := maintain.Target{Rows: config.FragmentRows, RawSize: int64(min(shares.Jobs, maxRawSize))}
 	n := &Node{
 		Storage: storage, config: config, stop: func() {}, unlock: func() error { return nil },

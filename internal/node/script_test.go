@@ -47,7 +47,7 @@ type layout struct {
 
 var layouts = []layout{
 	{name: "inline", adjust: func(*node.Config) {}},
-	{name: "stored", adjust: func(c *node.Config) { c.InlineSize = 0 }},
+	{name: "remote", adjust: func(c *node.Config) { c.InlineSize, c.StoreStandIn = 0, seemRemote }},
 	{name: "compacted", adjust: func(*node.Config) {}, vacuum: true, restart: true},
 	{name: "scattered", adjust: func(c *node.Config) { c.FragmentRows = 2 }, vacuum: true},
 }

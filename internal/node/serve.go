@@ -55,6 +55,9 @@ func (n *Node) ServeAll(ctx context.Context, web net.Listener, others ...Service
 			metrics = append(metrics, service.Metrics)
 		}
 	}
+	if n.Storage.Headroom == nil { // the catalog is shared
+		serving.Go(func() error { n.keepPurging(ctx); return nil })
+	}
 	if web != nil {
 		serving.Go(func() error { return n.Serve(ctx, web, metrics...) })
 	}

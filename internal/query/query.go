@@ -4,8 +4,6 @@ package query
 import (
 	"cmp"
 	"context"
-	"maps"
-	"path"
 	"slices"
 
 	"github.com/varve-db/varve/internal/access"
@@ -43,7 +41,7 @@ func New(storage *catalog.Storage, limits budget.Limits, shares budget.Shares, s
 	return &Root{
 		Memory: budget.NewPool(shares.Queries), Cache: fragment.NewCache(int64(shares.Cache)),
 		Disk:   spill.NewDisk(spillFolder, limits.MaxSpillSize),
-		Engine: exec.Engine{Cores: budget.Cores(), Partials: exec.NewPartialCache(int64(shares.Results))},
+		Engine: exec.Engine{Cores: budget.Cores(), Remote: storage.Store.Remote(), Partials: exec.NewPartialCache(int64(shares.Results))},
 		Slots:  access.NewPool(int64(limits.MaxQueries), func(l access.Limits) int64 { return int64(l.Queries) }), Turns: turns.New(budget.Cores()),
 		storage: storage, limits: limits,
 	}
@@ -97,26 +95,6 @@ func (r *Root) Run(ctx context.Context, snap *catalog.Snapshot, q *sql.Query, op
 		s.RowsScanned.Load(), s.BytesRead.Load(), s.Fragments.Load(), s.FragmentsPruned.Load(), s.FragmentsCached.Load(),
 		s.Blocks.Load(), s.BlocksPruned.Load(), s.StoreRequests.Load(), file.Written(),
 	}, err
-}
-
-// Purge drops what the caches hold of a tenant's fragments that have been collected.
-func (r *Root) Purge(ctx context.Context, tenant string) error {
-	names := map[string]bool{}
-	note := func(name string) {
-		if path.Dir(name) == tenant {
-			names[name] = true
-		}
-	}
-	r.Cache.Fragments(note)
-	r.Engine.Partials.Fragments(note)
-	gone, err := r.storage.Catalog.Unknown(ctx, slices.Collect(maps.Keys(names)))
-	clear(names)
-	for _, name := range gone {
-		names[name] = true
-	}
-	r.Cache.Forget(names)
-	r.Engine.Partials.Forget(names)
-	return err
 }
 
 // source implements exec.Source.
