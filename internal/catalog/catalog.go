@@ -59,6 +59,9 @@ type Catalog interface {
 	// LastKey returns the greatest unexpired receipt key that has a prefix, or "".
 	LastKey(ctx context.Context, tenant, table, prefix string) (string, error)
 
+	// Offsets lists how far a tenant has read each partition.
+	Offsets(ctx context.Context, tenant string) ([]Offset, error)
+
 	// Acquire takes a lease that is free or has expired, or extends the
 	// holder's own. It reports whether the lease is now held for the term.
 	Acquire(ctx context.Context, lease Lease, term time.Duration) (bool, error)
@@ -125,6 +128,7 @@ type Table struct {
 	Rows, Size    int64
 	Fragments     int
 	Backlog       int // how many of the fragments are Fresh
+	Authors       Authors
 	Used          Use // on the last day that had any
 }
 
@@ -155,6 +159,8 @@ type Commit struct {
 	Tenant  string
 	Changes []Change
 	Lease   *Lease // if set, it must still be held
+	// Offsets are those of the records that the changes were made from.
+	Offsets []Advance
 }
 
 // A Change is what a commit does to one table.
@@ -169,6 +175,8 @@ type Change struct {
 	Depends bool
 	// Since, unless it is 0, is a version after which nothing may have changed the table.
 	Since int64
+	// Check is set by a change that adds ids.
+	Check *Check
 	// Define gives the table a definition. With no id and a Defined of 0 it creates the table, whose name must be free.
 	Define *schema.Definition
 	// State replaces the table's state, whose Stated must be this one.
@@ -180,7 +188,7 @@ type Change struct {
 	Fields   *schema.Sighting
 	Receipts []Receipt // no key may have one already
 	SortBy   []string  // recorded, if the table has none
-	Drop     bool      // also forgets the table's receipts, and drops the table of its excluded events
+	Drop     bool      // also forgets the table's receipts, and drops the tables of its excluded events and its ids
 
 	// Counts are added to the table's. Those of a rule go when a definition lacks it.
 	Counts []Count

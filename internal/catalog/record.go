@@ -14,6 +14,7 @@ type Record struct {
 	Table    *TableRecord    `json:"table,omitempty"`
 	Fragment *FragmentRecord `json:"fragment,omitempty"`
 	Receipt  *ReceiptRecord  `json:"receipt,omitempty"`
+	Offset   *Offset         `json:"offset,omitempty"`
 }
 
 // A TenantRecord says what the records after it are of.
@@ -49,6 +50,7 @@ type TableRecord struct {
 	UsedDay       int64              `json:"used_day,omitempty"`
 	UsedEvents    int64              `json:"used_events,omitempty"`
 	UsedBytes     int64              `json:"used_bytes,omitempty"`
+	Authors       Authors            `json:"authors,omitzero"`
 }
 
 // A FragmentRecord is a Fragment, and its place in the log.

@@ -59,6 +59,7 @@ type load struct {
 	stored, skipped, malformed, warnings int64
 	shown                                []string         // warnings
 	dropped                              map[string]int64 // by the name of a rule, or as quota or retention
+	duplicates                           int64
 	timeField                            string
 }
 

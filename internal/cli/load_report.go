@@ -23,6 +23,7 @@ func (l *load) count(reply *ingest.Reply, read int64) {
 		l.skipped += int64(reply.Accepted)
 	} else {
 		l.stored, l.malformed = l.stored+int64(reply.Accepted), l.malformed+int64(reply.Malformed)
+		l.duplicates += int64(reply.Duplicates)
 		for reason, events := range reply.DroppedBy {
 			if l.dropped == nil {
 				l.dropped = map[string]int64{}
@@ -70,6 +71,9 @@ func (l *load) details() string {
 	details = format + ", " + details
 	if l.malformed > 0 {
 		details += ", " + humanize.Comma(l.malformed) + " kept as raw lines"
+	}
+	if l.duplicates > 0 {
+		details += ", " + humanize.Comma(l.duplicates) + " dropped as duplicates"
 	}
 	for _, reason := range slices.Sorted(maps.Keys(l.dropped)) {
 		details += ", " + humanize.Comma(l.dropped[reason]) + " dropped by " + reason

@@ -46,10 +46,12 @@ func (t *Transaction) Commit(ctx context.Context, key string, digest []byte) (ve
 
 // commit takes the size of the request that the rows came in, or 0 to count their size in memory.
 func (t *Transaction) commit(ctx context.Context, receipt *catalog.Receipt, sent int) (int64, error) {
+	duplicates := t.closeIDs()
 	parts := slices.DeleteFunc(joined(t.parts, nil), func(p *part) bool {
 		return p.isRows() && p.rows+len(p.added)+len(p.removed)+len(p.counts) == 0 && receipt == nil
 	})
 	if len(parts) == 0 {
+		t.w.countDropped(duplicates, duplicates)
 		return 0, nil
 	} else if err := t.pin(ctx); err != nil {
 		return 0, err
@@ -88,10 +90,10 @@ func (t *Transaction) commit(ctx context.Context, receipt *catalog.Receipt, sent
 	if err := ctx.Err(); err != nil {
 		return 0, err
 	}
-	version, err := t.w.queue.submit(item)
+	version, err := t.w.submit(ctx, item, t.ids)
 	if err == nil {
 		t.w.count(t.tenant, rows, cmp.Or(sent, size))
-		t.w.Stats.Dropped.Add(int64(dropped))
+		t.w.countDropped(dropped+duplicates, duplicates)
 		t.parts = nil // so that Close leaves their claims
 	}
 	return version, err

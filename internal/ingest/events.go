@@ -8,13 +8,14 @@ import (
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/ingest/dedupe"
 	"github.com/varve-db/varve/internal/ingest/rules"
 	"github.com/varve-db/varve/internal/intake"
 	"github.com/varve-db/varve/internal/schema"
 )
 
 // writeEvents parses a request for event tables, and commits it.
-func (w *Writer) writeEvents(ctx context.Context, snap *catalog.Snapshot, tables []catalog.Table, req Request, data []byte, receipt *catalog.Receipt) (*Reply, error) {
+func (w *Writer) writeEvents(ctx context.Context, snap *catalog.Snapshot, tables []catalog.Table, req Request, data []byte, receipt *catalog.Receipt, ids *dedupe.Write) (*Reply, error) {
 	permit, err := w.admission.work(ctx, data)
 	if err != nil {
 		return nil, err
@@ -44,7 +45,15 @@ func (w *Writer) writeEvents(ctx context.Context, snap *catalog.Snapshot, tables
 			return nil, fault.Invalid.New("wrong_object_type", "%s has declared columns, and a shipper's protocol needs an event table; send its rows to /api/v1/tables/%[1]s/events", name)
 		}
 		table.Name = name
-		result, err := w.screen(ctx, rules.Batch{Tenant: req.Tenant, Table: table, Events: &batch.Events, Tables: tables, Now: snap.Now})
+		sent := rules.Batch{Tenant: req.Tenant, Table: table, Events: &batch.Events, Tables: tables, Now: snap.Now}
+		sifted, err := sift(ctx, ids, snap, &sent)
+		if err != nil {
+			return nil, err
+		} else if reply.repeated(name, req.Table, sifted.repeats); len(batch.Times) == 0 {
+			reply.Duplicates += sifted.count
+			continue
+		}
+		result, err := w.screen(ctx, sent)
 		if err != nil {
 			return nil, err
 		}
@@ -54,6 +63,7 @@ func (w *Writer) writeEvents(ctx context.Context, snap *catalog.Snapshot, tables
 			}
 		}()
 		report.Add(result.Report)
+		reply.Duplicates += sifted.count
 		reply.Malformed -= min(result.Malformed, batch.Malformed)
 		for _, o := range result.Outlets { // also the empty ones, so that small writes have the same targets
 			item.changes = append(item.changes, catalog.Change{TableName: o.Table.Name, Defined: o.Table.Defined, Counts: o.Counts, Used: usesOf(o.Claim)})
@@ -63,7 +73,7 @@ func (w *Writer) writeEvents(ctx context.Context, snap *catalog.Snapshot, tables
 		}
 	}
 	if reply.report(&report); len(item.changes) == 0 {
-		w.Stats.Dropped.Add(int64(reply.Dropped))
+		w.countDropped(reply.Dropped, reply.Duplicates)
 		return reply, nil
 	}
 	if err := w.addRollups(ctx, item); err != nil {
@@ -81,12 +91,12 @@ func (w *Writer) writeEvents(ctx context.Context, snap *catalog.Snapshot, tables
 		}
 		item.events = nil
 	}
-	if reply.Version, err = w.queue.submit(item); err != nil {
+	if reply.Version, err = w.submit(ctx, item, ids); err != nil {
 		return nil, err
 	}
 	w.count(req.Tenant, reply.Accepted, len(data))
 	w.Stats.Malformed.Add(int64(reply.Malformed))
-	w.Stats.Dropped.Add(int64(reply.Dropped))
+	w.countDropped(reply.Dropped, reply.Duplicates)
 	return reply, nil
 }
 

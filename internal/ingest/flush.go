@@ -39,6 +39,9 @@ func (w *write) targets() string {
 	key := []byte(w.snap.Tenant)
 	for _, c := range w.changes {
 		key = fmt.Appendf(key, "/%s/%d/%d", c.TableName, c.TableID, c.Defined)
+		if c.Check != nil {
+			key = fmt.Appendf(key, "/%v", *c.Check)
+		}
 	}
 	return string(key)
 }

@@ -38,7 +38,10 @@ func (t *Transaction) Insert(ctx context.Context, snap *catalog.Snapshot, table 
 		}
 		dropped, _ := e.report.Dropped()
 		warnings, _ = e.report.Warnings(e.warnings)
-		return e.rows - dropped, warnings, err
+		if e.duplicates > 0 {
+			warnings = append(warnings, duplicatesWarning(e.duplicates))
+		}
+		return e.rows - dropped - e.duplicates, warnings, err
 	}
 	r, err := t.declaredRows(ctx, table.Table, floor, now, insert.Zone)
 	if err != nil {
@@ -89,6 +92,7 @@ type eventRows struct {
 	report rules.Report
 
 	rows, flushed int
+	duplicates    int
 	text          []byte
 	warnings      []string
 }
@@ -144,5 +148,7 @@ func (e *eventRows) flush() error {
 		events.Columns = append(events.Columns, column.Sparse{Name: c.Name, Rows: slices.Clone(c.Rows), Values: values})
 	}
 	e.text, e.flushed, e.batch.Events = e.text[:0], e.rows, events
-	return e.tx.screen(e.ctx, e.batch, &e.report)
+	duplicates, err := e.tx.screen(e.ctx, e.batch, &e.report)
+	e.duplicates += duplicates
+	return err
 }

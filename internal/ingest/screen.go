@@ -43,13 +43,15 @@ func usesOf(claims ...*rules.Claim) (uses []catalog.Use) {
 func (r *Reply) report(report *rules.Report) {
 	var dropped int
 	dropped, r.DroppedBy = report.Dropped()
-	r.Accepted, r.Dropped = r.Accepted-dropped, r.Dropped+dropped
-	r.Warnings, r.intended = report.Warnings(r.Warnings)
+	r.Accepted, r.Dropped = r.Accepted-dropped-r.Duplicates, r.Dropped+dropped+r.Duplicates
+	if r.Warnings, r.intended = report.Warnings(r.Warnings); r.Duplicates > 0 {
+		r.Warnings, r.intended, r.Malformed = append(r.Warnings, duplicatesWarning(r.Duplicates)), r.intended+1, min(r.Malformed, r.Accepted)
+	}
 }
 
 // Unusable counts the dropped events that were wrong in themselves, and so met no rule.
 func (r *Reply) Unusable() int {
-	n := r.Dropped
+	n := r.Dropped - r.Duplicates
 	for _, events := range r.DroppedBy {
 		n -= events
 	}
@@ -61,8 +63,20 @@ func (r *Reply) Unintended() (dropped int, warnings []string) {
 	return r.Unusable() + r.DroppedBy[schema.ByQuota] + r.DroppedBy[schema.ByRetention], r.Warnings[:len(r.Warnings)-r.intended]
 }
 
-// screen is buffer for the rows of an event table.
-func (t *Transaction) screen(ctx context.Context, batch rules.Batch, report *rules.Report) error {
+// screen is buffer for the rows of an event table. It counts the duplicates among them.
+func (t *Transaction) screen(ctx context.Context, batch rules.Batch, report *rules.Report) (duplicates int, _ error) {
+	sifted, err := sift(ctx, t.ids, t.view, &batch)
+	if err != nil {
+		return 0, err
+	}
+	err = t.applyRules(ctx, batch, report)
+	if len(sifted.claims)+sifted.count > 0 {
+		t.add(&part{table: batch.Table.Table, ids: sifted.claims, duplicates: sifted.count})
+	}
+	return sifted.count, err
+}
+
+func (t *Transaction) applyRules(ctx context.Context, batch rules.Batch, report *rules.Report) error {
 	if len(batch.Events.Times) == 0 {
 		return t.buffer(ctx, batch.Table.Table, batch.Events)
 	}

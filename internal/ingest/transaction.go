@@ -8,6 +8,7 @@ import (
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/ingest/dedupe"
 	"github.com/varve-db/varve/internal/ingest/rules"
 	"github.com/varve-db/varve/internal/schema"
 )
@@ -22,7 +23,7 @@ const (
 )
 
 // A Transaction gathers rows and definitions, for any number of tables, that become one version.
-// It takes no locks: its commit fails if a table's definition has changed. It belongs to one goroutine.
+// It locks nothing but the ids that it deduplicates: its commit fails if a table's definition has changed. It belongs to one goroutine.
 type Transaction struct {
 	w      *Writer
 	tenant string
@@ -37,6 +38,7 @@ type Transaction struct {
 	// view is what the statement that is adding rows sees.
 	view   *catalog.Snapshot
 	seen   *sightings
+	ids    *dedupe.Write
 	quotas rules.Ledger // of the tables that it creates
 
 	// failure is why it cannot commit, unless it is rewound to failedAt or before.
@@ -58,8 +60,10 @@ type part struct {
 	fields     *schema.Sighting    // of the others, for an event table; of all, for a materialized view
 	removed    []string            // fragments, which may be among those added
 
-	counts []catalog.Count
-	claims []*rules.Claim // which are given back unless it is committed
+	counts     []catalog.Count
+	claims     []*rules.Claim  // which are given back unless it is committed
+	ids        []*dedupe.Claim // as are these
+	duplicates int
 	// indirect says that rules sent the rows to the table, and excluded that it is one of excluded events.
 	indirect, excluded bool
 }
@@ -68,13 +72,16 @@ func (p *part) cancel() {
 	for _, c := range p.claims {
 		c.Cancel()
 	}
+	for _, c := range p.ids {
+		c.Cancel()
+	}
 }
 
 func (p *part) isRows() bool { return p.define == nil && p.state == nil && !p.drop }
 
 // Begin returns an empty transaction, which must be closed.
 func (w *Writer) Begin(tenant string) *Transaction {
-	return &Transaction{w: w, tenant: tenant, seen: new(sightings)}
+	return &Transaction{w: w, tenant: tenant, seen: new(sightings), ids: w.ids.Begin(tenant)}
 }
 
 // Close gives up what has not been committed. Collection deletes any uploads.
@@ -82,6 +89,7 @@ func (t *Transaction) Close() {
 	for _, p := range t.parts {
 		p.cancel()
 	}
+	t.ids.Close()
 	t.parts = nil
 	if t.settle(); t.pinned != nil {
 		t.pinned.Release()
@@ -266,6 +274,7 @@ func joined(parts []*part, marks []int) (all []*part) {
 			all, open[p.table.ID] = append(all, into), into
 		}
 		into.last, into.rows, into.size, into.removed = p.last, into.rows+p.rows, into.size+p.size, append(into.removed, p.removed...)
+		into.ids, into.duplicates = append(into.ids, p.ids...), into.duplicates+p.duplicates
 		into.counts, into.claims, into.indirect = catalog.AddCounts(into.counts, p.counts...), append(into.claims, p.claims...), into.indirect && p.indirect
 		if into.events, into.added = append(into.events, p.events...), append(into.added, p.added...); into.fields != nil {
 			into.fields.Merge(p.fields)

@@ -18,6 +18,7 @@ import (
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/fragment"
+	"github.com/varve-db/varve/internal/ingest/dedupe"
 	"github.com/varve-db/varve/internal/ingest/rules"
 	"github.com/varve-db/varve/internal/intake"
 	"github.com/varve-db/varve/internal/intake/event"
@@ -26,8 +27,8 @@ import (
 )
 
 const (
-	// A commit conflicts only if another node used the same key, the table was redefined, or the upload took very long.
-	maxAttempts = 3
+	// A commit conflicts only if another node used the same key or ids, the table was redefined, or the upload took very long.
+	maxAttempts = 4
 )
 
 // Config sets up a Writer.
@@ -36,11 +37,13 @@ type Config struct {
 	Memory budget.Size // for requests in progress
 	// InlineSize is the largest fragment that is kept in the catalog.
 	InlineSize budget.Size
-	Now        func() time.Time
+	// SpillFolder takes the ids that deduplication has no memory for.
+	SpillFolder string
+	Now         func() time.Time
 }
 
 // Stats count what a Writer has done.
-type Stats struct{ Events, Malformed, Dropped, Bytes, Commits, Written atomic.Int64 }
+type Stats struct{ Events, Malformed, Dropped, Duplicates, Bytes, Commits, Written atomic.Int64 }
 
 // A Writer is safe for concurrent use.
 type Writer struct {
@@ -52,6 +55,7 @@ type Writer struct {
 	rules      rules.Engine
 	deriver    rollup.Deriver
 	admission  *admission
+	ids        *dedupe.Keeper
 	keys       keyLocks
 	inlineRate *rate.Limiter
 	encoders   budget.Spares[fragment.Writer]
@@ -64,6 +68,7 @@ func New(storage *catalog.Storage, config Config) *Writer {
 	w := &Writer{
 		config: config, storage: storage, parser: intake.Parser{Limits: config.Limits},
 		admission: newAdmission(config.Memory), inlineRate: rate.NewLimiter(inlineRate, inlineBurst),
+		ids:   dedupe.New(storage, dedupe.Config{Memory: int64(config.Memory / 4), Folder: config.SpillFolder, MaxIDs: config.Limits.MaxRequestEvents, Now: config.Now}),
 		rules: rules.Engine{MaxGrowth: int(config.Limits.MaxRequestSize)},
 	}
 	w.queue.start(w.flush)
@@ -71,7 +76,10 @@ func New(storage *catalog.Storage, config Config) *Writer {
 }
 
 // Close finishes the writes that are waiting for a commit, and refuses further ones.
-func (w *Writer) Close() { w.queue.stop() }
+func (w *Writer) Close() {
+	w.queue.stop()
+	w.ids.Close()
+}
 
 // Waiting returns how many writes are waiting for the next flush.
 func (w *Writer) Waiting() (n int64) {
@@ -103,6 +111,10 @@ type Reply struct {
 	DateOrder string   `json:"date_order,omitempty"`
 	// DroppedBy counts the dropped events by the name of their rule, or as quota or retention.
 	DroppedBy map[string]int `json:"dropped_by,omitempty"`
+	// Duplicates counts those of the dropped events whose ids came before, and Repeats has their rows, for each table.
+	// The request's own table is also under "".
+	Duplicates int                 `json:"duplicates,omitempty"`
+	Repeats    map[string][]uint32 `json:"-"`
 	// Declared says that the table is, so that no time was looked for.
 	Declared bool `json:"declared,omitempty"`
 	// Replayed says that this is the reply to an earlier request with the same key.
@@ -143,15 +155,23 @@ func (w *Writer) Write(ctx context.Context, req Request) (reply *Reply, err erro
 		}
 		defer unlock()
 	}
+	return w.retrying(req.Tenant, func(ids *dedupe.Write) (*Reply, error) { return w.attempt(ctx, req, body.data, ids) })
+}
+
+// retrying makes attempts at a write until one meets no conflict.
+func (w *Writer) retrying(tenant string, attempt func(*dedupe.Write) (*Reply, error)) (reply *Reply, err error) {
+	ids := w.ids.Begin(tenant)
+	defer ids.Close()
 	for range maxAttempts {
-		if reply, err = w.attempt(ctx, req, body.data); !fault.Is(err, fault.Conflict) {
+		if reply, err = attempt(ids); !fault.Is(err, fault.Conflict) {
 			return reply, err
 		}
+		ids.Cancel()
 	}
 	return nil, fault.Unavailable.New("busy", "the write could not be committed: %v", err)
 }
 
-func (w *Writer) attempt(ctx context.Context, req Request, data []byte) (*Reply, error) {
+func (w *Writer) attempt(ctx context.Context, req Request, data []byte, ids *dedupe.Write) (*Reply, error) {
 	var receipt *catalog.Receipt
 	if req.Key != "" {
 		digest := sha256.Sum256(data)
@@ -176,7 +196,7 @@ func (w *Writer) attempt(ctx context.Context, req Request, data []byte) (*Reply,
 			return w.writeDeclared(ctx, snap, table.Table, req.Options, data, receipt)
 		}
 	}
-	return w.writeEvents(ctx, snap, tables, req, data, receipt)
+	return w.writeEvents(ctx, snap, tables, req, data, receipt, ids)
 }
 
 // checkWritable refuses rows for a view, or for a table whose compaction is far behind.

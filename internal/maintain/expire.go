@@ -29,9 +29,8 @@ func lagOf(age schema.Age) time.Duration { return min(age.Length()/lagShare, max
 func expiry() duty { return duty{"expire", expiryIsDue, (*Worker).expire} }
 
 func expiryIsDue(r *round) bool {
-	_, excluded := r.table.ExcludedFrom()
 	switch policy := r.table.Retention; {
-	case excluded:
+	case r.table.IsHidden():
 		return r.table.Fragments > 0 && r.every(sizePeriod)
 	case policy.Size > 0 && r.table.Size > policy.Size && r.every(sizePeriod):
 		return true
@@ -48,6 +47,15 @@ func (w *Worker) expire(ctx context.Context, r *round) (more bool, err error) {
 			return false, err
 		}
 		return w.drop(ctx, r, r.table.State, slices.DeleteFunc(fragments, func(f *catalog.Fragment) bool { return r.asOf().Now.Sub(f.Added) < schema.ExcludedTime }))
+	}
+	if name, ids := r.table.IDsOf(); ids {
+		owner, _ := catalog.Find(r.tables, name, 0)
+		cutoff := r.asOf().Now.Add(-owner.Dedupe.Lasts()).UnixNano()
+		fragments, err := r.Fragments(ctx, r.table, schema.Range{Low: math.MinInt64, High: cutoff})
+		if err != nil {
+			return false, err
+		}
+		return w.drop(ctx, r, r.table.State, slices.DeleteFunc(fragments, func(f *catalog.Fragment) bool { return f.Times.High > cutoff }))
 	}
 	if waits, err := r.awaitsResorting(ctx); waits || err != nil {
 		return false, err
@@ -122,7 +130,7 @@ func (w *Worker) drop(ctx context.Context, r *round, state schema.State, fragmen
 		change.State = &state
 		return nil
 	})
-	if err == nil {
+	if _, ids := r.table.IDsOf(); err == nil && !ids {
 		w.Stats.Expired.Add(int64(rows))
 	}
 	return true, err

@@ -28,6 +28,8 @@ func (n *Node) metrics() *prometheus.Registry {
 	counter("ingest_events_total", "Events stored.", writer.Events.Load)
 	counter("ingest_malformed_total", "Events stored as raw lines.", writer.Malformed.Load)
 	counter("ingest_dropped_total", "Events that were sent and not stored in their table.", writer.Dropped.Load)
+	counter("ingest_duplicates_total", "Of those, the events whose ids came before.", writer.Duplicates.Load)
+	gauge("dedupe_memory_bytes", "Memory held by the indexes of ids.", n.Writer.DedupeMemory)
 	counter("ingest_bytes_total", "Bytes of stored requests, after decompression.", writer.Bytes.Load)
 	counter("ingest_commits_total", "Commits made by the writer.", writer.Commits.Load)
 	counter("ingest_written_bytes_total", "Bytes of fresh fragments.", writer.Written.Load)

@@ -110,7 +110,7 @@ func New(storage *catalog.Storage, config Config) *Node {
 	target := maintain.Target{Rows: config.FragmentRows, RawSize: int64(min(shares.Jobs, maxRawSize))}
 	n := &Node{
 		Storage: storage, config: config, stop: func() {}, unlock: func() error { return nil },
-		Writer: ingest.New(storage, ingest.Config{Limits: config.Limits, Memory: shares.Ingest, InlineSize: config.InlineSize, Now: config.Now}),
+		Writer: ingest.New(storage, ingest.Config{Limits: config.Limits, Memory: shares.Ingest, InlineSize: config.InlineSize, SpillFolder: cmp.Or(config.SpillFolder, os.TempDir()), Now: config.Now}),
 		Root:   query.New(storage, config.Limits, shares, cmp.Or(config.SpillFolder, os.TempDir())),
 		Worker: maintain.New(storage, maintain.Config{
 			Target: target, Parallel: max(min(budget.Cores()/2, int(int64(shares.Jobs)/target.RawSize)), 1), Log: config.Log,

@@ -141,7 +141,9 @@ func Env(ctx context.Context, snap *catalog.Snapshot) (sql.Env, error) {
 		return table.Rows
 	}}
 	for _, table := range tables {
-		env.Tables = append(env.Tables, table.Table)
+		if _, ids := table.IDsOf(); !ids {
+			env.Tables = append(env.Tables, table.Table)
+		}
 	}
 	return env, err
 }

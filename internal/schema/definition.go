@@ -30,6 +30,8 @@ type Definition struct {
 	Rules    []Rule `json:"rules,omitempty"`
 	LastRule int    `json:"last_rule,omitempty"`
 	Quota    Quota  `json:"quota,omitzero"`
+	// Dedupe is for an event table.
+	Dedupe Dedupe `json:"dedupe,omitzero"`
 	// Aggregate is set for an aggregate table, and with Rollup for a rollup. Both are replaced, and never changed, in a Clone.
 	Aggregate *Aggregate `json:"aggregate,omitempty"`
 	Rollup    *Rollup    `json:"rollup,omitempty"`

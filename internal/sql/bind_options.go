@@ -36,6 +36,8 @@ func tableOptions() map[string]tableOption {
 		"retention":      func(b *binder, d *schema.Definition, text string, at int) { d.Retention.Age = b.age(text, at) },
 		"retention_size": func(b *binder, d *schema.Definition, text string, at int) { d.Retention.Size = b.size(text, at) },
 		"daily_quota":    (*binder).dailyQuota,
+		"dedupe_key":     (*binder).dedupeKey,
+		"dedupe_window":  (*binder).dedupeWindow,
 		"archive":        (*binder).archiveOption,
 		"aggregate":      (*binder).folds,
 		"history":        (*binder).history,

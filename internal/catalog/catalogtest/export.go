@@ -42,8 +42,11 @@ func (s *suite) fillTenant() *catalog.Fragment {
 	}
 	first.Counts = []catalog.Count{{Rule: schema.QuotaID, Matched: 3, Dropped: 2}}
 	first.Used = []catalog.Use{{Day: catalog.DayOf(s.now), Events: 2, Bytes: 30}}
-	s.change(first)
-	s.change(catalog.Change{TableID: 1, Add: []*catalog.Fragment{merged}, Remove: []string{replaced.Name}, SortBy: []string{"k"}})
+	first.Check = &catalog.Check{Author: "a"}
+	consumed := commitOf(first)
+	consumed.Offsets = []catalog.Advance{advance("id", 2, catalog.NoOffset, 7)}
+	s.try(consumed)
+	s.change(catalog.Change{TableID: 1, Add: []*catalog.Fragment{merged}, Remove: []string{replaced.Name}, SortBy: []string{"k"}, Check: &catalog.Check{Author: "b", Through: 1}})
 	s.change(catalog.Change{TableName: "d", Define: declaring("a")})
 	s.change(catalog.Change{TableID: 2, Defined: 3, Define: declaring("a", "b"), State: &schema.State{Cutoff: new(int64(5))}})
 	s.change(adding("dropped", newFragment(0, 0)))
@@ -54,7 +57,7 @@ func (s *suite) fillTenant() *catalog.Fragment {
 // shown returns all that a catalog shows of the tenant as fill leaves it.
 func (s *suite) shown(c catalog.Catalog) string {
 	const version = 6
-	all := []any{must(c.Receipt(s.Context(), tenant, "t", oddKey))}
+	all := []any{must(c.Receipt(s.Context(), tenant, "t", oddKey)), must(c.Offsets(s.Context(), tenant))}
 	for _, t := range must(c.Tables(s.Context(), tenant, version)) {
 		all = append(all, t, must(c.Counts(s.Context(), tenant, t.ID)), must(c.Fields(s.Context(), tenant, t.ID)).Encode(), must(c.Fragments(s.Context(), tenant, t.ID, version, schema.Everything())))
 	}
@@ -72,7 +75,7 @@ func export(s *suite) {
 	inline, source, copied := s.fill(), s.c, s.open()
 	records := s.exported(source)
 	t := records[0].Tenant
-	s.equal([]any{len(records), t.Version, t.At.Equal(s.now), t.Tables, t.Fragments, t.Rows, t.Size}, "[6 6 true 2 2 4 6]")
+	s.equal([]any{len(records), t.Version, t.At.Equal(s.now), t.Tables, t.Fragments, t.Rows, t.Size}, "[7 6 true 2 2 4 6]")
 	s.equal(copied.Import(s.Context(), source.Export(s.Context(), tenant), 4), nil)
 	s.equal(s.shown(copied), s.shown(source))
 	head := must(copied.Head(s.Context(), tenant))

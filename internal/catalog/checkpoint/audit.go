@@ -23,7 +23,7 @@ type audit struct {
 
 func (a *audit) see(r *catalog.Record) error {
 	members := 0
-	for _, set := range []bool{r.Tenant != nil, r.Table != nil, r.Fragment != nil, r.Receipt != nil} {
+	for _, set := range []bool{r.Tenant != nil, r.Table != nil, r.Fragment != nil, r.Receipt != nil, r.Offset != nil} {
 		if set {
 			members++
 		}

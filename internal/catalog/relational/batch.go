@@ -32,14 +32,15 @@ type tableRow struct {
 	dropped                                      *int64
 	pickedSort                                   *string
 	totals
-	used catalog.Use
+	used    catalog.Use
+	authors catalog.Authors
 
 	fields knownFields // once the batch has needed them
 	dirty  bool
 }
 
 const tableColumns = `tenant, id, name, created, dropped, defined, picked_sort, changed, fields_changed,
-	row_count, size, fragments, backlog, used_day, used_events, used_bytes`
+	row_count, size, fragments, backlog, used_day, used_events, used_bytes, author, authored, other_authored`
 
 // load locks the commits' tenants, in one order so that two batches cannot wait for each other.
 func (b *batch) load(commits []*catalog.Commit) {
@@ -76,7 +77,7 @@ func (b *batch) load(commits []*catalog.Commit) {
 				var tenant string
 				var t tableRow
 				err := row.Scan(&tenant, &t.id, &t.name, &t.created, &t.dropped, &t.defined, &t.pickedSort, &t.changed, &t.fieldsChanged,
-					&t.rows, &t.size, &t.fragments, &t.backlog, &t.used.Day, &t.used.Events, &t.used.Bytes)
+					&t.rows, &t.size, &t.fragments, &t.backlog, &t.used.Day, &t.used.Events, &t.used.Bytes, &t.authors.Last, &t.authors.Version, &t.authors.Other)
 				if owner := b.tenants[tenant]; owner != nil {
 					owner.tables = append(owner.tables, t)
 				}
@@ -102,7 +103,8 @@ func (b *batch) save() {
 	tables := Put{Table: "tables", Columns: tableColumns,
 		Conflict: `ON CONFLICT (tenant, id) DO UPDATE SET dropped = excluded.dropped, defined = excluded.defined, picked_sort = excluded.picked_sort,
 			changed = excluded.changed, fields_changed = excluded.fields_changed, row_count = excluded.row_count, size = excluded.size, fragments = excluded.fragments,
-			backlog = excluded.backlog, used_day = excluded.used_day, used_events = excluded.used_events, used_bytes = excluded.used_bytes`}
+			backlog = excluded.backlog, used_day = excluded.used_day, used_events = excluded.used_events, used_bytes = excluded.used_bytes,
+			author = excluded.author, authored = excluded.authored, other_authored = excluded.other_authored`}
 	for _, name := range slices.Sorted(maps.Keys(b.tenants)) {
 		tenant := b.tenants[name]
 		if tenant.dirty {
@@ -125,5 +127,5 @@ func (b *batch) save() {
 
 func (t *tableRow) values(tenant string) []any {
 	return []any{tenant, t.id, t.name, t.created, t.dropped, t.defined, t.pickedSort, t.changed, t.fieldsChanged,
-		t.rows, t.size, t.fragments, t.backlog, t.used.Day, t.used.Events, t.used.Bytes}
+		t.rows, t.size, t.fragments, t.backlog, t.used.Day, t.used.Events, t.used.Bytes, t.authors.Last, t.authors.Version, t.authors.Other}
 }

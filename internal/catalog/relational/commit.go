@@ -74,7 +74,10 @@ func (p *pending) apply(commit *catalog.Commit) error {
 		`SELECT 1 FROM leases WHERE tenant = $1 AND job = $2 AND holder = $3 AND expires > $4 /*postgres FOR SHARE*/`, l.Tenant, l.Job, l.Holder, p.now) {
 		return conflict("the lease on %s has been lost", l.Job)
 	}
-	logged := entry{Format: entryFormat}
+	if err := p.advance(commit.Offsets); err != nil {
+		return err
+	}
+	logged := entry{Format: entryFormat, Changes: []entryChange{}}
 	var place int64
 	for i := range commit.Changes {
 		change := &commit.Changes[i]
@@ -96,6 +99,8 @@ func (p *pending) apply(commit *catalog.Commit) error {
 func (p *pending) change(change *catalog.Change, place int64) (id int64, err error) {
 	table, err := p.table(change)
 	if err != nil {
+		return 0, err
+	} else if err := p.check(table, change.Check); err != nil {
 		return 0, err
 	}
 	table.changed, table.dirty = p.version, true
@@ -165,7 +170,9 @@ func (p *pending) drop(table *tableRow) {
 	p.retire(table.id)
 	p.retireState(table.id)
 	p.exec(`DELETE FROM receipts WHERE tenant = $1 AND table_name = $2`, p.tenant, table.name)
-	if excluded := p.findTable(0, table.name+schema.ExcludedSuffix); excluded != nil {
-		p.drop(excluded)
+	for _, suffix := range []string{schema.ExcludedSuffix, schema.IDsSuffix} {
+		if hidden := p.findTable(0, table.name+suffix); hidden != nil {
+			p.drop(hidden)
+		}
 	}
 }

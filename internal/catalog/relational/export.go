@@ -48,7 +48,7 @@ func (t *transaction) export(tenant string, emit func(*catalog.Record) error) {
 			SELECT count(*), coalesce(sum(fragments), 0), coalesce(sum(row_count), 0), coalesce(sum(size), 0) FROM tables WHERE tenant = $1 AND dropped IS NULL
 		) sums LEFT JOIN tenants ON name = $1`, tenant)
 	give(t.exportTable, `SELECT id, name, created, changed, coalesce(d.version, 0), definition, coalesce(s.version, 0), state, picked_sort, fields_changed, data,
-			counts, used_day, used_events, used_bytes
+			counts, used_day, used_events, used_bytes, author, authored, other_authored
 		FROM tables t LEFT JOIN definitions d ON d.tenant = t.tenant AND d.table_id = id AND d.replaced IS NULL
 			LEFT JOIN states s ON s.tenant = t.tenant AND s.table_id = id AND s.replaced IS NULL
 			LEFT JOIN fields f ON f.tenant = t.tenant AND f.table_id = id
@@ -62,13 +62,17 @@ func (t *transaction) export(tenant string, emit func(*catalog.Record) error) {
 		r := new(catalog.ReceiptRecord)
 		return &catalog.Record{Receipt: r}, row.Scan(&r.Table, &r.Key, &r.Digest, &r.Reply, &r.Version, &r.Expires)
 	}, `SELECT table_name, key, digest, reply, version, expires FROM receipts WHERE tenant = $1 AND expires + 0 > $2 ORDER BY table_name, key`, tenant, now)
+	give(func(row Row) (*catalog.Record, error) {
+		o, err := readOffset(row)
+		return &catalog.Record{Offset: &o}, err
+	}, offsetsQuery, tenant)
 }
 
 func (c *Catalog) exportTable(row Row) (*catalog.Record, error) {
 	t := new(catalog.TableRecord)
 	var definition, state, picked, counts []byte
 	err := row.Scan(&t.ID, &t.Name, &t.Created, &t.Changed, &t.Defined, &definition, &t.Stated, &state, &picked, &t.FieldsChanged, &t.Fields,
-		&counts, &t.UsedDay, &t.UsedEvents, &t.UsedBytes)
+		&counts, &t.UsedDay, &t.UsedEvents, &t.UsedBytes, &t.Authors.Last, &t.Authors.Version, &t.Authors.Other)
 	if err == nil && definition != nil {
 		decoded, problem := c.definitions.decode(t.Name, definition)
 		t.Definition, err = &decoded, problem

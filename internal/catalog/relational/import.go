@@ -25,6 +25,8 @@ func (c *Catalog) Import(ctx context.Context, records catalog.Records, epoch int
 				in.addTable(record.Table)
 			case record.Fragment != nil:
 				in.addFragment(record.Fragment)
+			case record.Offset != nil:
+				in.exec(putOffset, offsetValues(in.tenant, *record.Offset)...)
 			case record.Receipt != nil:
 				r := record.Receipt
 				in.receipts = append(in.receipts, []any{in.tenant, r.Table, r.Key, notNull(r.Digest), notNull(r.Reply), r.Version, r.Expires})
@@ -86,7 +88,7 @@ func (in *importer) addTenant(t *catalog.TenantRecord, epoch int64) {
 
 func (in *importer) addTable(t *catalog.TableRecord) {
 	row := &tableRow{id: t.ID, name: t.Name, created: t.Created, defined: t.Defined, changed: t.Changed, fieldsChanged: t.FieldsChanged,
-		used: catalog.Use{Day: t.UsedDay, Events: t.UsedEvents, Bytes: t.UsedBytes}}
+		used: catalog.Use{Day: t.UsedDay, Events: t.UsedEvents, Bytes: t.UsedBytes}, authors: t.Authors}
 	if in.tables[t.ID] != nil {
 		in.err = fault.Corruption("the table %s is there twice", t.Name)
 	}

@@ -82,7 +82,7 @@ func (c *Catalog) Tables(ctx context.Context, tenant string, version int64) ([]c
 	return list(ctx, c.db, func(row Row) (t catalog.Table, err error) {
 		var definition, state, picked []byte
 		err = row.Scan(&t.ID, &t.Name, &t.Created, &t.Defined, &definition, &t.Stated, &state, &picked, &t.Changed, &t.FieldsChanged, &t.Rows, &t.Size, &t.Fragments, &t.Backlog,
-			&t.Used.Day, &t.Used.Events, &t.Used.Bytes)
+			&t.Used.Day, &t.Used.Events, &t.Used.Bytes, &t.Authors.Last, &t.Authors.Version, &t.Authors.Other)
 		if err == nil && definition != nil {
 			t.Definition, err = c.definitions.decode(t.Name, definition)
 		}
@@ -95,7 +95,7 @@ func (c *Catalog) Tables(ctx context.Context, tenant string, version int64) ([]c
 		}
 		return t, err
 	}, do(`SELECT id, name, created, coalesce(d.version, 0), definition, coalesce(s.version, 0), state,
-			picked_sort, changed, fields_changed, row_count, size, fragments, backlog, used_day, used_events, used_bytes
+			picked_sort, changed, fields_changed, row_count, size, fragments, backlog, used_day, used_events, used_bytes, author, authored, other_authored
 		FROM tables t LEFT JOIN definitions d ON d.tenant = t.tenant AND d.table_id = id AND d.version <= $2 AND (d.replaced IS NULL OR d.replaced > $2)
 			LEFT JOIN states s ON s.tenant = t.tenant AND s.table_id = id AND s.version <= $2 AND (s.replaced IS NULL OR s.replaced > $2)
 		WHERE t.tenant = $1 AND created <= $2 AND (dropped IS NULL OR dropped > $2) ORDER BY name`, tenant, version), stillKept(tenant, version))

@@ -81,6 +81,8 @@ type Batch struct {
 	Now    time.Time
 	// Uncommitted has the quotas of the tables that only one transaction sees.
 	Uncommitted *Ledger
+	// Repeats, if it is set, returns those of some rows that a table has had, when a route brings them to it.
+	Repeats func(table *schema.Table, rows []uint32) ([]uint32, error)
 }
 
 // IsPlain reports whether the table takes the events as they are, so that Apply would do nothing.

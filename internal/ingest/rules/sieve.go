@@ -21,7 +21,7 @@ type sieve struct {
 	run    *exec.EventRun
 	places map[string]uint32 // of the event tables among the outlets
 
-	to      []uint32 // for each row, its outlet
+	to      []uint32 // for each row, its outlet, or one past the last if it is a repeat
 	why     []uint32 // for each row that is dropped, its reason
 	reasons column.Vector
 	rates   []int64 // for each row that a sample has kept; nil if there is none
@@ -63,6 +63,16 @@ func (s *sieve) decide(place uint32, rows []uint32, routes int) error {
 	o := s.Outlets[place]
 	o.reached, o.routing = true, true
 	defer func() { o.routing = false }()
+	if routes > 0 && s.Repeats != nil {
+		repeats, err := s.Repeats(&o.Table.Table, rows)
+		if err != nil {
+			return err
+		}
+		for _, row := range repeats {
+			s.to[row] = uint32(len(s.Outlets))
+		}
+		rows = column.Without(rows, repeats)
+	}
 	for _, row := range rows {
 		s.to[row] = place
 	}
@@ -158,8 +168,8 @@ func (s *sieve) deal() {
 		}
 	}
 	// Of each outlet's rows, which a sample has kept, at what rates; or why they were dropped.
-	rows, rates, why := make([][]uint32, len(s.Outlets)), make([][]int64, len(s.Outlets)), make([][]uint32, len(s.Outlets))
-	counts := make([]uint32, len(s.Outlets))
+	places := len(s.Outlets) + 1
+	rows, rates, why, counts := make([][]uint32, places), make([][]int64, places), make([][]uint32, places), make([]uint32, places)
 	for row := 0; (s.why != nil || s.rates != nil) && row < len(s.to); row++ {
 		place := s.to[row]
 		if place%2 == 1 {
@@ -169,7 +179,7 @@ func (s *sieve) deal() {
 		}
 		counts[place]++
 	}
-	for place, events := range e.Deal(s.to, len(s.Outlets)) {
+	for place, events := range e.Deal(s.to, places)[:len(s.Outlets)] {
 		o, owner := s.Outlets[place], &s.Outlets[place&^1].Table
 		if o.Events = events; events == nil {
 			continue

@@ -30,6 +30,9 @@ type Request struct {
 	// Refused counts the items that were not stored.
 	Refused int
 
+	// Repeats has, for each table, the rows that were not stored since their ids came before. It is for the caller to set.
+	Repeats map[string][]uint32
+
 	items []item
 	ids   []byte
 }
@@ -38,12 +41,14 @@ type item struct {
 	index   *index
 	refusal *fault.Error
 	idEnd   uint32
+	row     uint32 // among the events for its table
 	action  Action
 }
 
 // An index is one that a request has named.
 type index struct {
 	name    string
+	target  string // the table's name, or "" for the request's own
 	table   *table
 	refusal *fault.Error
 }
@@ -54,13 +59,15 @@ type Result struct {
 	Index   string
 	ID      []byte
 	Refusal *fault.Error // nil if it was stored
+	Repeat  bool         // or had been before
 }
 
 // Results yields a Result for each item, in order.
 func (q *Request) Results(yield func(Result) bool) {
 	start := uint32(0)
 	for _, it := range q.items {
-		if !yield(Result{it.action, it.index.name, q.ids[start:it.idEnd], it.refusal}) {
+		_, repeat := slices.BinarySearch(q.Repeats[it.index.target], it.row)
+		if !yield(Result{it.action, it.index.name, q.ids[start:it.idEnd], it.refusal, repeat && it.refusal == nil}) {
 			return
 		}
 		start = it.idEnd
@@ -107,6 +114,7 @@ type decoder struct {
 	indexes  map[string]*index
 	tables   map[*event.Builder]*table
 	maxItems int
+	scratch  []byte
 }
 
 // begin forgets any earlier reading: a request is read again if its commit meets a conflict.
@@ -126,7 +134,9 @@ func (d *decoder) item(h *header, document []byte, offset int, refusal *fault.Er
 	} else if len(d.items) >= d.maxItems {
 		return fault.TooLarge.New("request_too_large", "a request may have %d items (--max-request-events)", d.maxItems)
 	}
+	row := uint32(to.table.b.Rows())
 	if refusal = cmp.Or(refusal, to.refusal); refusal == nil {
+		d.identify(to.table, name, h, document)
 		if !d.OneTable {
 			name = nil
 		}
@@ -141,8 +151,20 @@ func (d *decoder) item(h *header, document []byte, offset int, refusal *fault.Er
 		d.Refused++
 	}
 	d.ids = append(d.ids, h.id...)
-	d.items = append(d.items, item{to, refusal, uint32(len(d.ids)), h.action})
+	d.items = append(d.items, item{to, refusal, uint32(len(d.ids)), row, h.action})
 	return nil
+}
+
+// identify gives the next event the id by which a retry is known. As in Elasticsearch an _id belongs to its
+// index, and may be updated many times; so an update is a repeat only if its document is the same too.
+func (d *decoder) identify(t *table, index []byte, h *header, document []byte) {
+	if len(h.id) == 0 {
+		return
+	}
+	if d.scratch = append(append(append(d.scratch[:0], index...), 0), h.id...); h.action == Update {
+		d.scratch = append(append(d.scratch, 0), document...)
+	}
+	t.b.AddBytes(t.b.Named(event.IDName), column.Text, d.scratch)
 }
 
 // isItemsOwn reports whether an error is about one document, and not the request.
@@ -156,13 +178,13 @@ func (d *decoder) index(name []byte) (*index, error) {
 	} else if len(d.indexes) == maxIndexes {
 		return nil, fault.TooLarge.New("request_too_large", "a request may name %d indexes", maxIndexes)
 	}
-	found, tableName := &index{name: string(name)}, ""
+	found := &index{name: string(name)}
 	if d.indexes[found.name] = found; len(name) > maxIndexSize {
 		found.name, found.refusal = "", fault.Invalid.New("invalid_index_name", "the index %s has a name of more than %d bytes", fault.Quote(name), maxIndexSize)
 	} else if !d.OneTable {
-		tableName = TableOf(found.name)
+		found.target = TableOf(found.name)
 	}
-	b, err := d.builders.Table(tableName)
+	b, err := d.builders.Table(found.target)
 	if err != nil {
 		return nil, err
 	} else if d.tables[b] == nil {

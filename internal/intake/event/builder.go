@@ -24,6 +24,8 @@ const (
 	MessageName = "message"
 	ErrorName   = "_error"
 	BadTimeName = "_timestamp"
+	// IDName has the id that a protocol gives an event, until it is deduplicated. It is not UTF-8, so no sender can use it.
+	IDName = "\xf9"
 )
 
 // A Field is where the values of one name go.

@@ -34,7 +34,7 @@ func Decode(t testing.TB, data []byte, decode event.Decoder) (events []Event, er
 		for _, c := range batch.Columns {
 			for i, row := range c.Rows {
 				e, value := events[first+int(row)], string(c.Values.Value(i).AppendJSON(nil))
-				if e[c.Name] != "" || !utf8.ValidString(c.Name) || !utf8.ValidString(value) {
+				if e[c.Name] != "" || !utf8.ValidString(c.Name) && c.Name != event.IDName || !utf8.ValidString(value) {
 					t.Fatalf("event %d has %q = %q, after %v", row, c.Name, value, e)
 				}
 				e[c.Name] = value

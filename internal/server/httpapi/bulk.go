@@ -20,9 +20,11 @@ func bulkRequest(r *http.Request) *bulk.Request {
 func (a *API) bulk(w http.ResponseWriter, r *http.Request) error {
 	const chunk = 64 << 10
 	started, request := time.Now(), bulkRequest(r)
-	if _, err := a.receive(w, r, shippedLogs, r.Header.Get("Content-Encoding"), request.Decode); err != nil {
+	reply, err := a.receive(w, r, shippedLogs, r.Header.Get("Content-Encoding"), request.Decode)
+	if err != nil {
 		return err
 	}
+	request.Repeats = reply.Repeats
 	w.Header().Set("Content-Type", jsonType)
 	body := fmt.Appendf(nil, `{"took":%d,"errors":%t,"items":[`, time.Since(started).Milliseconds(), request.Refused > 0)
 	for result := range request.Results {
@@ -34,7 +36,10 @@ func (a *API) bulk(w http.ResponseWriter, r *http.Request) error {
 		}
 		body = append(appendItem(body, result), ',')
 	}
-	_ = write(w, append(body[:len(body)-1], "]}"...)) // there is at least one item
+	if body[len(body)-1] = ']'; reply.Duplicates > 0 { // there is at least one item
+		body = fmt.Appendf(body, `,"duplicates":%d`, reply.Duplicates)
+	}
+	_ = write(w, append(body, '}'))
 	return nil
 }
 
@@ -45,6 +50,8 @@ func appendItem(dst []byte, result bulk.Result) []byte {
 	}
 	if result.Refusal != nil { // 400 is the status that no shipper retries
 		return append(appendElasticCause(append(dst, `,"status":400,"error":{`...), result.Refusal), "}}}"...)
+	} else if result.Repeat { // and not 409, which some shippers report as a loss
+		return append(dst, `,"result":"noop","status":200}}`...)
 	}
 	return append(dst, `,"result":"created","status":201}}`...)
 }
@@ -52,15 +59,20 @@ func appendItem(dst []byte, result bulk.Result) []byte {
 // document stores one, as rsyslog sends them unless it is told to send in bulk.
 func (a *API) document(w http.ResponseWriter, r *http.Request) error {
 	request := bulkRequest(r)
-	if _, err := a.receive(w, r, shippedLogs, r.Header.Get("Content-Encoding"), request.Document(r.PathValue("id"))); err != nil {
+	reply, err := a.receive(w, r, shippedLogs, r.Header.Get("Content-Encoding"), request.Document(r.PathValue("id")))
+	if err != nil {
 		return err
+	}
+	status, outcome := http.StatusCreated, "created"
+	if reply.Duplicates > 0 {
+		status, outcome = http.StatusOK, "noop"
 	}
 	for result := range request.Results {
 		if result.Refusal != nil {
 			return result.Refusal
 		}
-		send(w, http.StatusCreated, jsonType, fmt.Appendf(nil, `{"_index":%s,"_id":%s,"_version":1,"result":"created","_shards":%s}`,
-			jsonString(result.Index), jsonString(string(result.ID)), oneShard))
+		send(w, status, jsonType, fmt.Appendf(nil, `{"_index":%s,"_id":%s,"_version":1,"result":%q,"_shards":%s}`,
+			jsonString(result.Index), jsonString(string(result.ID)), outcome, oneShard))
 	}
 	return nil
 }

@@ -69,7 +69,7 @@ func (a *API) tables(w http.ResponseWriter, r *http.Request) error {
 	return a.withTables(r, func(snap *catalog.Snapshot, tables []catalog.Table) error {
 		summaries := []tableSummary{}
 		for _, t := range tables {
-			if _, hidden := t.ExcludedFrom(); !hidden {
+			if !t.IsHidden() {
 				summaries = append(summaries, summarize(t))
 			}
 		}

@@ -140,6 +140,12 @@ func optionsOf(r relation) (options []string) {
 	if names := r.SortNames(); len(names) > 0 {
 		options = append(options, "sort_by="+strings.Join(names, ", "))
 	}
+	if key := r.Dedupe.Key; key.Name != "" {
+		options = append(options, "dedupe_key="+choose(key.Quoted, `"`+key.Name+`"`, key.Name))
+	}
+	if r.Dedupe.Window.IsSet() {
+		options = append(options, "dedupe_window="+r.Dedupe.Window.Text)
+	}
 	if r.Aggregate == nil || r.Kind() == schema.Index {
 		return options
 	}

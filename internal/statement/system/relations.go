@@ -36,7 +36,7 @@ func (c *Catalog) relations() ([]relation, error) {
 		all = append(all, relation{oid: t.oid, schema: t.schema, name: t.name, system: t})
 	}
 	for _, t := range own {
-		if _, hidden := t.ExcludedFrom(); !hidden {
+		if !t.IsHidden() {
 			all = append(all, relation{oid: firstTableOID + t.ID, schema: public, name: t.Name, Table: t})
 		}
 	}

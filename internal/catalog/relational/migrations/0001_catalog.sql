@@ -45,6 +45,9 @@ CREATE TABLE tables (
   used_day       BIGINT NOT NULL DEFAULT 0,
   used_events    BIGINT NOT NULL DEFAULT 0,
   used_bytes     BIGINT NOT NULL DEFAULT 0,
+  author         TEXT NOT NULL DEFAULT '',
+  authored       BIGINT NOT NULL DEFAULT 0,
+  other_authored BIGINT NOT NULL DEFAULT 0,
   PRIMARY KEY (tenant, id)
 ) /*sqlite WITHOUT ROWID*/;
 CREATE UNIQUE INDEX tables_by_name ON tables (tenant, name) WHERE dropped IS NULL;
@@ -134,6 +137,16 @@ CREATE TABLE receipts (
 ) /*sqlite WITHOUT ROWID*/;
 CREATE INDEX receipts_by_expiry ON receipts (tenant, expires);
 
+CREATE TABLE offsets (
+  tenant      TEXT NOT NULL,
+  group_name  TEXT NOT NULL,
+  topic       TEXT NOT NULL,
+  topic_id    TEXT NOT NULL,
+  number      BIGINT NOT NULL,
+  next_offset BIGINT NOT NULL,
+  PRIMARY KEY (tenant, group_name, topic, topic_id, number)
+) /*sqlite WITHOUT ROWID*/;
+
 CREATE TABLE leases (
   tenant  TEXT NOT NULL,
   job     TEXT NOT NULL,
@@ -156,6 +169,7 @@ CREATE INDEX registry_by_expiry ON registry (kind, expires);
 /*postgres
 ALTER TABLE totals SET (fillfactor = 10);
 ALTER TABLE tenants SET (fillfactor = 30);
+ALTER TABLE offsets SET (fillfactor = 30);
 ALTER TABLE tables SET (fillfactor = 30);
 ALTER TABLE fragments SET (autovacuum_vacuum_scale_factor = 0.002, autovacuum_vacuum_threshold = 10000);
 ALTER TABLE inline_data ALTER data SET STORAGE EXTERNAL;
