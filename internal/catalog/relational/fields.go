@@ -87,7 +87,7 @@ func (c *Catalog) Fields(ctx context.Context, tenant string, table int64) (*sche
 	switch {
 	case err != nil:
 		return nil, err
-	case !exists:
+	case !exists && table != 0: // 0 is that of excluded events, when there have been none
 		return nil, errCollected()
 	case data == nil:
 		return new(schema.Fields), nil
