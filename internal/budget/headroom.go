@@ -172,6 +172,9 @@ func (h *Headroom) Look() Disk {
 
 // Close leaves the reserve in place, for the next start.
 func (h *Headroom) Close() error {
+	if h == nil {
+		return nil
+	}
 	h.Look()
 	return h.reserve.Close()
 }

@@ -20,11 +20,13 @@ import (
 
 	"github.com/varve-db/varve/internal/fragment"
 	"github.com/varve-db/varve/internal/schema"
+	"github.com/varve-db/varve/internal/store/regions"
 )
 
 // A Catalog is safe for concurrent use. A tenant exists from its first commit.
 type Catalog interface {
 	Registry
+	Copies
 
 	// Commit applies commits in order, in one transaction. One whose precondition fails has
 	// an Outcome of the kind Conflict, and does not hinder the rest; nor does one that adds
@@ -149,8 +151,10 @@ type Fragment struct {
 	Stage  Stage
 	Delta  *Delta // if its table is an aggregate one
 	Inline bool
-	Data   []byte    // the bytes of an inline fragment, only until it is committed
-	Added  time.Time // set by the catalog
+	// Regions held it, unless it is inline, when this was read. Others may since have got it.
+	Regions regions.Set
+	Data    []byte    // the bytes of an inline fragment, only until it is committed
+	Added   time.Time // set by the catalog
 }
 
 // A Commit is one entry of a tenant's log.

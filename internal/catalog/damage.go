@@ -1,14 +1,12 @@
 package catalog
 
 import (
-	"context"
 	"fmt"
 	"time"
 
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/fragment"
 )
 
@@ -16,27 +14,6 @@ import (
 type Flaw struct {
 	Table   int64 // or 0
 	Problem string
-}
-
-// Verify reads a fragment of a pinned snapshot past every cache, and checks all of it. What is wrong with it is a fragment.Damage.
-func (s *Storage) Verify(ctx context.Context, f *Fragment) (err error) {
-	const largest = 1 << 32
-	var data []byte
-	if f.Inline {
-		data, err = s.Catalog.Inline(ctx, f.Name)
-	} else if f.Size < 0 || f.Size > largest {
-		err = fault.Corruption("the catalog gives it a size that no fragment has")
-	} else {
-		data = make([]byte, f.Size)
-		err = s.Store.ReadWhole(ctx, f.Name, data)
-	}
-	if fault.Is(err, fault.Corrupt) {
-		return &fragment.Damage{Name: f.Name, Err: err}
-	} else if err != nil {
-		return err
-	}
-	defer fault.Recover(&err)
-	return fragment.Verify(ctx, f.Name, &f.Summary, data)
 }
 
 // Advise adds the way out to an error that names a damaged fragment.

@@ -62,7 +62,8 @@ func (o object) ReadAt(ctx context.Context, dst []byte, offset int64) error {
 }
 
 // Doubt implements fragment.Doubtful.
-func (o object) Doubt(context.Context) error {
+func (o object) Doubt(ctx context.Context) error {
+	o.Repair(ctx, o.fragment)
 	if o.Ranges != nil {
 		o.Ranges.Forget(o.fragment.Name)
 	}

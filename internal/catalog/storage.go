@@ -7,6 +7,7 @@ import (
 	"github.com/varve-db/varve/internal/fragment"
 	"github.com/varve-db/varve/internal/store"
 	"github.com/varve-db/varve/internal/store/cache"
+	"github.com/varve-db/varve/internal/store/regions"
 )
 
 // Storage is all the state that a node works on: the catalog, the store, and its own view of them.
@@ -16,6 +17,9 @@ type Storage struct {
 	Snapshots *Snapshots
 	// Ranges is the store again, if that has a cache.
 	Ranges *cache.Store
+	// Regions are the stores behind Store. It is nil for a data folder's own.
+	Regions *regions.Store
+	Repairs Repairs
 	// Headroom is that of the catalog's disk. It is nil if that is not this node's.
 	Headroom *budget.Headroom
 }

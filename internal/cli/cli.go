@@ -34,6 +34,7 @@ type commands struct {
 	Tail    tailCommand    `cmd:"" help:"Show a table's events as they come."`
 	Backup  backupCommand  `cmd:"" help:"Add a backup to a folder, or list those in it."`
 	Restore restoreCommand `cmd:"" help:"Make a data folder from a backup, or its catalog from its store."`
+	Region  regionCommand  `cmd:"" help:"List, drain or remove a cluster's regions."`
 	Inspect inspectCommand `cmd:"" help:"Show a fragment's columns, encodings and sizes."`
 	Version versionCommand `cmd:"" help:"Print the version."`
 }

@@ -30,7 +30,9 @@ type serveCommand struct {
 	Demo          bool        `help:"Fill the tables logs and spans with a generated day of a shop, and keep adding to them."`
 	Syslog        syslogFlags `embed:"" group:"Syslog"`
 	node.Settings `embed:""`
-	Connections   pgwire.Limits `embed:"" group:"Limits"`
+	Location      node.Location     `embed:"" group:"Cluster"`
+	Peers         node.PeerSettings `embed:"" group:"Cluster"`
+	Connections   pgwire.Limits     `embed:"" group:"Limits"`
 }
 
 // A listener is an address that the server may answer on.
@@ -60,6 +62,17 @@ func (c *serveCommand) listeners() []listener {
 	}
 }
 
+// clusterListener is the one for other nodes, if there can be any. It needs no tokens, since it has its own authentication.
+func (c *serveCommand) clusterListener(ctx context.Context) []listener {
+	if c.Location.Catalog == "" {
+		return nil
+	}
+	return []listener{{"cluster", "other nodes", "--cluster-listen", cmp.Or(c.Peers.ClusterListen, "127.0.0.1:0"), func(n *node.Node, socket net.Listener) (node.Service, error) {
+		c.Peers.Region = c.Location.Region
+		return n.PeerService(ctx, socket, c.Peers, c.Location.Roles)
+	}}}
+}
+
 func (c *serveCommand) Validate() error {
 	for _, l := range c.listeners() {
 		if l.address != "" {
@@ -68,11 +81,15 @@ func (c *serveCommand) Validate() error {
 			}
 		}
 	}
-	return cmp.Or(c.Settings.Validate(), c.Connections.Validate(), c.Syslog.settle())
+	return cmp.Or(c.Settings.Validate(), c.Location.Validate(), c.Peers.Validate(), c.Connections.Validate(), c.Syslog.settle())
 }
 
 // openNode opens a data folder, and holds the process to the node's memory.
 func openNode(ctx context.Context, dir string, settings node.Settings, log *slog.Logger) (*node.Node, error) {
+	return openNodeAt(ctx, dir, node.Location{}, settings, log)
+}
+
+func openNodeAt(ctx context.Context, dir string, location node.Location, settings node.Settings, log *slog.Logger) (*node.Node, error) {
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(int64(settings.Memory) / 5 * 4) // the program itself and SQLite are outside Go's count
 	}
@@ -84,7 +101,7 @@ func openNode(ctx context.Context, dir string, settings node.Settings, log *slog
 		ballast := make([]byte, min(settings.Memory/16, 128<<20))
 		context.AfterFunc(ctx, func() { runtime.KeepAlive(ballast) })
 	}
-	return node.Open(ctx, dir, node.Config{Settings: settings, Log: log, Now: time.Now})
+	return node.Open(ctx, dir, node.Config{Settings: settings, Location: location, Log: log, Now: time.Now})
 }
 
 func (c *serveCommand) Run(ctx context.Context, streams Streams) (err error) {
@@ -95,7 +112,7 @@ func (c *serveCommand) Run(ctx context.Context, streams Streams) (err error) {
 		}
 		defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 	}
-	n, err := openNode(ctx, dir, c.Settings, log)
+	n, err := openNodeAt(ctx, dir, c.Location, c.Settings, log)
 	if err != nil {
 		return err
 	}
@@ -105,7 +122,7 @@ func (c *serveCommand) Run(ctx context.Context, streams Streams) (err error) {
 	var services []node.Service
 	var ready []any
 	addresses := map[string]string{}
-	for _, l := range c.listeners() {
+	for _, l := range append(c.listeners(), c.clusterListener(ctx)...) {
 		if l.address == "" {
 			continue
 		}
@@ -131,7 +148,9 @@ func (c *serveCommand) Run(ctx context.Context, streams Streams) (err error) {
 		}
 		running.Go(func() error { return d.Trickle(ctx) })
 	}
-	n.Maintain()
+	if c.Location.Has(node.WorkerRole) {
+		n.Maintain()
+	}
 	running.Go(func() error { return n.ServeAll(ctx, web, services...) })
 	log.Info("ready", append(ready, "data", dir, "version", version)...)
 	if c.Demo && web != nil {

@@ -96,18 +96,18 @@ func (f *findings) Row(values []column.Value) error {
 	switch row["kind"] {
 	case "table":
 		line += fmt.Sprintf(" %s: %s, %s", row["table_name"], held, humanize.Bytes(size))
-	case "fragment":
+	case "fragment", "copy":
 		line += fmt.Sprintf(" %s of %s: %s from %s to %s", row["name"], row["table_name"], held, row["min_time"], row["max_time"])
 		if row["set_aside"] == "true" {
 			line += " (set aside)"
 		}
 	case "rollup":
 		line += " " + row["table_name"]
-	case "file":
+	case "file", "region":
 		line += " " + row["name"]
 	}
 	indent := "\n" + strings.Repeat(" ", 11)
-	if detail := row["detail"]; detail != "" && (row["kind"] == "table" || row["kind"] == "rollup") {
+	if detail := row["detail"]; detail != "" && (row["kind"] == "table" || row["kind"] == "rollup" || row["kind"] == "region") {
 		line += ", " + detail
 	} else if detail != "" {
 		line += indent + detail

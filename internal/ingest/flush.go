@@ -15,6 +15,7 @@ import (
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/fragment"
 	"github.com/varve-db/varve/internal/schema"
+	"github.com/varve-db/varve/internal/store/regions"
 )
 
 const (
@@ -149,7 +150,7 @@ func (w *Writer) prepare(ctx context.Context, snap *catalog.Snapshot, rows rowsO
 		f := snap.Describe(out, catalog.Fresh)
 		if out.Size <= int64(inlineSize) && snap.InlineSize < maxInlineTotal && w.inlineRate.AllowN(w.config.Now(), len(out.Data)) {
 			f.Inline, f.Data = true, out.Data
-		} else if err := w.storage.Store.Put(ctx, f.Name, out.Data); err != nil {
+		} else if err := w.storage.Put(ctx, f, out.Data, regions.Enough); err != nil {
 			return nil, err
 		}
 		added = append(added, f)

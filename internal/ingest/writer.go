@@ -5,6 +5,7 @@
 package ingest
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"io"
@@ -39,7 +40,9 @@ type Config struct {
 	InlineSize budget.Size
 	// SpillFolder takes the ids that deduplication has no memory for.
 	SpillFolder string
-	Now         func() time.Time
+	// SQLOnly is set on a node that is no writer. It refuses requests, and still commits what SQL statements write.
+	SQLOnly bool
+	Now     func() time.Time
 }
 
 // Stats count what a Writer has done.
@@ -126,7 +129,9 @@ type Reply struct {
 // Write stores the events of a request, all or none, and returns once they are durable and visible.
 func (w *Writer) Write(ctx context.Context, req Request) (reply *Reply, err error) {
 	defer fault.Recover(&err)
-	if err := schema.CheckTableName(req.Table); err != nil {
+	if w.config.SQLOnly {
+		return nil, fault.Unavailable.New("not_a_writer", "this node takes no events; send them to one whose --roles has writer")
+	} else if err := schema.CheckTableName(req.Table); err != nil {
 		return nil, err
 	}
 	if err := checkKey(req.Key); err != nil {
@@ -204,7 +209,7 @@ func (w *Writer) checkWritable(table catalog.Table) error {
 	if table.Kind() == schema.View || table.Rollup != nil {
 		return fault.Invalid.New("wrong_object_type", "%s is a view or an index, and cannot be written to; write to the table that it reads", table.Name)
 	}
-	return w.checkBacklog(table)
+	return cmp.Or(w.storage.Regions.Writable(), w.checkBacklog(table))
 }
 
 func (w *Writer) checkBacklog(table catalog.Table) error {

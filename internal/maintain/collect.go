@@ -1,9 +1,12 @@
 package maintain
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/catalog/checkpoint"
@@ -14,12 +17,17 @@ const (
 	collectLease  = "collect"
 	collectPeriod = 10 * time.Second
 	sweepPeriod   = time.Hour
+	// deletionsAtOnce is for a store that is a round trip away.
+	deletionsAtOnce = 16
 )
 
 func collection() duty { return duty{"collect", collectionIsDue, (*Worker).collect} }
 
-func sweeping() duty {
-	return duty{"sweep", func(r *round) bool { return r.every(sweepPeriod) || r.ranOutOfRoom() }, (*Worker).sweep}
+// sweeping is also due when a region is back, which has missed the deletions made meanwhile.
+func (w *Worker) sweeping() duty {
+	return duty{"sweep", func(r *round) bool {
+		return r.every(sweepPeriod) || r.ranOutOfRoom() || w.storage.Regions.LastReturn().After(r.job.began)
+	}, (*Worker).sweep}
 }
 
 // collectionIsDue also comes round without commits, for the receipts and log entries that expire.
@@ -33,6 +41,8 @@ func (w *Worker) collect(ctx context.Context, r *round) (more bool, err error) {
 		head, err := w.storage.Snapshots.Oldest(ctx, r.Tenant)
 		if err != nil {
 			return err
+		} else if w.config.Crew != nil {
+			return w.collectTo(ctx, r, head.Version)
 		}
 		held, err := checkpoint.List(ctx, w.storage.Store, r.Tenant)
 		if err != nil {
@@ -121,11 +131,18 @@ func (w *Worker) sweep(ctx context.Context, r *round) (more bool, err error) {
 }
 
 func (w *Worker) remove(ctx context.Context, names []string) error {
-	for _, name := range names {
-		if err := w.storage.Store.Delete(ctx, name); err != nil {
-			return err
-		}
-		w.Stats.Collected.Add(1)
+	deleting, failed := errgroup.WithContext(ctx)
+	if deleting.SetLimit(1); w.storage.Store.Remote() {
+		deleting.SetLimit(deletionsAtOnce)
 	}
-	return nil
+	for i := 0; i < len(names) && failed.Err() == nil; i++ {
+		deleting.Go(func() error {
+			err := w.storage.Store.Delete(ctx, names[i])
+			if err == nil {
+				w.Stats.Collected.Add(1)
+			}
+			return err
+		})
+	}
+	return cmp.Or(deleting.Wait(), ctx.Err())
 }

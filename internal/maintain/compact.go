@@ -2,7 +2,7 @@ package maintain
 
 import (
 	"context"
-	"math"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -10,7 +10,6 @@ import (
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/fragment"
-	"github.com/varve-db/varve/internal/schema"
 )
 
 // minRowsToPickSort is how many rows it takes to choose a table's sort fields for good.
@@ -39,32 +38,58 @@ func (w *Worker) compact(ctx context.Context, r *round) (more bool, err error) {
 	if r.table.Aggregate != nil {
 		return false, nil
 	}
-	fragments, err := r.Fragments(ctx, r.table, schema.Range{Low: r.table.State.Earliest(), High: math.MaxInt64})
+	focus, err := w.focus(ctx, r)
 	if err != nil {
 		return false, err
 	}
-	p := planner{Target: w.config.Target, now: r.Now, thorough: r.vacuum != nil, skip: func(f *catalog.Fragment) bool {
-		return f.Versions.Low > r.asOf().Version || w.avoids(r, f)
-	}}
+	p := planner{Target: w.config.Target, now: r.Now, thorough: r.vacuum != nil, covers: focus.covers, remote: w.config.InlineSize > 0}
+	p.skip = func(f *catalog.Fragment) bool {
+		return f.Versions.Low > r.asOf().Version || w.avoids(r, f) || r.isStranded(f)
+	}
 	plan := p.plan
 	if _, excluded := r.table.ExcludedFrom(); excluded {
 		plan = p.planBrief
 	}
-	merges := plan(fragments)
+	merges := plan(focus.fragments)
 	if len(merges) == 0 {
 		return false, nil
+	} else if w.needsHelp(r.table) {
+		return true, w.mergeAny(ctx, r, merges)
 	}
 	return true, w.leased(ctx, r.Tenant, tableLease(r.table.ID), func(ctx context.Context, lease *catalog.Lease) error {
 		var running errgroup.Group
 		for _, m := range merges[:min(len(merges), w.config.Parallel)] {
-			running.Go(func() error { return w.blame(r, w.merge(ctx, r.Snapshot, r.table, lease, m), m.inputs...) })
+			running.Go(func() error { return w.blame(r, w.merge(ctx, r, lease, m), m.inputs...) })
 		}
 		return running.Wait()
 	})
 }
 
-func (w *Worker) merge(ctx context.Context, snap *catalog.Snapshot, table catalog.Table, lease *catalog.Lease, m merge) (err error) {
+// mergeAny does the first merges whose windows no other worker has. It gives a Conflict if there is none.
+func (w *Worker) mergeAny(ctx context.Context, r *round, merges []merge) error {
+	var running errgroup.Group
+	var next atomic.Int64
+	for range min(len(merges), w.config.Parallel) {
+		running.Go(func() (err error) {
+			for began := false; !began; {
+				i := int(next.Add(1)) - 1
+				if i >= len(merges) || isFailure(err) {
+					break
+				}
+				err = w.withWindow(ctx, r, merges[i].start, func(ctx context.Context, lease *catalog.Lease) error {
+					began = true
+					return w.blame(r, w.merge(ctx, r, lease, merges[i]), merges[i].inputs...)
+				})
+			}
+			return err
+		})
+	}
+	return running.Wait()
+}
+
+func (w *Worker) merge(ctx context.Context, round *round, lease *catalog.Lease, m merge) (err error) {
 	defer fault.Recover(&err)
+	snap, table := round.Snapshot, round.table
 	change := catalog.Change{TableID: table.ID}
 	readers, err := w.storage.OpenAll(ctx, m.inputs)
 	if err != nil {
@@ -91,7 +116,9 @@ func (w *Worker) merge(ctx context.Context, snap *catalog.Snapshot, table catalo
 			return err
 		}
 	}
-	if _, err := w.storage.Commit(ctx, &catalog.Commit{Tenant: snap.Tenant, Changes: []catalog.Change{change}, Lease: lease}); err != nil {
+	if err := round.checkCopies(change.Add); err != nil {
+		return err
+	} else if _, err := w.storage.Commit(ctx, &catalog.Commit{Tenant: snap.Tenant, Changes: []catalog.Change{change}, Lease: lease}); err != nil {
 		return err
 	}
 	w.Stats.Compactions.Add(1)

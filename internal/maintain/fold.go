@@ -45,7 +45,7 @@ func (w *Worker) fold(ctx context.Context, r *round) (more bool, err error) {
 	if r.table.Aggregate == nil {
 		return false, nil
 	}
-	fragments, err := r.Fragments(ctx, r.table, schema.Everything())
+	fragments, err := r.current(ctx, w.storage, schema.Everything())
 	if err != nil {
 		return false, err
 	}
@@ -56,7 +56,7 @@ func (w *Worker) fold(ctx context.Context, r *round) (more bool, err error) {
 	}
 	horizon := horizonOf(r.table, fragments, r.asOf())
 	runs := slices.DeleteFunc(runsOf(fragments, w.config.Target), func(one run) bool {
-		return one.versions.Low > r.asOf().Version || large != nil && one.versions.High <= large.through || one.has(func(f *catalog.Fragment) bool { return w.avoids(r, f) || r.isUnsorted(f) })
+		return one.versions.Low > r.asOf().Version || large != nil && one.versions.High <= large.through || one.has(func(f *catalog.Fragment) bool { return w.avoids(r, f) || r.isUnsorted(f) || r.isStranded(f) })
 	})
 	m := large
 	if chosen := chooseRuns(runs, r.table.Aggregate, horizon, r.Now, r.vacuum != nil); chosen != nil && (large == nil || large.yields && weightOf(chosen) <= 1) {
@@ -126,6 +126,10 @@ func (w *Worker) advanceFolding(ctx context.Context, r *round, m *folding) error
 		}
 		if m.ranges = m.ranges[len(made):]; len(m.ranges) > 0 {
 			return nil
+		} else if err := r.checkCopies(m.added); err != nil {
+			return err
+		} else if slices.ContainsFunc(m.removed, r.isStranded) {
+			return fault.Conflict.New("conflict", "a region has gone away during a merge")
 		}
 		for _, f := range m.removed {
 			change.Remove = append(change.Remove, f.Name)

@@ -14,11 +14,13 @@ import (
 const (
 	// A job that fails waits this long, and twice as long after each further failure.
 	firstRetry, longestRetry = time.Second, 5 * time.Minute
+	// One that fails for an outage, which may end at any moment, waits no longer than this.
+	outageRetry = 2 * time.Second
 	// The fragments that a step failed on are left out of the next ones for this long, so that the rest go on.
 	backOff = time.Minute
 )
 
-// A Job is what is shown of one, since the process began.
+// A Job is what is shown of one, since the process began. Its JSON is what nodes show each other.
 type Job struct {
 	Tenant, Table, Name string // Table is "" for a job of the whole tenant
 	Running             bool
@@ -52,6 +54,7 @@ type job struct {
 	wait  time.Duration // after the last failure
 
 	// These are of its last step.
+	began            time.Time // by the node's clock
 	version, defined int64
 	more             bool
 	// memo is its duty's to use.
@@ -99,12 +102,14 @@ func (w *Worker) record(r *round, step func() (more bool, err error)) (err error
 		w.mu.Lock()
 		defer w.mu.Unlock()
 		j.Running, j.Steps, j.Elapsed, j.LastRun = false, j.Steps+1, j.Elapsed+time.Since(started), r.Now
-		j.version, j.defined, j.more = r.Version, r.table.Defined, more || err != nil
+		j.began, j.version, j.defined, j.more = started, r.Version, r.table.Defined, more || err != nil
 		if !isFailure(err) {
 			j.wait, j.RetryAt = 0, time.Time{}
 			return
 		}
-		j.wait = min(max(2*j.wait, firstRetry), longestRetry)
+		if j.wait = min(max(2*j.wait, firstRetry), longestRetry); isOutage(err) {
+			j.wait = min(j.wait, outageRetry)
+		}
 		j.Failures, j.LastError, j.LastFailure, j.RetryAt = j.Failures+1, err.Error(), r.Now, r.Now.Add(j.wait)
 	}()
 	defer fault.Recover(&err)
@@ -115,6 +120,8 @@ func (w *Worker) record(r *round, step func() (more bool, err error)) (err error
 func isFailure(err error) bool {
 	return err != nil && !fault.Is(err, fault.Conflict) && !fault.Is(err, fault.Canceled)
 }
+
+func isOutage(err error) bool { return fault.Is(err, fault.Unavailable) && !fault.IsDiskFull(err) }
 
 func (j *job) explain(err error) error {
 	if err == nil {
@@ -140,7 +147,7 @@ func (w *Worker) Jobs(tenant string) (jobs []Job) {
 func (w *Worker) blame(r *round, err error, fragments ...*catalog.Fragment) error {
 	r.suspects.Lock()
 	defer r.suspects.Unlock()
-	for i := 0; i < len(fragments) && isFailure(err); i++ {
+	for i := 0; i < len(fragments) && isFailure(err) && !isOutage(err); i++ {
 		w.failed.Store(fragments[i].Name, r.Now)
 		r.suspects.list = append(r.suspects.list, fragments[i])
 	}
@@ -149,13 +156,14 @@ func (w *Worker) blame(r *round, err error, fragments ...*catalog.Fragment) erro
 
 // avoids reports whether a round should leave a fragment alone for now. Unless it is known to be damaged, a VACUUM tries it, so as to report the failure.
 func (w *Worker) avoids(r *round, f *catalog.Fragment) bool {
-	if r.table.State.IsDamaged(f.Name) {
-		return true
-	}
+	return r.table.State.IsDamaged(f.Name) || w.failedLately(f, r.Now) && r.vacuum == nil
+}
+
+func (w *Worker) failedLately(f *catalog.Fragment, now time.Time) bool {
 	at, failed := w.failed.Load(f.Name)
-	if failed && r.Now.Sub(at.(time.Time)) >= backOff {
+	if failed && now.Sub(at.(time.Time)) >= backOff {
 		w.failed.Delete(f.Name)
 		return false
 	}
-	return failed && r.vacuum == nil
+	return failed
 }

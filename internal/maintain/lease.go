@@ -13,7 +13,8 @@ import (
 )
 
 const (
-	leaseTerm  = 30 * time.Second
+	// leaseTerm is how long a worker that dies keeps others from its job.
+	leaseTerm  = 9 * time.Second
 	retryPause = 50 * time.Millisecond
 	// maxIdleHold is how long a transaction that does nothing can keep jobs from a table.
 	maxIdleHold = time.Minute
@@ -33,7 +34,7 @@ func (w *Worker) leased(ctx context.Context, tenant, job string, work func(conte
 	working, cancel := context.WithCancelCause(ctx)
 	var renewing sync.WaitGroup
 	renewing.Go(func() {
-		for pause(working, leaseTerm/3) == nil {
+		for pause(working, leaseTerm/6) == nil {
 			if held, err := w.storage.Catalog.Acquire(working, lease, leaseTerm); !held && err == nil {
 				cancel(taken)
 			}
@@ -68,6 +69,9 @@ func (w *Worker) Hold(ctx context.Context, tenant string, table int64) (*Hold, e
 			go func() {
 				defer close(h.ended)
 				h.ended <- w.leased(holding, tenant, tableLease(table), func(ctx context.Context, _ *catalog.Lease) error {
+					if err := w.awaitWindows(ctx, tenant, table); err != nil {
+						return err
+					}
 					close(held)
 					<-ctx.Done()
 					return nil

@@ -38,14 +38,20 @@ func (w *Worker) setOngoing(r *round, next undertaking) {
 	}
 }
 
-// abandonDropped ends what was undertaken for tables that are gone. It must be called in turn.
-func (w *Worker) abandonDropped(r *round) {
+// abandon ends some undertakings. It must be called in turn.
+func (w *Worker) abandon(chosen func(undertakingKey) bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for key, u := range w.undertakings {
-		if key.tenant == r.Tenant && !slices.ContainsFunc(r.tables, func(t catalog.Table) bool { return t.ID == key.table }) {
+		if chosen(key) {
 			u.Release()
 			delete(w.undertakings, key)
 		}
 	}
+}
+
+func (w *Worker) abandonDropped(r *round) {
+	w.abandon(func(key undertakingKey) bool {
+		return key.tenant == r.Tenant && !slices.ContainsFunc(r.tables, func(t catalog.Table) bool { return t.ID == key.table })
+	})
 }

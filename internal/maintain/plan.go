@@ -32,6 +32,7 @@ const (
 type merge struct {
 	inputs []*catalog.Fragment
 	cuts   []int64
+	start  int64 // of its window
 	// final is the window whose output is meant to stay, or nil.
 	final *schema.Range
 }
@@ -59,6 +60,10 @@ type planner struct {
 	thorough bool
 	// skip says which fragments to leave alone.
 	skip func(*catalog.Fragment) bool
+	// covers, if it is set, says which windows have all their fragments listed.
+	covers func(schema.Range) bool
+	// remote says that writing even a tiny fragment to the store has a cost.
+	remote bool
 }
 
 // plan returns merges that share no input.
@@ -70,6 +75,9 @@ func (p planner) plan(fragments []*catalog.Fragment) (merges []merge) {
 	}
 	taken := map[*catalog.Fragment]bool{}
 	for _, w := range windows {
+		if p.covers != nil && !p.covers(w.Range) {
+			continue
+		}
 		w.fragments = slices.DeleteFunc(w.fragments, func(f *catalog.Fragment) bool {
 			return f.Stage == catalog.Compact && p.weight(f) >= fullWeight || p.skip(f)
 		})
@@ -82,7 +90,7 @@ func (p planner) plan(fragments []*catalog.Fragment) (merges []merge) {
 		for _, f := range m.inputs {
 			taken[f] = true
 		}
-		m.cuts = cutsFor(m.inputs, w.Range, windows)
+		m.start, m.cuts = w.Low, cutsFor(m.inputs, w.Range, windows)
 		merges = append(merges, m)
 	}
 	return merges
@@ -138,7 +146,7 @@ func (p planner) worthMerging(fragments []*catalog.Fragment, growth float64) []*
 			continue
 		}
 		weight := p.weight(f)
-		if rest -= weight; weight < tinyWeight || rest >= growth*weight {
+		if rest -= weight; weight < tinyWeight && (f.Inline || !p.remote) || rest >= growth*weight {
 			break
 		}
 		fragments = slices.DeleteFunc(fragments, func(other *catalog.Fragment) bool { return other == f })

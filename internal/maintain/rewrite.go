@@ -8,6 +8,7 @@ import (
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/encoding"
 	"github.com/varve-db/varve/internal/fragment"
+	"github.com/varve-db/varve/internal/store/regions"
 )
 
 // An edit drops or changes some of a fragment's events, and reports whether it did.
@@ -71,7 +72,9 @@ func (w *Worker) rewrite(ctx context.Context, snap *catalog.Snapshot, f *catalog
 // put stores a new fragment, and adds it to a change. After a failure the change is
 // of no use, and what was stored for it is deleted at once, since the disk may be full.
 func (w *Worker) put(ctx context.Context, f *catalog.Fragment, data []byte, change *catalog.Change) error {
-	if err := w.storage.Store.Put(ctx, f.Name, data); err != nil {
+	if f.Size <= int64(w.config.InlineSize) {
+		f.Inline, f.Data = true, slices.Clone(data)
+	} else if err := w.storage.Put(ctx, f, data, regions.Everywhere); err != nil {
 		for _, added := range change.Add {
 			_ = w.storage.Store.Delete(ctx, added.Name) // or the sweep does
 		}

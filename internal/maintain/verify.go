@@ -25,6 +25,8 @@ const (
 	Missing    Status = "missing"
 	Unreadable Status = "unreadable" // for a reason that may pass
 	Repaired   Status = "repaired"   // sound, and still set aside
+	Mended     Status = "mended"     // a bad copy that has been replaced
+	Behind     Status = "behind"     // a region that is yet to get some fragments
 	Outdated   Status = "outdated"   // a view whose source's field has changed its type
 	Skipped    Status = "skipped"
 	Orphaned   Status = "orphaned"
@@ -36,7 +38,7 @@ func (s Status) IsFault() bool { return s == Damaged || s == Missing || s == Unr
 
 // A Finding is one row of a verification's result.
 type Finding struct {
-	Kind           string // catalog, fragment, table, rollup, file or progress
+	Kind           string // catalog, fragment, copy, table, region, rollup, file or progress
 	Status         Status
 	Table, Name    string
 	Times          *schema.Range
@@ -71,6 +73,9 @@ type verifier struct {
 	flaws       []catalog.Flaw
 	done, total int64 // bytes
 	shown       time.Time
+	stored      int64            // fragments that have been checked, and are not inline
+	tallies     map[string]tally // by region
+	copies      []Finding        // that wait to be reported, which is not done in turn
 	err         error
 }
 
@@ -98,7 +103,7 @@ func (w *Worker) Verify(ctx context.Context, asked Verification) (err error) {
 	if !asked.ReadOnly {
 		_ = w.storage.Catalog.NextEpoch(ctx, asked.Tenant) // without it, recent orphans pass for uploads
 	}
-	v := &verifier{Worker: w, Verification: asked}
+	v := &verifier{Worker: w, Verification: asked, tallies: map[string]tally{}}
 	if v.r, err = w.begin(ctx, v.Tenant, 0); err != nil {
 		return err
 	}
@@ -114,6 +119,7 @@ func (w *Worker) Verify(ctx context.Context, asked Verification) (err error) {
 		v.checkTable(ctx, tables[i])
 		v.checkRollup(ctx, tables[i])
 	}
+	v.checkRegions()
 	if v.r.Release(); v.err == nil {
 		v.checkFiles(ctx)
 	}
@@ -198,13 +204,20 @@ func (v *verifier) checkFragments(ctx context.Context, table catalog.Table, left
 		v.err = cmp.Or(v.err, v.inTurn(ctx, func() error {
 			for charged := int64(0); len(left) > 0 && charged < verifyTurn && ctx.Err() == nil; left = left[1:] {
 				f := left[0]
-				if err := v.storage.Verify(ctx, f); err != nil || table.State.IsDamaged(f.Name) {
+				if err := v.compare(ctx, table, f); err != nil || table.State.IsDamaged(f.Name) {
 					outcomes[f.Name] = err
+				}
+				if !f.Inline {
+					v.stored++
 				}
 				charged, v.done = charged+chargeFor(f), v.done+f.Size
 			}
 			return ctx.Err()
 		}))
+		for _, found := range v.copies {
+			v.report(found)
+		}
+		v.copies = nil
 	}
 	return outcomes
 }

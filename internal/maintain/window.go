@@ -41,23 +41,38 @@ type window struct {
 	fragments []*catalog.Fragment
 }
 
-// windows returns, oldest first, the widest windows that hold no more than the target.
-// A fragment is taken to spread its rows evenly over its time range.
-func (t Target) windows(within window, level int) (found []window) {
-	width := widths[level]
-	for low := within.Low; ; {
-		part := window{Range: schema.Range{Low: low, High: within.High}}
-		if left := width - 1 - (low%width+width)%width; uint64(left) < uint64(within.High-low) {
-			part.High = low + left
+// windowAt returns the window of a width that holds a time, clipped to a wider one.
+func windowAt(at, width int64, within schema.Range) schema.Range {
+	before := (at%width + width) % width
+	if uint64(before) < uint64(at-within.Low) {
+		within.Low = at - before
+	}
+	if after := width - 1 - before; uint64(after) < uint64(within.High-at) {
+		within.High = at + after
+	}
+	return within
+}
+
+// within returns the weight of the rows in a window. A fragment is taken to spread its rows evenly over its time range.
+func (t Target) within(w window) (weight float64) {
+	for _, f := range w.fragments {
+		if shared := f.Times.Clip(w.Range); !shared.IsEmpty() {
+			weight += t.weight(f) * float64(shared.High-shared.Low+1) / float64(f.Times.High-f.Times.Low+1)
 		}
-		weight := 0.0
+	}
+	return weight
+}
+
+// windows returns, oldest first, the widest windows that hold no more than the target.
+func (t Target) windows(within window, level int) (found []window) {
+	for low := within.Low; ; {
+		part := window{Range: windowAt(low, widths[level], within.Range)}
 		for _, f := range within.fragments {
-			if shared := f.Times.Clip(part.Range); !shared.IsEmpty() {
+			if f.Times.Overlaps(part.Range) {
 				part.fragments = append(part.fragments, f)
-				weight += t.weight(f) * float64(shared.High-shared.Low+1) / float64(f.Times.High-f.Times.Low+1)
 			}
 		}
-		if weight > 1 && level+1 < len(widths) {
+		if t.within(part) > 1 && level+1 < len(widths) {
 			found = append(found, t.windows(part, level+1)...)
 		} else if len(part.fragments) > 0 {
 			found = append(found, part)

@@ -10,11 +10,12 @@ package maintain
 import (
 	"cmp"
 	"context"
-	"errors"
 	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/time/rate"
 
 	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/catalog"
@@ -22,9 +23,8 @@ import (
 	"github.com/varve-db/varve/internal/fragment"
 	"github.com/varve-db/varve/internal/rollup"
 	"github.com/varve-db/varve/internal/store"
+	"github.com/varve-db/varve/internal/store/regions"
 )
-
-const tick = 500 * time.Millisecond
 
 // A duty is a kind of job.
 type duty struct {
@@ -40,7 +40,12 @@ func (w *Worker) tableDuties() []duty {
 	return []duty{buildJob(), w.archiving(), resorting(), expiry(), trimJob(), aging(), compaction(), foldingJob()}
 }
 
-func tenantDuties() []duty { return []duty{checkpointing(), collection(), sweeping(), scrubbing()} }
+func (w *Worker) tenantDuties() []duty {
+	if w.config.Crew != nil {
+		return []duty{collection(), w.sweeping(), scrubbing()}
+	}
+	return []duty{checkpointing(), collection(), w.sweeping(), scrubbing()}
+}
 
 // A round is what a job's step works on.
 type round struct {
@@ -54,6 +59,8 @@ type round struct {
 
 	scrub    ScrubSettings
 	headroom *budget.Headroom
+	// up and away are the regions that take writes, as they were when the round began.
+	up, away regions.Set
 	// suspects are the fragments that the step has failed on.
 	suspects struct {
 		sync.Mutex
@@ -86,10 +93,14 @@ type Config struct {
 	ArchiveInterval time.Duration
 	// CheckpointInterval is the least time between a tenant's checkpoints, or 0 for none.
 	CheckpointInterval time.Duration
+	// InlineSize is the largest output of a job that is kept in the catalog. With it a trickle costs the store a write only now and then.
+	InlineSize budget.Size
+	// Crew is nil outside a cluster. In one there are no checkpoints, since its catalog has backups and standbys of its own.
+	Crew Crew
 }
 
 // Stats count what a Worker has done.
-type Stats struct{ Compactions, Rows, Written, Collected, Expired, Thinned, Scrubbed, Archived atomic.Int64 }
+type Stats struct{ Compactions, Rows, Written, Collected, Expired, Thinned, Scrubbed, Archived, Copied atomic.Int64 }
 
 // A Worker is safe for concurrent use.
 type Worker struct {
@@ -102,8 +113,10 @@ type Worker struct {
 	encoders budget.Spares[fragment.Writer] // of deltas
 	failed   sync.Map                       // from a fragment's name to when a step failed on it
 	cramped  sync.Map                       // from a tenant to whether its last checkpoint found the disk full
+	outages  rate.Sometimes
 
 	mu           sync.Mutex
+	shared       map[string]sharing
 	jobs         map[string]map[jobKey]*job // by tenant
 	undertakings map[undertakingKey]undertaking
 }
@@ -111,7 +124,7 @@ type Worker struct {
 // New returns a Worker that does nothing until it is asked.
 func New(storage *catalog.Storage, config Config) *Worker {
 	return &Worker{config: config, storage: storage, turn: make(chan struct{}, 1), jobs: map[string]map[jobKey]*job{},
-		undertakings: map[undertakingKey]undertaking{}}
+		undertakings: map[undertakingKey]undertaking{}, shared: map[string]sharing{}, outages: rate.Sometimes{Interval: 10 * time.Second}}
 }
 
 // inTurn runs work after all that asked before it.
@@ -126,54 +139,10 @@ func (w *Worker) inTurn(ctx context.Context, work func() error) (err error) {
 	}
 }
 
-// Run does what is due, until ctx ends.
-func (w *Worker) Run(ctx context.Context) {
-	for wait := tick; pause(ctx, wait) == nil; {
-		more, err := w.Tend(ctx)
-		if fault.IsDiskFull(err) {
-			w.config.Log.Warn("background job has no room", "error", err)
-		} else if err != nil && ctx.Err() == nil {
-			w.config.Log.Error("background job failed", "error", err)
-		}
-		if wait = tick; more {
-			wait = 0
-		}
-	}
-}
-
-// Tend gives each job that is due one step, and reports whether any has more to do. It must not run twice at once.
-func (w *Worker) Tend(ctx context.Context) (more bool, err error) {
-	tenants, err := w.storage.Catalog.Tenants(ctx)
-	for _, tenant := range tenants {
-		r, problem := w.begin(ctx, tenant, 0)
-		if err = errors.Join(err, problem); problem != nil {
-			continue
-		}
-		r.Release() // each step pins its own
-		w.forgetDropped(r)
-		try := func(table catalog.Table, duties []duty) {
-			for _, d := range duties {
-				r.table, r.job = table, w.job(tenant, table, d.name)
-				if r.Now.Before(r.job.RetryAt) || !r.job.more && !d.due(r) && w.ongoing(r) == nil {
-					continue
-				}
-				again, problem := w.step(ctx, d, r.job, nil)
-				if more = more || again; !fault.Is(problem, fault.Conflict) {
-					err = errors.Join(err, r.job.explain(problem))
-				}
-			}
-		}
-		for _, table := range r.tables {
-			try(table, w.tableDuties())
-		}
-		try(catalog.Table{}, tenantDuties())
-	}
-	return more, err
-}
-
 // begin pins a snapshot. The round has no table if the id is 0, or that table is gone.
 func (w *Worker) begin(ctx context.Context, tenant string, id int64) (r *round, err error) {
 	r = &round{config: &w.config, scrub: w.config.Scrub, headroom: w.storage.Headroom}
+	r.up, r.away = w.storage.Regions.Active()
 	if r.Snapshot, err = w.storage.Snapshots.Pin(ctx, tenant); err != nil {
 		return nil, err
 	} else if r.tables, err = r.Tables(ctx); err != nil {
@@ -220,6 +189,12 @@ func (w *Worker) finish(ctx context.Context, d duty, tenant string, table int64,
 		if fault.Is(err, fault.Conflict) {
 			more, err = true, pause(ctx, retryPause)
 		}
+		if err != nil && !w.owns(tenant) { // no background job here will take up what it has begun
+			_ = w.inTurn(context.WithoutCancel(ctx), func() error {
+				w.abandon(func(key undertakingKey) bool { return key == undertakingKey{tenant, jobKey{table, d.name}} })
+				return nil
+			})
+		}
 		if err != nil || !more {
 			return err
 		}
@@ -240,7 +215,7 @@ func (w *Worker) Vacuum(ctx context.Context, tenant string, ids []int64) error {
 		}
 	}
 	if w.storage.Headroom.Look().Full {
-		finish(0, tenantDuties()) // makes room for the rest
+		finish(0, w.tenantDuties()) // makes room for the rest
 		failure = nil
 	}
 	for _, id := range ids {
@@ -252,7 +227,7 @@ func (w *Worker) Vacuum(ctx context.Context, tenant string, ids []int64) error {
 	for _, id := range ids {
 		finish(id, []duty{expiry()}) // whose cutoff can fall only now
 	}
-	if finish(0, tenantDuties()); ctx.Err() != nil {
+	if finish(0, w.tenantDuties()); ctx.Err() != nil {
 		return ctx.Err()
 	}
 	return cmp.Or(failure, w.storage.Catalog.Shrink(ctx))

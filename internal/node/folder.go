@@ -5,16 +5,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/catalog"
+	"github.com/varve-db/varve/internal/catalog/roster"
 	"github.com/varve-db/varve/internal/catalog/sqlite"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/spill"
+	"github.com/varve-db/varve/internal/store"
 	"github.com/varve-db/varve/internal/store/folder"
 )
 
@@ -27,6 +31,9 @@ const (
 	ReserveFile   = "reserve"
 	lockFile      = "lock"
 )
+
+// archivePrefix is the archive's folder in a store outside the data folder. No tenant can have that name.
+const archivePrefix = "_archive"
 
 var errLocked = errors.New("locked")
 
@@ -69,11 +76,45 @@ func Open(ctx context.Context, dir string, config Config) (_ *Node, err error) {
 	if err != nil {
 		return nil, err
 	}
+	opened := closers{lock}
 	defer func() {
 		if err != nil {
-			err = errors.Join(err, lock.Close())
+			err = errors.Join(err, opened.close())
 		}
 	}()
+	config.SpillFolder = filepath.Join(dir, SpillFolder)
+	spill.Sweep(config.SpillFolder)
+	open := openEmbedded
+	if config.Catalog != "" {
+		open, config.CheckpointInterval = openShared, 0 // PostgreSQL has its own ways, which cost nothing for each tenant
+	}
+	storage, err := open(ctx, dir, config, &opened)
+	if err != nil {
+		return nil, err
+	}
+	if config.ArchiveStore, err = openArchive(ctx, dir, config, storage); err != nil {
+		return nil, fmt.Errorf("open the archive: %w", err)
+	}
+	n := New(storage, config)
+	if shareDisk(dir, config.SpillFolder) {
+		n.Root.Disk.Headroom = storage.Headroom
+	}
+	n.unlock = func() error { return errors.Join(storage.Headroom.Close(), lock.Close()) }
+	return n, nil
+}
+
+// closers are what has been opened so far, for when a later step fails.
+type closers []io.Closer
+
+func (c closers) close() (err error) {
+	for _, opened := range slices.Backward(c) {
+		err = errors.Join(err, opened.Close())
+	}
+	return err
+}
+
+// openEmbedded opens the catalog in a data folder, and its store, which is there too unless the flags name another.
+func openEmbedded(ctx context.Context, dir string, config Config, opened *closers) (*catalog.Storage, error) {
 	if err := checkFinished(dir); err != nil {
 		return nil, err
 	}
@@ -82,16 +123,6 @@ func Open(ctx context.Context, dir string, config Config) (_ *Node, err error) {
 	if HasData(dir) && isAbsent(path) {
 		return nil, fault.Corruption("%s has stored data but no %s; put that file back, or %s", dir, CatalogFile, restoreAdvice(dir))
 	}
-	config.SpillFolder = filepath.Join(dir, SpillFolder)
-	spill.Sweep(config.SpillFolder)
-	store, err := folder.Open(filepath.Join(dir, StoreFolder))
-	if err != nil {
-		return nil, err
-	}
-	config.Archive = cmp.Or(config.Archive, filepath.Join(dir, ArchiveFolder))
-	if config.ArchiveStore, err = OpenStore(ctx, config.Archive); err != nil {
-		return nil, fmt.Errorf("open the archive: %w", err)
-	}
 	if config.DiskSpace == nil {
 		config.DiskSpace = budget.SpaceOf(dir)
 	}
@@ -99,41 +130,62 @@ func Open(ctx context.Context, dir string, config Config) (_ *Node, err error) {
 	if err != nil {
 		return nil, fmt.Errorf("open the data folder: %w", err)
 	}
-	defer func() {
-		if err != nil {
-			err = errors.Join(err, headroom.Close())
-		}
-	}()
+	*opened = append(*opened, headroom)
 	log, err := sqlite.OpenWithin(ctx, path, config.Now, headroom)
 	if err != nil && fault.Is(sqlite.Check(ctx, path), fault.Corrupt) {
 		return nil, fmt.Errorf("%w; %s", err, restoreAdvice(dir))
 	} else if err != nil {
 		return nil, err
 	}
+	*opened = append(*opened, log)
 	headroom.Look()
-	if err := cmp.Or(checkCurrent(ctx, dir, store, log), folder.Sync(dir)); err != nil {
-		return nil, errors.Join(err, log.Close())
+	var storage *catalog.Storage
+	if config.hasStore() {
+		storage, err = withRegions(ctx, dir, log, config, opened)
+	} else {
+		storage, err = withOwnStore(ctx, dir, log, config, headroom, opened)
 	}
-	storage := catalog.NewStorage(log, store)
+	if err != nil {
+		return nil, err
+	}
+	storage.Headroom = headroom
+	return storage, cmp.Or(checkCurrent(ctx, dir, storage.Store, log), folder.Sync(dir))
+}
+
+func withOwnStore(ctx context.Context, dir string, log catalog.Catalog, config Config, headroom *budget.Headroom, opened *closers) (*catalog.Storage, error) {
+	if listed, err := roster.Read(ctx, log); err != nil {
+		return nil, err
+	} else if len(listed.Members) > 0 {
+		return nil, fault.Invalid.New("wrong_store", "the fragments of %s are in %s; serve it with that as --store, and reach it with --url", dir, listed.Members[0].Address)
+	}
+	own, err := folder.Open(filepath.Join(dir, StoreFolder))
+	if err != nil {
+		return nil, err
+	}
+	if shareDisk(dir, filepath.Join(dir, StoreFolder)) {
+		own.Headroom = headroom
+	}
+	s := store.Store(own)
 	if config.StoreStandIn != nil {
-		standIn, err := WithCache(config.StoreStandIn(store), dir, config)
-		if err != nil {
-			return nil, errors.Join(err, log.Close())
+		if s, err = WithCache(config.StoreStandIn(own), dir, config); err != nil {
+			return nil, err
 		}
-		storage = catalog.NewStorage(log, standIn)
 	}
-	if storage.Headroom = headroom; shareDisk(dir, filepath.Join(dir, StoreFolder)) {
-		store.Headroom = headroom
+	*opened = append(*opened, s)
+	return catalog.NewStorage(log, s), nil
+}
+
+// openArchive puts the archive beside the fragments, unless the flags say where it is.
+func openArchive(ctx context.Context, dir string, config Config, storage *catalog.Storage) (store.Store, error) {
+	if config.Archive == "" && storage.Regions != nil {
+		return store.Within(storage.Regions, archivePrefix), nil
 	}
-	if archive, local := config.ArchiveStore.(*folder.Store); local && shareDisk(dir, config.Archive) {
-		archive.Headroom = headroom
+	address := cmp.Or(config.Archive, filepath.Join(dir, ArchiveFolder))
+	archive, err := OpenStore(ctx, address)
+	if local, ok := archive.(*folder.Store); ok && shareDisk(dir, address) {
+		local.Headroom = storage.Headroom
 	}
-	n := New(storage, config)
-	if shareDisk(dir, config.SpillFolder) {
-		n.Root.Disk.Headroom = headroom
-	}
-	n.unlock = func() error { return errors.Join(headroom.Close(), lock.Close()) }
-	return n, nil
+	return archive, err
 }
 
 // shareDisk reports whether a folder within another is, or will be, on the same disk.

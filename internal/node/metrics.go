@@ -17,6 +17,7 @@ func (n *Node) metrics() *prometheus.Registry {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), tableMetrics{n})
 	registerStore(registry, "fragments", n.Storage.Store)
+	n.registerRegions(registry)
 	registerStore(registry, "archive", n.config.ArchiveStore)
 	counter := func(name, help string, read func() int64) {
 		registry.MustRegister(prometheus.NewCounterFunc(prometheus.CounterOpts{Name: "varve_" + name, Help: help}, func() float64 { return float64(read()) }))
@@ -41,6 +42,9 @@ func (n *Node) metrics() *prometheus.Registry {
 	counter("downsampled_rows_total", "Rows that downsampling has dropped.", worker.Thinned.Load)
 	counter("scrubbed_bytes_total", "Bytes of fragments that the scrub has verified.", worker.Scrubbed.Load)
 	counter("archived_events_total", "Events written to the archive.", worker.Archived.Load)
+	counter("copied_bytes_total", "Bytes of fragments copied to other regions.", worker.Copied.Load)
+	counter("repairs_total", "Bad copies of fragments that have been replaced.", n.repairs.mended.Load)
+	counter("repair_failures_total", "Bad copies that could not be replaced by a sound one that was found.", n.repairs.failed.Load)
 	gauge("tails", "Live tails that are open.", n.Tails.Count)
 	counter("spilled_bytes_total", "Bytes that queries have spilled to disk.", n.Root.Disk.Written)
 	gauge("spill_bytes", "Disk held by running queries.", n.Root.Disk.Used)

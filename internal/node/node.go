@@ -29,6 +29,7 @@ type Settings struct {
 	FragmentRows           int           `default:"1048576" help:"Rows that compaction puts in a fragment, at most."`
 	CacheSize              budget.Size   `default:"10GiB" help:"Disk, under --data, for the cache of what queries read from S3; 0 for memory alone."`
 	Archive                string        `placeholder:"DIR|URL" help:"Folder or s3:// address for the archive's Parquet files (default: archive, in the data folder)."`
+	RepairFrom             string        `placeholder:"s3://…|DIR" help:"Backups from which a fragment is fetched if no region has a sound copy."`
 	ArchiveInterval        time.Duration `default:"15m" help:"How often new events go to the archive."`
 	CheckpointInterval     time.Duration `default:"30s" help:"How often the catalog is copied into the store, if it has changed; 0 for never."`
 	ElasticsearchVersion   string        `default:"8.19.0" help:"The version that clients of Elasticsearch are told."`
@@ -71,6 +72,7 @@ func (s Settings) Validate() error {
 // Config sets up a Node.
 type Config struct {
 	Settings
+	Location
 	Log *slog.Logger
 	Now func() time.Time
 	// SpillFolder is where queries keep the rows that do not fit in memory. Open sets it; otherwise it may be left to the system.
@@ -95,6 +97,7 @@ type Node struct {
 	Peers *cluster.Cluster
 
 	config     Config
+	repairs    repairStats
 	stop       context.CancelFunc
 	background sync.WaitGroup
 	unlock     func() error
@@ -102,23 +105,34 @@ type Node struct {
 
 // New returns a node over a catalog and store, which it closes when it is closed.
 func New(storage *catalog.Storage, config Config) *Node {
-	const maxRawSize = 256 << 20 // of one fragment; merging it takes about as much memory
+	const maxRawSize = 256 << 20     // of one fragment; merging it takes about as much memory
+	const maxInlineOutput = 16 << 10 // of a job; a trickle's fragment is rewritten twice a minute until it outgrows this
 	shares := budget.Divide(config.Memory)
 	if storage.Ranges != nil {
 		shares.Cache -= rangeMemory(config.Memory)
 	}
 	target := maintain.Target{Rows: config.FragmentRows, RawSize: int64(min(shares.Jobs, maxRawSize))}
+	var inlineOutput budget.Size
+	if storage.Regions != nil {
+		inlineOutput = min(config.InlineSize, maxInlineOutput)
+	}
+	crew := new(crew)
 	n := &Node{
 		Storage: storage, config: config, stop: func() {}, unlock: func() error { return nil },
-		Writer: ingest.New(storage, ingest.Config{Limits: config.Limits, Memory: shares.Ingest, InlineSize: config.InlineSize, SpillFolder: cmp.Or(config.SpillFolder, os.TempDir()), Now: config.Now}),
-		Root:   query.New(storage, config.Limits, shares, cmp.Or(config.SpillFolder, os.TempDir())),
+		Writer: ingest.New(storage, ingest.Config{
+			Limits: config.Limits, Memory: shares.Ingest, InlineSize: config.InlineSize,
+			SpillFolder: cmp.Or(config.SpillFolder, os.TempDir()), SQLOnly: !config.Has(WriterRole), Now: config.Now,
+		}),
+		Root: query.New(storage, config.Limits, shares, cmp.Or(config.SpillFolder, os.TempDir())),
 		Worker: maintain.New(storage, maintain.Config{
 			Target: target, Parallel: max(min(budget.Cores()/2, int(int64(shares.Jobs)/target.RawSize)), 1), Log: config.Log,
 			Scrub:   config.ScrubSettings,
 			Archive: config.ArchiveStore, ArchiveInterval: config.ArchiveInterval,
-			CheckpointInterval: config.CheckpointInterval,
+			CheckpointInterval: config.CheckpointInterval, InlineSize: inlineOutput, Crew: crew.in(config.Location),
 		}),
 	}
+	crew.node = n
+	n.arrangeRepairs()
 	n.Runner = &statement.Runner{Storage: storage, Root: n.Root, Writer: n.Writer, Worker: n.Worker, Limits: config.Limits, Now: config.Now}
 	n.Tails = &tail.Hub{Storage: storage, Root: n.Root, Limits: config.Limits}
 	return n
@@ -151,5 +165,5 @@ func (n *Node) Close() error {
 	if n.Peers != nil {
 		n.Peers.Close()
 	}
-	return errors.Join(n.Storage.Catalog.Close(), n.Storage.Store.Close(), n.config.ArchiveStore.Close(), n.unlock())
+	return errors.Join(n.Storage.Store.Close(), n.Storage.Catalog.Close(), n.config.ArchiveStore.Close(), n.unlock())
 }

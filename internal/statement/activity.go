@@ -153,7 +153,9 @@ func (h host) Cancel(id int64) bool {
 	return other != nil && int64(other.ID) == id && other.Tenant == h.session.Tenant && other.Cancel()
 }
 
-func (h host) Jobs() []maintain.Job { return h.session.Worker.Jobs(h.session.Tenant) }
+func (h host) Jobs(ctx context.Context) ([]maintain.Job, error) {
+	return h.session.Worker.JobsAnywhere(ctx, h.session.Tenant)
+}
 
 func (h host) Usage() system.Usage {
 	events, bytes := h.session.Writer.Usage(h.session.Tenant)

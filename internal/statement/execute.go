@@ -50,7 +50,7 @@ func (s *Session) bind(ctx context.Context, statement *sql.Statement, params []c
 			return p, err
 		}
 		s.reading = env.Version
-		own := &system.Catalog{Host: host{s, s.settings, s.batchID}, Snapshot: p.snap, Log: s.Storage.Catalog, Env: &env, Context: ctx}
+		own := &system.Catalog{Host: host{s, s.settings, s.batchID}, Snapshot: p.snap, Log: s.Storage.Catalog, Regions: s.Storage.Regions, Env: &env, Context: ctx}
 		env.Virtual, env.Functions = own.Table, own.Functions
 	}
 	env.Params, env.ParamTypes, env.Zone = params, types, s.settings.zone

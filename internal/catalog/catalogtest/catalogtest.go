@@ -23,7 +23,7 @@ func Run(t *testing.T, open func(t *testing.T, now func() time.Time) catalog.Cat
 		"fragments since": fragmentsSince, "conditions": conditions, "receipts": receipts, "leases": leases, "fence": fence, "drop": drop, "collect": collect,
 		"creation": creation, "definitions": definitions, "definitions in one commit": definitionsInOneCommit, "listings": listings,
 		"heads": heads, "unsettled": unsettled, "time ranges": timeRanges, "batches": batches, "collected versions": collectedVersions,
-		"offsets": offsets, "checks": checks, "states": states, "counts": counts, "registry": registry,
+		"copies": copies, "offsets": offsets, "checks": checks, "states": states, "counts": counts, "registry": registry,
 		"export": export, "export beside commits": exportBesideCommits, "failed import": failedImport, "incarnations": incarnations,
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -1,12 +1,14 @@
 package relational
 
 import (
+	"cmp"
 	"math/bits"
 	"math/rand/v2"
 
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/fragment"
 	"github.com/varve-db/varve/internal/schema"
+	"github.com/varve-db/varve/internal/store/regions"
 )
 
 // additions are new rows that wait to be inserted together.
@@ -18,7 +20,7 @@ func (a *additions) take(more *additions) {
 
 func (a *additions) flush(t *transaction) {
 	t.put(Put{Table: "fragments", Rows: a.fragments, Columns: `name, tenant, table_id, added, place, added_at, stage, inline, row_count,
-		span, min_time, max_time, min_version, max_version, size, footer_size, raw_size, checksum, sort_values, delta`})
+		span, min_time, max_time, min_version, max_version, size, footer_size, raw_size, checksum, sort_values, delta, regions`})
 	t.put(Put{Table: "inline_data", Rows: a.inline, Columns: "name, data"})
 	t.put(Put{Table: "commits", Rows: a.commits, Columns: "tenant, version, id, at, entry"})
 	*a = additions{}
@@ -40,7 +42,8 @@ func (a *additions) addFragment(t *transaction, by arrival, f *catalog.Fragment,
 		values = t.marshal(s.Values)
 	}
 	a.fragments = append(a.fragments, []any{f.Name, by.tenant, by.table, by.version, by.place, by.at, int64(f.Stage), f.Inline, int64(s.Rows),
-		Span(s.Times), s.Times.Low, s.Times.High, s.Versions.Low, s.Versions.High, s.Size, int64(s.FooterSize), s.RawSize, int64(s.Checksum), values, delta})
+		Span(s.Times), s.Times.Low, s.Times.High, s.Versions.Low, s.Versions.High, s.Size, int64(s.FooterSize), s.RawSize, int64(s.Checksum), values, delta,
+		int64(cmp.Or(f.Regions, regions.First))})
 	if !f.Inline {
 		return 0
 	}

@@ -9,11 +9,12 @@ import (
 
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/schema"
+	"github.com/varve-db/varve/internal/store/regions"
 )
 
 const (
 	fragmentColumns = `name, added, place, added_at, stage, inline, row_count, min_time, max_time,
-		min_version, max_version, size, footer_size, raw_size, checksum, sort_values, delta`
+		min_version, max_version, size, footer_size, raw_size, checksum, sort_values, delta, regions`
 	// liveFragments is those of a tenant's table at a version.
 	liveFragments = `tenant = $1 AND table_id = $2 AND added <= $3 AND (removed IS NULL OR removed > $3)`
 )
@@ -60,10 +61,11 @@ func (c *Catalog) fragments(ctx context.Context, tenant string, version int64, q
 
 func readFragment(row Row) (*listed, error) {
 	f := new(listed)
-	var at, stage, rows, footerSize, checksum int64
+	var at, stage, rows, footerSize, checksum, held int64
 	var values, delta []byte
 	err := row.Scan(&f.Name, &f.added, &f.place, &at, &stage, &f.Inline, &rows, &f.Times.Low, &f.Times.High,
-		&f.Versions.Low, &f.Versions.High, &f.Size, &footerSize, &f.RawSize, &checksum, &values, &delta)
+		&f.Versions.Low, &f.Versions.High, &f.Size, &footerSize, &f.RawSize, &checksum, &values, &delta, &held)
+	f.Regions = regions.Set(held)
 	f.Added, f.Stage, f.Rows, f.FooterSize, f.Checksum = time.Unix(0, at), catalog.Stage(stage), int(rows), int(footerSize), uint64(checksum)
 	if err == nil && len(values) > 0 {
 		err = json.Unmarshal(values, &f.Values)

@@ -16,7 +16,7 @@ func TestEveryColumnIsExported(t *testing.T) {
 	excused := []string{
 		"commits", "horizons", "spans", "leases", "registry", // a checkpoint has none of these
 		"tables.dropped", "definitions.replaced", "states.replaced", "fragments.removed", // nor what only earlier versions have
-		"totals", "fragments.place", "fragments.span", // an import works these out
+		"totals", "fragments.place", "fragments.span", "fragments.regions", // an import works these out
 		"tenants.last_commit", "tenants.epoch", "tenants.fence", "tenants.incarnation", // a restore renews them
 	}
 	now := time.Date(2026, 6, 15, 12, 0, 0, 0, time.UTC)

@@ -18,6 +18,7 @@ import (
 	"github.com/varve-db/varve/internal/maintain"
 	"github.com/varve-db/varve/internal/sql"
 	"github.com/varve-db/varve/internal/statement/pgtypes"
+	"github.com/varve-db/varve/internal/store/regions"
 )
 
 // The version of PostgreSQL whose grammar and catalog are followed. Clients choose their queries by it.
@@ -34,7 +35,7 @@ type Host interface {
 	Sessions() []Session
 	Cancel(id int64) bool
 	Usage() Usage
-	Jobs() []maintain.Job
+	Jobs(context.Context) ([]maintain.Job, error)
 }
 
 // A Session is what is shown of one.
@@ -65,6 +66,7 @@ type Catalog struct {
 	Host
 	Snapshot *catalog.Snapshot
 	Log      catalog.Catalog
+	Regions  *regions.Store
 	Env      *sql.Env
 	// Context is for reading the catalog. It must last as long as the statement's result.
 	Context context.Context

@@ -26,7 +26,8 @@ func varveTables() []*table {
 			})
 		})},
 		{name: "fragments", read: readFragments, columns: `table_name text, name text, stage text, inline bool, rows int8, bytes int8, raw_bytes int8,
-			min_time timestamptz, max_time timestamptz, min_version int8, max_version int8, added timestamptz`},
+			min_time timestamptz, max_time timestamptz, min_version int8, max_version int8, added timestamptz, regions text[]`},
+		{name: "regions", read: readRegions, columns: `name text, state text, own bool, lacking_fragments int8, lacking_bytes int8, lag_seconds float8`},
 		{name: "damage", read: readDamage, columns: `table_name text, fragment text, set_aside bool, problem text, found timestamptz,
 			rows int8, bytes int8, min_time timestamptz, max_time timestamptz`},
 		{name: "scrubs", columns: `table_name text, running bool, last_ended timestamptz`, read: readScrubs},
@@ -50,8 +51,14 @@ func varveTables() []*table {
 func readFragments(c *Catalog, add func(row)) error {
 	stages := map[catalog.Stage]string{catalog.Fresh: "fresh", catalog.Merged: "merged", catalog.Compact: "compact"}
 	tables, err := c.Snapshot.Tables(c.Context)
+	statuses := c.Regions.Statuses()
 	for _, t := range tables {
-		fragments, err := c.Snapshot.Fragments(c.Context, t, schema.Everything())
+		var fragments []*catalog.Fragment
+		if len(statuses) > 1 { // a snapshot may not know of the latest copies
+			fragments, err = c.Log.Fragments(c.Context, c.Snapshot.Tenant, t.ID, c.Snapshot.Version, schema.Everything())
+		} else {
+			fragments, err = c.Snapshot.Fragments(c.Context, t, schema.Everything())
+		}
 		if err != nil {
 			return err
 		}
@@ -59,7 +66,7 @@ func readFragments(c *Catalog, add func(row)) error {
 			add(row{
 				"table_name": t.Name, "name": f.Name, "stage": stages[f.Stage], "inline": f.Inline, "rows": f.Rows, "bytes": f.Size, "raw_bytes": f.RawSize,
 				"min_time": time.Unix(0, f.Times.Low), "max_time": time.Unix(0, f.Times.High),
-				"min_version": f.Versions.Low, "max_version": f.Versions.High, "added": f.Added,
+				"min_version": f.Versions.Low, "max_version": f.Versions.High, "added": f.Added, "regions": holdersOf(f, statuses),
 			})
 		}
 	}
@@ -124,13 +131,14 @@ func rollupRow(_ *Catalog, r relation) row {
 }
 
 func readJobs(c *Catalog, add func(row)) error {
-	for _, j := range c.Jobs() {
+	jobs, err := c.Jobs(c.Context)
+	for _, j := range jobs {
 		add(present(row{
 			"job": j.Name, "table_name": j.Table, "state": j.State(), "steps": j.Steps, "seconds": j.Elapsed.Seconds(), "last_run": j.LastRun,
 			"failures": j.Failures, "last_failure": j.LastFailure, "last_error": j.LastError, "retry_at": j.RetryAt,
 		}))
 	}
-	return nil
+	return err
 }
 
 func readLeases(c *Catalog, add func(row)) error {

@@ -107,12 +107,14 @@ CREATE TABLE fragments (
   raw_size    BIGINT NOT NULL,
   checksum    BIGINT NOT NULL,
   sort_values BLOB,
-  delta       BLOB
+  delta       BLOB,
+  regions     BIGINT NOT NULL DEFAULT 1
 );
 CREATE INDEX fragments_by_time ON fragments (tenant, table_id, span, max_time, min_time);
 -- Its condition is always true. It keeps the planner from taking this index for a search by time.
 CREATE INDEX fragments_by_version ON fragments (tenant, table_id, max_version) WHERE added >= 0;
 CREATE INDEX fragments_unsettled ON fragments (tenant, table_id, min_version, added, place) WHERE stage <> 2;
+CREATE INDEX fragments_by_regions ON fragments (regions, name) WHERE removed IS NULL AND NOT inline;
 CREATE INDEX fragments_removed ON fragments (tenant, removed) WHERE removed IS NOT NULL;
 
 -- A fragment's time range is narrower than the width of its span. So in each span, those that overlap a range end within that width of it.

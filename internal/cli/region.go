@@ -1,0 +1,144 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"text/tabwriter"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/varve-db/varve/internal/catalog"
+	"github.com/varve-db/varve/internal/catalog/roster"
+	"github.com/varve-db/varve/internal/node"
+	"github.com/varve-db/varve/internal/render"
+	"github.com/varve-db/varve/internal/store/regions"
+)
+
+type regionCommand struct {
+	Catalog string `placeholder:"postgres://…" help:"The cluster's catalog."`
+	Data    string `placeholder:"DIR" help:"The data folder of a single node, which must be stopped."`
+
+	List   regionList   `cmd:"" help:"List the regions, and what each still lacks."`
+	Drain  regionDrain  `cmd:"" help:"Put nothing more in a region, and wait until the others have all that it has."`
+	Resume regionResume `cmd:"" help:"Undo drain."`
+	Remove regionRemove `cmd:"" help:"Forget a region that is drained or lost. Its store is left as it is."`
+}
+
+func (c *regionCommand) Validate() error {
+	if c.Catalog == "" && c.Data == "" {
+		return errors.New("give --catalog, or --data")
+	}
+	return nil
+}
+
+func (c *regionCommand) use(ctx context.Context, work func(catalog.Catalog) error) error {
+	log, err := node.OpenCatalog(ctx, c.Catalog, c.Data)
+	if err != nil {
+		return err
+	}
+	return errors.Join(work(log), log.Close())
+}
+
+type regionList struct{}
+
+func (regionList) Run(ctx context.Context, streams Streams, c *regionCommand) error {
+	return c.use(ctx, func(log catalog.Catalog) error {
+		listed, err := roster.Read(ctx, log)
+		if err != nil {
+			return err
+		}
+		var sets []regions.Set
+		for _, m := range listed.Members {
+			sets = append(sets, m.Set())
+		}
+		lacking, err := catalog.Lacking(ctx, log, "", sets...)
+		if err != nil {
+			return err
+		}
+		out := tabwriter.NewWriter(streams.Out, 0, 0, 2, ' ', 0)
+		_, _ = fmt.Fprintln(out, "REGION\tSTATE\tLACKS\tLAG\tSTORE") // Flush gives the error
+		for i, m := range listed.Members {
+			state := "active"
+			if m.Draining {
+				state = "draining"
+			}
+			_, _ = fmt.Fprintf(out, "%s\t%s\t%s\t%v\t%s\n", m.Name, state, spellHolding(lacking[i]), lacking[i].Age.Round(time.Second), render.Escape(m.Address))
+		}
+		return out.Flush()
+	})
+}
+
+func spellHolding(h catalog.Holding) string {
+	if h.Fragments == 0 {
+		return "nothing"
+	}
+	return fmt.Sprintf("%s %s, %s", humanize.Comma(h.Fragments), english.PluralWord(int(h.Fragments), "fragment", ""), humanize.Bytes(uint64(h.Size)))
+}
+
+// aloneOutside totals the fragments that no active region has.
+func aloneOutside(ctx context.Context, log catalog.Catalog, listed *roster.Roster) (catalog.Holding, error) {
+	lacking, err := catalog.Lacking(ctx, log, "", listed.Active())
+	if err != nil {
+		return catalog.Holding{}, err
+	}
+	return lacking[0], nil
+}
+
+type regionDrain struct {
+	Name string `arg:"" help:"The region."`
+}
+
+func (d regionDrain) Run(ctx context.Context, streams Streams, c *regionCommand) error {
+	return c.use(ctx, func(log catalog.Catalog) error {
+		if err := roster.Drain(ctx, log, d.Name); err != nil || c.Catalog == "" { // a single node copies once it runs again
+			return err
+		}
+		for shown := int64(0); ; {
+			select { // first of all, for the nodes to learn of it
+			case <-time.After(2 * node.RegionPeriod):
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+			listed, err := roster.Read(ctx, log)
+			if err != nil {
+				return err
+			} else if left, err := aloneOutside(ctx, log, listed); err != nil {
+				return err
+			} else if left.Fragments == 0 {
+				streams.say("%s is drained. Stop its nodes, and run: varve region remove %[1]s", d.Name)
+				return nil
+			} else if left.Fragments != shown {
+				shown = left.Fragments
+				streams.say("waiting for workers to copy %s", spellHolding(left))
+			}
+		}
+	})
+}
+
+type regionResume struct {
+	Name string `arg:"" help:"The region."`
+}
+
+func (r regionResume) Run(ctx context.Context, c *regionCommand) error {
+	return c.use(ctx, func(log catalog.Catalog) error { return roster.Resume(ctx, log, r.Name) })
+}
+
+type regionRemove struct {
+	Name  string `arg:"" help:"The region."`
+	Force bool   `help:"Also if it has fragments that no other region has. Queries that need those then fail."`
+}
+
+func (r regionRemove) Run(ctx context.Context, c *regionCommand) error {
+	return c.use(ctx, func(log catalog.Catalog) error {
+		return roster.Remove(ctx, log, r.Name, func(without *roster.Roster) error {
+			left, err := aloneOutside(ctx, log, without)
+			if err == nil && left.Fragments > 0 && !r.Force {
+				err = fmt.Errorf("no other active region has %s; run varve region drain %s first, or give --force if it is lost", spellHolding(left), r.Name)
+			}
+			return err
+		})
+	})
+}
