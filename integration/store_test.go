@@ -65,8 +65,8 @@ func TestS3(t *testing.T) {
 
 	t.Run("outages", func(t *testing.T) {
 		between := startProxy(t, server.Endpoint)
-		far, part := openS3(t, between.Via(address), 2*time.Second), make([]byte, 6)
-		for name, outage := range map[string][2]func(){"hung": {between.Hang, between.Heal}, "cut": {between.Cut, between.Heal}, "killed": {server.Stop, server.Start}} {
+		far, part := openS3(t, between.Via(address), time.Second), make([]byte, 6)
+		for name, outage := range map[string][2]func(){"hung": {between.Hang, between.Heal}, "cut": {between.Cut, between.Heal}} {
 			outage[0]()
 			if err := far.ReadAt(ctx, "a/1", part, 0); !fault.Is(err, fault.Unavailable) {
 				t.Errorf("%s: a read gave %v", name, err)

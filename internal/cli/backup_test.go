@@ -35,7 +35,7 @@ func TestBackupThenRestore(t *testing.T) {
 	run(t, "restore", dest, "--data="+dest).says(1, "overwrites nothing")
 	run(t, "restore", t.TempDir(), "--data="+t.TempDir()).says(1, "no finished backup")
 	run(t, "restore", dest).says(2, "--data")
-	run(t, "backup", data, "s3://bucket/prefix").says(1, "s3:// addresses are not supported")
+	run(t, "backup", data, "gs://bucket/prefix").says(1, "gs://")
 	run(t, "backup", data, filepath.Join(root, "data", "store")).says(1, "the store of a data folder")
 	run(t, "backup", data, root).says(1, "is not empty")
 	run(t, "backup", data, dest, "--keep=0").says(2, "at least 1")

@@ -29,7 +29,8 @@ import (
 // the number of the batch. So a batch can always be sent again, and to resume is to repeat the last run.
 
 const (
-	inFlight = 3
+	// A load has at least inFlight batches on their way. If the server asks for more, it has up to maxInFlight, within inFlightSize.
+	inFlight, maxInFlight, inFlightSize = 3, 32, 128 << 20
 	// retryTime is how long a batch is tried again while the server is busy or away.
 	retryTime = time.Minute
 	// maxShownWarnings is for each file.
@@ -52,6 +53,7 @@ type load struct {
 	fingerprint string
 	records     string
 	number      int  // of the run
+	atOnce      int  // batches
 	parquet     bool // whether the file is, though its rows are sent as JSON
 	declared    bool // whether the table is
 
@@ -161,7 +163,7 @@ func (l *load) sendAll(ctx context.Context, parts *intake.Splitter, counted *cou
 		} else if err == nil && batch == 0 {
 			err = l.begin(ctx, part)
 			l.progress.advance(counted.total, l.stored+l.skipped)
-			if sending.SetLimit(inFlight); l.Strict || l.declared { // so that nothing after a refused batch is stored
+			if sending.SetLimit(l.atOnce); l.Strict || l.declared { // so that nothing after a refused batch is stored
 				sending.SetLimit(1)
 			}
 		}
@@ -185,6 +187,7 @@ func (l *load) begin(ctx context.Context, first intake.Part) (err error) {
 	if err != nil {
 		return err
 	}
+	l.atOnce = max(min(loads.AtOnce, maxInFlight, int(inFlightSize/l.BatchSize)), inFlight)
 	if l.number = loads.Runs; l.number > 0 && !l.fleeting && !l.resume {
 		l.progress.say("warning: %s: a file that starts the same way has been loaded into %s before; --resume would skip what it stored", l.path, l.table)
 	}

@@ -32,8 +32,19 @@ type pool struct {
 
 func newPool(size int64) pool { return pool{semaphore.NewWeighted(size), size} }
 
-func newAdmission(memory budget.Size) *admission {
-	return &admission{bodies: newPool(int64(memory / 2)), working: newPool(int64(memory / 2)), large: newPool(int64(budget.Cores() + 1))}
+// atOnce returns how many large requests keep the cores busy. With a remote store, about half of them are waiting for their uploads.
+func atOnce(remote bool) int {
+	if remote {
+		return 2*budget.Cores() + 4
+	}
+	return budget.Cores() + 1
+}
+
+// AtOnce returns how many large requests the writer works on at once.
+func (w *Writer) AtOnce() int { return int(w.admission.large.size) }
+
+func newAdmission(memory budget.Size, remote bool) *admission {
+	return &admission{bodies: newPool(int64(memory / 2)), working: newPool(int64(memory / 2)), large: newPool(int64(atOnce(remote)))}
 }
 
 // take raises what *held has of the pool to want, or to the whole pool if that is less.

@@ -70,7 +70,7 @@ type Writer struct {
 func New(storage *catalog.Storage, config Config) *Writer {
 	w := &Writer{
 		config: config, storage: storage, parser: intake.Parser{Limits: config.Limits},
-		admission: newAdmission(config.Memory), inlineRate: rate.NewLimiter(inlineRate, inlineBurst),
+		admission: newAdmission(config.Memory, storage.Store.Remote()), inlineRate: rate.NewLimiter(inlineRate, inlineBurst),
 		ids:   dedupe.New(storage, dedupe.Config{Memory: int64(config.Memory / 4), Folder: config.SpillFolder, MaxIDs: config.Limits.MaxRequestEvents, Now: config.Now}),
 		rules: rules.Engine{MaxGrowth: int(config.Limits.MaxRequestSize)},
 	}

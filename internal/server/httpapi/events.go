@@ -75,6 +75,8 @@ type Loads struct {
 	Runs int `json:"runs"`
 	// Last is the greatest name of a batch that the last run stored.
 	Last string `json:"last,omitempty"`
+	// AtOnce is how many batches in flight keep the server busy.
+	AtOnce int `json:"at_once"`
 }
 
 // LoadKey returns the idempotency key for one batch of one run of a file's load. Keys sort by run.
@@ -90,5 +92,5 @@ func (a *API) load(w http.ResponseWriter, r *http.Request) error {
 	}
 	run, batch, _ := strings.Cut(strings.TrimPrefix(last, prefix), ":")
 	runs, _ := strconv.Atoi(run) // 0 if there is no key
-	return sendJSON(w, Loads{runs, batch})
+	return sendJSON(w, Loads{runs, batch, a.Writer.AtOnce()})
 }

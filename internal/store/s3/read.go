@@ -79,7 +79,10 @@ func (s *Store) read(ctx context.Context, name string, dst []byte, offset int64)
 	key, err := s.key(name)
 	if err != nil {
 		return 0, err
+	} else if err := s.reads.Acquire(ctx, 1); err != nil {
+		return 0, err
 	}
+	defer s.reads.Release(1)
 	end := offset + int64(len(dst))
 	err = s.retry(ctx, "read from", func() error {
 		r := s.hedged(ctx, func(ctx context.Context) (r reply) {

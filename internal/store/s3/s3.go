@@ -13,6 +13,7 @@ import (
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/store"
@@ -24,7 +25,11 @@ type Options struct {
 	Stall time.Duration
 }
 
-const defaultStall = 4 * time.Second
+const (
+	defaultStall = 4 * time.Second
+	// maxReads bounds the connections of a process, however many queries read ahead.
+	maxReads = 1024
+)
 
 // Store keeps each object under its name, after the address's prefix.
 type Store struct {
@@ -32,6 +37,7 @@ type Store struct {
 	client    *minio.Core
 	transport *transport
 	hedging   hedging
+	reads     *semaphore.Weighted
 }
 
 // Open returns the store at an address, once it has seen that the bucket is there and accepts the credentials.
@@ -40,7 +46,7 @@ func Open(ctx context.Context, address string, options Options) (*Store, error) 
 	if err != nil {
 		return nil, err
 	}
-	s := &Store{address: a, transport: newTransport(cmp.Or(options.Stall, defaultStall))}
+	s := &Store{address: a, reads: semaphore.NewWeighted(maxReads), transport: newTransport(cmp.Or(options.Stall, defaultStall))}
 	roles := &http.Client{Transport: s.transport.base, Timeout: s.transport.stall}
 	keys := credentials.New(&chain{client: roles})
 	if _, err := keys.GetWithContext(&credentials.CredContext{Context: ctx}); err != nil {
