@@ -214,11 +214,5 @@ func await(t testing.TB, what string, check func() error) time.Duration {
 // awaitAnswer waits until SQL gives some rows.
 func (s server) awaitAnswer(t testing.TB, sql, want string) time.Duration {
 	t.Helper()
-	return await(t, sql, func() error {
-		a, err := s.try(sql, 0)
-		if err == nil && a.String() != want {
-			err = fmt.Errorf("got %s, want %s", a, want)
-		}
-		return err
-	})
+	return await(t, sql, func() error { return expect(s, sql, want) })
 }

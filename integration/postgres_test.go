@@ -11,36 +11,77 @@ import (
 	"testing"
 )
 
-// startPostgres starts a real PostgreSQL, on a new folder and a free port, that sorts text and keeps time as Varve does.
-func startPostgres(t *testing.T) server {
+// A postgresServer is a real PostgreSQL, on a new folder and a free port, that sorts text and keeps time as Varve does.
+type postgresServer struct {
+	server
+
+	t          *testing.T
+	dir, port  string
+	attributes *syscall.SysProcAttr
+	running    bool
+}
+
+// startPostgres starts one, which is stopped when the test ends.
+func startPostgres(t *testing.T) server { return startPrimary(t).server }
+
+func startPrimary(t *testing.T) *postgresServer {
+	p := newPostgres(t)
+	p.run("initdb", "--auth=trust", "--username=tester", "--locale=C", "--encoding=UTF8", "--no-sync")
+	p.start()
+	p.run("createdb", "--host=127.0.0.1", "--port="+p.port, "--username=tester", "default")
+	return p
+}
+
+// startStandby starts a copy of the server that follows it.
+func (p *postgresServer) startStandby() *postgresServer {
+	standby := newPostgres(p.t)
+	standby.run("pg_basebackup", "--pgdata=data", "--host=127.0.0.1", "--port="+p.port, "--username=tester", "--write-recovery-conf", "--checkpoint=fast", "--no-sync")
+	standby.start()
+	return standby
+}
+
+func newPostgres(t *testing.T) *postgresServer {
 	dir, err := os.MkdirTemp("", "postgres-") // the test's own folder is closed to other users
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	attributes := new(syscall.SysProcAttr)
+	p := &postgresServer{t: t, dir: dir, attributes: new(syscall.SysProcAttr)}
+	t.Cleanup(p.destroy)
 	if os.Getuid() == 0 { // which PostgreSQL refuses to run as
 		const nobody = 65534
-		if attributes.Credential = (&syscall.Credential{Uid: nobody, Gid: nobody}); os.Chown(dir, nobody, nobody) != nil {
+		if p.attributes.Credential = (&syscall.Credential{Uid: nobody, Gid: nobody}); os.Chown(dir, nobody, nobody) != nil {
 			t.Fatal("cannot give the folder to another user")
 		}
 	}
-	run := func(program string, args ...string) {
-		cmd := exec.Command(tool(t, ".tools/postgres/bin/"+program), args...)
-		cmd.Dir, cmd.Env, cmd.SysProcAttr = dir, append(cleanEnv(), "PGDATA="+filepath.Join(dir, "data")), attributes
-		if output, err := cmd.CombinedOutput(); err != nil {
-			log, _ := os.ReadFile(filepath.Join(dir, "log"))
-			t.Fatalf("%s: %v\n%s%s", program, err, output, log)
-		}
+	return p
+}
+
+func (p *postgresServer) run(program string, args ...string) {
+	p.t.Helper()
+	cmd := exec.Command(tool(p.t, ".tools/postgres/bin/"+program), args...)
+	cmd.Dir, cmd.Env, cmd.SysProcAttr = p.dir, append(cleanEnv(), "PGDATA="+filepath.Join(p.dir, "data")), p.attributes
+	if output, err := cmd.CombinedOutput(); err != nil {
+		log, _ := os.ReadFile(filepath.Join(p.dir, "log"))
+		p.t.Fatalf("%s: %v\n%s%s", program, err, output, log)
 	}
+}
+
+func (p *postgresServer) start() {
 	unused, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil || unused.Close() != nil {
-		t.Fatal("no free port: ", err)
+		p.t.Fatal("no free port: ", err)
 	}
-	_, port, _ := net.SplitHostPort(unused.Addr().String())
-	run("initdb", "--auth=trust", "--username=tester", "--locale=C", "--encoding=UTF8", "--no-sync")
-	run("pg_ctl", "start", "--wait", "--log=log", "-o", "-h 127.0.0.1 -p "+port+" -k '' -c timezone=UTC -c fsync=off -c jit=off -c statement_timeout=20s")
-	t.Cleanup(func() { run("pg_ctl", "stop", "--mode=immediate") })
-	run("createdb", "--host=127.0.0.1", "--port="+port, "--username=tester", "default")
-	return server{Postgres: unused.Addr().String()}
+	p.Postgres = unused.Addr().String()
+	_, p.port, _ = net.SplitHostPort(p.Postgres)
+	p.run("pg_ctl", "start", "--wait", "--log=log", "-o", "-h 127.0.0.1 -p "+p.port+" -k '' -c timezone=UTC -c fsync=off -c jit=off -c statement_timeout=20s -c max_connections=200")
+	p.running = true
+}
+
+// destroy ends the server as a crash would, and deletes its data.
+func (p *postgresServer) destroy() {
+	if p.running {
+		p.running = false
+		p.run("pg_ctl", "stop", "--mode=immediate")
+	}
+	_ = os.RemoveAll(p.dir)
 }
