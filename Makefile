@@ -10,7 +10,7 @@ LINT = .tools/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
 
 PYTHON_LINT = .tools/python/bin/mypy
 
-.PHONY: build run test test-integration lint bench bench-cliffs bench-aggregates clean
+.PHONY: build run cluster test test-integration lint bench bench-cliffs bench-aggregates clean
 
 build:
 	go build -ldflags '-X github.com/varve-db/varve/internal/cli.version=$(VERSION)' -o bin/varve ./cmd/varve
@@ -42,6 +42,10 @@ WITH_JAVA = PATH="$$PATH:$(CURDIR)/.tools/java/bin"
 
 test-integration: build $(POSTGRES) $(SEAWEEDFS) $(PSYCOPG) $(JAVA) $(JDBC) $(RSYSLOG) $(PROMETHEUS) $(DUCKDB)
 	$(WITH_JAVA) VARVE_TEST_JDBC=$(CURDIR)/$(JDBC) go test -tags integration -count=1 ./integration
+
+# Real PostgreSQL, an S3 server and six nodes on loopback, until Ctrl-C.
+cluster: build $(POSTGRES) $(SEAWEEDFS)
+	python3 bench/local_cluster.py bin/varve
 
 $(POSTGRES):
 	micromamba create -q -y -p $(CURDIR)/.tools/postgres -c conda-forge postgresql=18

@@ -8,10 +8,8 @@ import argparse
 import http.client
 import json
 import math
-import os
 import random
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
@@ -23,8 +21,9 @@ from pathlib import Path
 
 import psycopg
 from cliffs import expect, median_ms, sql, started
+from services import postgres_server
 
-from bench import CORES, ClickHouse, Varve, call, free_port, timed
+from bench import CORES, ClickHouse, Varve, call, timed
 
 COUNTRIES = [f"{a}{b}" for a in "ABCDE" for b in "FGHIJKLMNO"]
 BATCH_ROWS = 200_000
@@ -102,6 +101,7 @@ def clickhouse_store(library: Path) -> Iterator[Store]:
         )
 
 
+POSTGRES_OPTIONS = "-c shared_buffers=2GB -c work_mem=256MB -c max_wal_size=8GB"
 UPSERT = """
 WITH totals AS (
   INSERT INTO stats SELECT publisher, country, sum(clicks), sum(cost) FROM batch GROUP BY 1, 2 ORDER BY 1, 2
@@ -113,28 +113,9 @@ ON CONFLICT (country) DO UPDATE SET clicks = by_country.clicks + excluded.clicks
 
 
 @contextmanager
-def postgres_server(programs: Path) -> Iterator[str]:
-    with tempfile.TemporaryDirectory(prefix="bench-") as scratch:
-        user, port = 65534 if os.getuid() == 0 else os.getuid(), free_port()  # it refuses to run as root
-        os.chown(scratch, user, -1)
-
-        def run(program: str, *args: str) -> None:
-            command = [str(programs.resolve() / program), "-D", "data", *args]
-            subprocess.run(command, cwd=scratch, user=user, check=True, stdout=subprocess.DEVNULL)
-
-        run("initdb", "--auth=trust", "--username=bench", "--locale=C", "--no-sync")
-        options = f"-h 127.0.0.1 -p {port} -k '' -c shared_buffers=2GB -c work_mem=256MB -c max_wal_size=8GB"
-        run("pg_ctl", "start", "--wait", "--log=log", "-o", options)
-        try:
-            yield f"postgresql://bench@127.0.0.1:{port}/postgres"
-        finally:
-            run("pg_ctl", "stop", "--mode=immediate")
-
-
-@contextmanager
 def postgres_store(programs: Path) -> Iterator[Store]:
     """One writer, since the upserts of two would wait for each other's rows."""
-    with postgres_server(programs) as url, psycopg.connect(url) as writer, psycopg.connect(url, autocommit=True) as reader:
+    with postgres_server(programs, POSTGRES_OPTIONS) as url, psycopg.connect(url) as writer, psycopg.connect(url, autocommit=True) as reader:
         writer.execute("""
             CREATE TABLE stats (publisher bigint, country text, clicks bigint, cost numeric(18,6), PRIMARY KEY (publisher, country));
             CREATE TABLE by_country (country text PRIMARY KEY, clicks numeric, cost numeric);

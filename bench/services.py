@@ -1,0 +1,116 @@
+"""Real services and Varve's nodes on loopback, for the benchmarks and for `make cluster`. Each lives in a temporary folder."""
+
+import os
+import re
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+TOOLS = Path(__file__).resolve().parent.parent / ".tools"
+POSTGRES, WEED = TOOLS / "postgres/bin", TOOLS / "seaweedfs/bin/weed"
+
+# With static keys nothing asks a metadata service for others.
+KEYS = {"AWS_ACCESS_KEY_ID": "varve", "AWS_SECRET_ACCESS_KEY": "loopback-only", "AWS_EC2_METADATA_DISABLED": "true"}
+ENV = {name: value for name, value in os.environ.items() if not name.startswith(("AWS_", "VARVE_", "PG"))} | KEYS
+
+
+def free_ports(count: int) -> list[int]:
+    with ExitStack() as held:
+        return [held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+
+
+@contextmanager
+def postgres_server(programs: Path = POSTGRES, options: str = "", follows: str = "") -> Iterator[str]:
+    """Give the URL of a new PostgreSQL, or of a standby of the one whose URL it follows."""
+    with tempfile.TemporaryDirectory(prefix="postgres-") as scratch:
+        user, (port,) = 65534 if os.getuid() == 0 else os.getuid(), free_ports(1)  # it refuses to run as root
+        os.chown(scratch, user, -1)
+
+        def run(program: str, *args: str) -> None:
+            command = [str(programs.resolve() / program), "-D", "data", *args]
+            subprocess.run(command, cwd=scratch, user=user, check=True, stdout=subprocess.DEVNULL)
+
+        if follows:
+            run("pg_basebackup", "--dbname", follows, "--write-recovery-conf", "--checkpoint=fast", "--no-sync")
+        else:
+            run("initdb", "--auth=trust", "--username=varve", "--locale=C", "--encoding=UTF8", "--no-sync")
+        run("pg_ctl", "start", "--wait", "--log=log", "-o", f"-h 127.0.0.1 -p {port} -k '' -c max_connections=200 {options}")
+        try:
+            yield f"postgres://varve@127.0.0.1:{port}/postgres"
+        finally:
+            run("pg_ctl", "stop", "--mode=immediate")
+
+
+def psql(url: str, statement: str) -> str:
+    return subprocess.check_output([POSTGRES / "psql", "-XAtq", url, "-c", statement], text=True, env=ENV).strip()
+
+
+@contextmanager
+def running(command: Sequence[str | Path], log: Path, env: dict[str, str], grace: float) -> Iterator[subprocess.Popen[bytes]]:
+    """Run a program in the folder of its log. It is in a session of its own, so that Ctrl-C stops things in order."""
+    with log.open("wb") as out:
+        process = subprocess.Popen(command, cwd=log.parent, env=env, stdout=out, stderr=out, start_new_session=True)
+    try:
+        yield process
+    finally:
+        process.terminate()
+        try:
+            process.wait(grace)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()
+
+
+@contextmanager
+def s3_server(buckets: Sequence[str] = ("varve",)) -> Iterator[int]:
+    """Give the port of a new SeaweedFS that has some buckets."""
+    names = ["master.port", "master.port.grpc", "volume.port", "volume.port.grpc", "filer.port", "filer.port.grpc", "s3.port.grpc", "s3.port"]
+    ports = dict(zip(names, free_ports(len(names))))
+    flags = ["server", "-dir=.", "-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-master.peers=none", "-master.volumeSizeLimitMB=1024", "-volume.max=1000", "-volume.minFreeSpace=0", "-filer.localSocket=filer.sock", "-s3", "-s3.iam=false", "-s3.port.iceberg=0", "-s3.localSocket=s3.sock"]
+    with tempfile.TemporaryDirectory(prefix="s3-") as scratch:
+        env = {"HOME": scratch, "TMPDIR": scratch, "WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"} | KEYS
+        log = Path(scratch) / "log"
+        with running([WEED, *flags, *(f"-{name}={port}" for name, port in ports.items())], log, env, 0) as process:
+            while not accepts(ports["s3.port"]):
+                if process.poll() is not None:
+                    raise RuntimeError(f"SeaweedFS ended:\n{log.read_text()}")
+                time.sleep(0.1)
+            master = f"-master=127.0.0.1:{ports['master.port']}.{ports['master.port.grpc']}"
+            script = "".join(f"s3.bucket.create -name {bucket}\n" for bucket in buckets).encode()
+            subprocess.run([WEED, "shell", master], input=script, cwd=scratch, env=env, check=True, capture_output=True)
+            yield ports["s3.port"]
+
+
+def accepts(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def store_address(port: int, bucket: str = "varve", prefix: str = "") -> str:
+    return f"s3://{bucket}/{prefix}?endpoint=http://127.0.0.1:{port}"
+
+
+@dataclass
+class Node:
+    process: subprocess.Popen[bytes]
+    port: int  # of HTTP
+    log: Path
+
+
+@contextmanager
+def node(program: Path, *flags: str) -> Iterator[Node]:
+    """Give a `varve serve` that is ready. Unless the flags say otherwise it has a new folder and a free port."""
+    with tempfile.TemporaryDirectory(prefix="varve-") as scratch:
+        log = Path(scratch) / "log"
+        command = [str(program.resolve()), "serve", "--data", "data", "--listen", "127.0.0.1:0", "--pg-listen", "", *flags]
+        with running(command, log, ENV, 30) as process:
+            while not (ready := re.search(r"msg=ready http=\S+:(\d+) ", log.read_text())):
+                if process.poll() is not None:
+                    raise RuntimeError(f"varve serve ended:\n{log.read_text()}")
+                time.sleep(0.05)
+            yield Node(process, int(ready[1]), log)
