@@ -143,8 +143,8 @@ func (p *process) Freeze() { _ = p.cmd.Process.Signal(syscall.SIGSTOP) }
 // Thaw ends Freeze.
 func (p *process) Thaw() { _ = p.cmd.Process.Signal(syscall.SIGCONT) }
 
-// An answer is the reply to a query over HTTP.
-type answer struct {
+// A result is the reply to a query over HTTP.
+type result struct {
 	Rows     [][]any
 	Version  int64
 	Warnings []string
@@ -152,12 +152,12 @@ type answer struct {
 }
 
 // String gives the rows as [[1 a] [2 b]].
-func (a answer) String() string { return fmt.Sprint(a.Rows) }
+func (a result) String() string { return fmt.Sprint(a.Rows) }
 
 var patientClient = &http.Client{Timeout: 2 * time.Minute}
 
 // try runs SQL, at a version unless that is 0.
-func (s server) try(sql string, version int64) (a answer, err error) {
+func (s server) try(sql string, version int64) (a result, err error) {
 	request := map[string]any{"sql": sql}
 	if version != 0 {
 		request["version"] = version
@@ -177,7 +177,7 @@ func (s server) try(sql string, version int64) (a answer, err error) {
 }
 
 // ask runs SQL that must succeed.
-func (s server) ask(t testing.TB, sql string) answer {
+func (s server) ask(t testing.TB, sql string) result {
 	t.Helper()
 	a, err := s.try(sql, 0)
 	if err != nil {
