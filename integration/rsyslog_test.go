@@ -120,7 +120,7 @@ func TestRsyslog(t *testing.T) {
 	const orders = 50
 	dir := t.TempDir()
 	writeCertificate(t, dir)
-	s := startVarve(t, "--syslog-listen=127.0.0.1:0", "--syslog-tls-listen=127.0.0.1:0", "--syslog-timezone=+05:30",
+	s := startVarve(t, "--syslog-listen=127.0.0.1:0", "--syslog-tls-listen=127.0.0.1:0", "--syslog-timezone=+05:30", "--without-tls=http,postgresql",
 		"--tls-cert", filepath.Join(dir, "cert.pem"), "--tls-key", filepath.Join(dir, "key.pem"))
 	startRsyslog(t, dir, s, "IST-5:30")
 	started := time.Now().Truncate(time.Second)

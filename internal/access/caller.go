@@ -26,7 +26,7 @@ type Caller struct {
 
 // Unlimited returns a caller that may do anything for a tenant: the process itself, or anyone at a server without tokens.
 func Unlimited(tenant string) *Caller {
-	return &Caller{Tenant: tenant, Scopes: Scopes{Read, Write, Admin, Monitor, Operator}, Priority: Normal}
+	return &Caller{Tenant: tenant, Scopes: AllScopes(), Priority: Normal}
 }
 
 type contextKey struct{}
@@ -58,6 +58,25 @@ func (c *Caller) Need(scope Scope, what string) error {
 	return fault.Forbidden.New("insufficient_scope", "%s needs a token with the %s scope, and this one has only %s", what, scope, c.Scopes)
 }
 
+// NeedData refuses a caller that may neither read nor write.
+func (c *Caller) NeedData(what string) error {
+	if c.Scopes.Allow(Write) {
+		return nil
+	}
+	return c.Need(Read, what)
+}
+
+// CheckTenant refuses a request that names another tenant than the caller's. where says what named it.
+// The answer is the same whether or not there is such a tenant.
+func (c *Caller) CheckTenant(named, where string) error {
+	if named == c.Tenant {
+		return nil
+	} else if c.Token == "" {
+		return fault.Forbidden.New("wrong_tenant", "%s is %s, and without tokens everything belongs to the tenant %s", where, fault.Quote(named), c.Tenant)
+	}
+	return fault.Forbidden.New("wrong_tenant", "%s is %s, and the token is for the tenant %s", where, fault.Quote(named), c.Tenant)
+}
+
 // Claim returns the caller's claim to the cores, for a write or a job.
 func (c *Caller) Claim() turns.Claim {
 	return turns.Claim{Tenant: c.Tenant, Weight: c.Priority.Weight()}
@@ -71,12 +90,20 @@ const (
 	Read     Scope = "read"     // query
 	Write    Scope = "write"    // add rows
 	Admin    Scope = "admin"    // both, and define, delete, back up, and manage the tenant's tokens
-	Monitor  Scope = "monitor"  // read /metrics
+	Monitor  Scope = "monitor"  // read the process's metrics
 	Operator Scope = "operator" // everything, and manage tenants
 )
 
 // Scopes is a set of them.
 type Scopes []Scope
+
+// AllScopes returns every scope, weakest first.
+func AllScopes() Scopes { return Scopes{Read, Write, Admin, Monitor, Operator} }
+
+// Implied returns every scope that the set allows.
+func (s Scopes) Implied() Scopes {
+	return slices.DeleteFunc(AllScopes(), func(scope Scope) bool { return !s.Allow(scope) })
+}
 
 // Allow reports whether the set has a scope, or one that includes it.
 func (s Scopes) Allow(scope Scope) bool {

@@ -2,6 +2,7 @@
 package budget
 
 import (
+	"encoding/json"
 	"fmt"
 	"math"
 	"strings"
@@ -58,4 +59,15 @@ func (s *Size) UnmarshalText(text []byte) error {
 	}
 	*s = Size(n)
 	return nil
+}
+
+// UnmarshalJSON reads a number of bytes, which is how a size is written, or text as UnmarshalText does.
+func (s *Size) UnmarshalJSON(data []byte) error {
+	var text string
+	if data[0] != '"' {
+		return json.Unmarshal(data, (*int64)(s))
+	} else if err := json.Unmarshal(data, &text); err != nil {
+		return err
+	}
+	return s.UnmarshalText([]byte(text))
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/alecthomas/kong"
 	"golang.org/x/term"
 
+	"github.com/varve-db/varve/internal/access"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/intake"
 	"github.com/varve-db/varve/internal/render"
@@ -32,6 +33,8 @@ type commands struct {
 	SQL     sqlCommand     `cmd:"" name:"sql" help:"Run SQL."`
 	Verify  verifyCommand  `cmd:"" help:"Check every stored byte, and name what is damaged."`
 	Tail    tailCommand    `cmd:"" help:"Show a table's events as they come."`
+	Tenant  tenantCommand  `cmd:"" help:"Create, list, change and delete tenants."`
+	Token   tokenCommand   `cmd:"" help:"Create, list, change and revoke tokens."`
 	Backup  backupCommand  `cmd:"" help:"Add a backup to a folder, or list those in it."`
 	Restore restoreCommand `cmd:"" help:"Make a data folder from a backup, or its catalog from its store."`
 	Region  regionCommand  `cmd:"" help:"List, drain or remove a cluster's regions."`
@@ -47,7 +50,7 @@ type Streams struct {
 
 // say tells the user something on standard error. Its lines may hold text from anywhere, so they are escaped.
 func (s Streams) say(format string, args ...any) {
-	for line := range strings.SplitSeq(fmt.Sprintf(format, args...), "\n") {
+	for line := range strings.SplitSeq(access.Mask(fmt.Sprintf(format, args...)), "\n") {
 		_, _ = fmt.Fprintln(s.Err, render.Escape(line)) // there is nowhere else to report to
 	}
 }
@@ -102,8 +105,14 @@ func Main(ctx context.Context, args []string, streams Streams) (status int) {
 	case !errors.Is(err, errReported):
 		streams.say("error: %v", err)
 	}
+	if errors.As(err, new(misuse)) {
+		return wrongUsage
+	}
 	return failure
 }
+
+// A misuse is wrong usage that shows only once the command runs.
+type misuse struct{ error }
 
 // errReported is a failure that the command has already explained.
 var errReported = errors.New("failed")

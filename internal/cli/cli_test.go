@@ -127,9 +127,9 @@ func TestExitStatuses(t *testing.T) {
 }
 
 func TestOnlyLoopbackIsServed(t *testing.T) {
-	// The folder cannot be made, so nothing would listen even if the address were let through.
-	dir := filepath.Join(file(t, "file", ""), "data")
-	for _, address := range []string{":0", "0.0.0.0:0", "[::]:0"} {
+	// There is no such port, so nothing would listen even if the address were let through.
+	dir := t.TempDir()
+	for _, address := range []string{":99999", "0.0.0.0:99999", "[::]:99999"} {
 		run(t, "serve", "--data", dir, "--listen", address).says(2, "not a loopback address")
 	}
 }

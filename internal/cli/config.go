@@ -23,7 +23,8 @@ func (c *configFile) Resolve(parsed *kong.Context, _ *kong.Path, flag *kong.Flag
 			return nil, err
 		}
 	}
-	if slices.ContainsFunc(flag.Envs, func(name string) bool { _, set := os.LookupEnv(name); return set }) {
+	// A flag that has no variable has no key either.
+	if len(flag.Envs) == 0 || slices.ContainsFunc(flag.Envs, func(name string) bool { _, set := os.LookupEnv(name); return set }) {
 		return nil, nil
 	}
 	switch value := c.values[flag.Name].(type) {

@@ -20,8 +20,9 @@ import (
 )
 
 type inspectCommand struct {
-	Names []string `arg:"" name:"fragment" help:"Fragment files, which are under store/ in a data folder; or with --data, tables."`
-	Data  string   `placeholder:"DIR" help:"Show every fragment of tables in this data folder, the inline ones too."`
+	Names  []string `arg:"" name:"fragment" help:"Fragment files, which are under store/ in a data folder; or with --data, tables."`
+	Data   string   `placeholder:"DIR" help:"Show every fragment of tables in this data folder, the inline ones too."`
+	Tenant string   `help:"Whose tables those are (default: default)."`
 }
 
 func (c *inspectCommand) Run(ctx context.Context, streams Streams) error {
@@ -51,7 +52,7 @@ func (c *inspectCommand) table(ctx context.Context, name string, streams Streams
 		return err
 	}
 	defer func() { err = errors.Join(err, n.Close()) }()
-	snap, err := n.Storage.Snapshots.Pin(ctx, schema.DefaultTenant)
+	snap, err := n.Storage.Snapshots.Pin(ctx, cmp.Or(c.Tenant, schema.DefaultTenant))
 	if err != nil {
 		return err
 	}

@@ -23,7 +23,7 @@ func TestLogsInDeclaredTables(t *testing.T) {
 
 func TestSyslogFlags(t *testing.T) {
 	for flag, want := range map[string]string{
-		"--syslog-listen=0.0.0.0:5514": "loopback", "--syslog-tls-listen=127.0.0.1:0": "--tls-cert", "--tls-key=key.pem": "--syslog-tls-listen",
+		"--syslog-listen=0.0.0.0:99999": "loopback", "--syslog-tls-listen=127.0.0.1:0": "--tls-cert", "--tls-key=key.pem": "--tls-cert",
 		"--syslog-timezone=Mars": "no time zone", "--max-syslog-size=1GiB": "--max-syslog-size",
 	} {
 		run(t, "serve", "--data", t.TempDir(), "--listen=", "--pg-listen=", flag).says(2, want)

@@ -28,6 +28,7 @@ type serveCommand struct {
 	PGListen      string      `name:"pg-listen" default:"127.0.0.1:7432" help:"Address for PostgreSQL's protocol. Empty turns it off."`
 	OTLPListen    string      `name:"otlp-grpc-listen" placeholder:"ADDRESS" help:"Address for OpenTelemetry's protocol over gRPC, such as 127.0.0.1:4317."`
 	Demo          bool        `help:"Fill the tables logs and spans with a generated day of a shop, and keep adding to them."`
+	TLS           tlsFlags    `embed:"" group:"TLS"`
 	Syslog        syslogFlags `embed:"" group:"Syslog"`
 	node.Settings `embed:""`
 	Location      node.Location     `embed:"" group:"Cluster"`
@@ -48,16 +49,16 @@ func (c *serveCommand) listeners() []listener {
 	return []listener{
 		{"http", "HTTP", "--listen", c.Listen, nil},
 		{"postgresql", "PostgreSQL clients", "--pg-listen", c.PGListen, func(n *node.Node, socket net.Listener) (node.Service, error) {
-			return n.PostgresService(socket, c.Connections), nil
+			return n.PostgresService(socket, c.Connections, c.TLS.of("postgresql")), nil
 		}},
 		{"otlp_grpc", "OTLP over gRPC", "--otlp-grpc-listen", c.OTLPListen, func(n *node.Node, socket net.Listener) (node.Service, error) {
-			return n.OTLPService(socket), nil
+			return n.OTLPService(c.TLS.around(socket, "otlp_grpc", "h2")), nil
 		}},
 		{"syslog", "syslog", "--syslog-listen", c.Syslog.SyslogListen, func(n *node.Node, socket net.Listener) (node.Service, error) {
 			return n.SyslogService(socket, c.Syslog.Settings)
 		}},
 		{"syslog_tls", "syslog over TLS", "--syslog-tls-listen", c.Syslog.SyslogTLSListen, func(n *node.Node, socket net.Listener) (node.Service, error) {
-			return n.SyslogTLSService(socket, c.Syslog.Settings, c.Syslog.config), nil
+			return n.SyslogTLSService(socket, c.Syslog.Settings, c.TLS.config), nil
 		}},
 	}
 }
@@ -81,7 +82,7 @@ func (c *serveCommand) Validate() error {
 			}
 		}
 	}
-	return cmp.Or(c.Settings.Validate(), c.Location.Validate(), c.Peers.Validate(), c.Connections.Validate(), c.Syslog.settle())
+	return cmp.Or(c.Settings.Validate(), c.Location.Validate(), c.Peers.Validate(), c.Connections.Validate(), c.Syslog.Validate(), c.TLS.check(c.Syslog.SyslogTLSListen))
 }
 
 // openNode opens a data folder, and holds the process to the node's memory.
@@ -117,6 +118,9 @@ func (c *serveCommand) Run(ctx context.Context, streams Streams) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, n.Close()) }()
+	if err := c.checkAccess(ctx, n, log); err != nil {
+		return err
+	}
 
 	var web net.Listener
 	var services []node.Service
@@ -133,7 +137,7 @@ func (c *serveCommand) Run(ctx context.Context, streams Streams) (err error) {
 		defer socket.Close() //nolint:errcheck // its server closes it first, unless something before that fails
 		addresses[l.name], ready = socket.Addr().String(), append(ready, l.name, socket.Addr().String())
 		if l.service == nil {
-			web = socket
+			web = c.TLS.around(socket, l.name, "http/1.1") // under HTTP/2 a deadline for writing would also end a reply that is only slow to come
 		} else if service, err := l.service(n, socket); err != nil {
 			return l.failure(err)
 		} else {

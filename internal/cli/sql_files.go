@@ -61,7 +61,7 @@ func (c *sqlCommand) useFiles(ctx context.Context, streams Streams, work func(*c
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(folder.Data)) }()
 	folder.MaxBacklog = math.MaxInt // nothing compacts it
-	folder.CheckpointInterval = 0
+	folder.CheckpointInterval, folder.Tenant = 0, ""
 	return folder.use(ctx, streams, func(server *client.Client, local *node.Node) error {
 		if err := execute(ctx, server, "CREATE TABLE "+fileTable+" ()"); err != nil { // the files may have no events
 			return err

@@ -4,13 +4,11 @@ import (
 	"bufio"
 	"context"
 	"errors"
-	"net/http"
 	"net/url"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/varve-db/varve/internal/client"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/render"
 )
@@ -22,8 +20,8 @@ type tailCommand struct {
 	Since    string `placeholder:"TIME" help:"Show the earlier events from this time, or from so long ago, such as 15m."`
 	Excluded bool   `default:"true" negatable:"" help:"Also show the events that a rule, the quota or retention kept out."`
 	Format   string `placeholder:"FORM" help:"text or ndjson (default: text on a terminal, and otherwise ndjson)."`
-	URL      string `default:"http://127.0.0.1:7440" help:"Server to talk to."`
-	Token    string `help:"Token to show the server."`
+	Tenant   string `help:"The tenant that is meant, which the server checks against the token."`
+	remote   `embed:""`
 }
 
 func (c *tailCommand) Validate() error {
@@ -38,11 +36,14 @@ func (c *tailCommand) Run(ctx context.Context, streams Streams) error {
 	if c.Last != nil {
 		options.Set("last", strconv.Itoa(*c.Last))
 	}
-	transport := http.DefaultTransport.(*http.Transport).Clone()
+	server, transport, err := c.connect(c.Tenant)
+	if err != nil {
+		return err
+	}
 	defer transport.CloseIdleConnections()
 	out := &tailPrinter{streams: streams, out: bufio.NewWriterSize(streams.Out, 64<<10), toTerminal: isTerminal(streams.Out)}
 	out.asText = c.Format == "text" || c.Format == "" && out.toTerminal
-	err := (&client.Client{URL: c.URL, Token: c.Token, HTTP: &http.Client{Transport: transport}}).Tail(ctx, c.Table, options, out)
+	err = server.Tail(ctx, c.Table, options, out)
 	if ctx.Err() != nil { // which is how a tail is meant to end
 		return out.Idle()
 	}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"net/http"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -18,12 +17,13 @@ import (
 
 	"github.com/varve-db/varve/internal/client"
 	"github.com/varve-db/varve/internal/node"
+	"github.com/varve-db/varve/internal/schema"
 )
 
 // A target is where a command's requests go: a server, or a folder.
 type target struct {
-	URL           string `default:"http://127.0.0.1:7440" help:"Server to talk to."`
-	Token         string `help:"Token to show the server."`
+	remote        `embed:""`
+	Tenant        string `help:"With --data, the tenant to work for (default: default). A server checks it against the token."`
 	Data          string `placeholder:"DIR" help:"Work on this data folder, with no server. The settings of serve apply."`
 	node.Settings `embed:"" group:"Node"`
 }
@@ -67,10 +67,11 @@ func checkFolder(dir string) error {
 // use calls work with a client. For a folder it starts a node in this process,
 // behind the same routes but no socket, and passes that too.
 func (t *target) use(ctx context.Context, streams Streams, work func(*client.Client, *node.Node) error) error {
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.MaxIdleConnsPerHost = inFlight
+	c, transport, err := t.connect(t.Tenant)
+	if err != nil {
+		return err
+	}
 	defer transport.CloseIdleConnections()
-	c := &client.Client{URL: t.URL, Token: t.Token, HTTP: &http.Client{Transport: transport}}
 	if t.Data == "" {
 		return work(c, nil)
 	}
@@ -78,11 +79,15 @@ func (t *target) use(ctx context.Context, streams Streams, work func(*client.Cli
 	if err != nil {
 		return err
 	}
+	tenant := cmp.Or(t.Tenant, schema.DefaultTenant)
+	if err := n.Access.CheckTenant(ctx, tenant); err != nil {
+		return errors.Join(err, n.Close())
+	}
 	pipes := &pipeListener{accepted: make(chan net.Conn), closed: make(chan struct{})}
 	c.URL, transport.Proxy, transport.DialContext = "http://localhost", nil, pipes.dial
 	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
 	served := make(chan error)
-	go func() { served <- n.Serve(serving, pipes) }()
+	go func() { served <- n.ServeOwner(serving, pipes, tenant) }()
 	err = work(c, n)
 	transport.CloseIdleConnections()
 	stop()

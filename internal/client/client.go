@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"net/url"
 	"strings"
 
+	"github.com/varve-db/varve/internal/access"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/ingest"
 	"github.com/varve-db/varve/internal/intake"
@@ -24,11 +26,14 @@ import (
 type Client struct {
 	URL   string
 	Token string
-	HTTP  *http.Client
+	// Tenant, unless it is "", is checked against the token.
+	Tenant string
+	HTTP   *http.Client
 }
 
 var kinds = map[int]fault.Kind{
 	http.StatusBadRequest: fault.Invalid, http.StatusNotFound: fault.NotFound, http.StatusUnprocessableEntity: fault.Mismatch,
+	http.StatusUnauthorized: fault.Forbidden, http.StatusForbidden: fault.Forbidden,
 	http.StatusServiceUnavailable: fault.Unavailable, http.StatusBadGateway: fault.Unavailable, http.StatusGatewayTimeout: fault.Unavailable,
 }
 
@@ -44,6 +49,9 @@ func (c *Client) call(ctx context.Context, method, path string, header http.Head
 	if c.Token != "" {
 		req.Header.Set("Authorization", "Bearer "+c.Token)
 	}
+	if c.Tenant != "" {
+		req.Header.Set(httpapi.TenantHeader, c.Tenant)
+	}
 	reply, err := c.HTTP.Do(req)
 	if err != nil {
 		return nil, c.unreachable(ctx, err)
@@ -55,6 +63,9 @@ func (c *Client) call(ctx context.Context, method, path string, header http.Head
 	if json.NewDecoder(io.LimitReader(reply.Body, 1<<20)).Decode(&failure) != nil || failure.Error.Message == "" {
 		failure.Error.Message = fmt.Sprintf("%s answered %s", c.URL, reply.Status)
 	}
+	if failure.Error.Code == access.MissingToken {
+		failure.Error.Message += "; give it as VARVE_TOKEN or --token"
+	}
 	return nil, problemError(kinds[reply.StatusCode], failure.Error)
 }
 
@@ -65,6 +76,9 @@ func problemError(kind fault.Kind, p render.Problem) error {
 func (c *Client) unreachable(ctx context.Context, err error) error {
 	if inner, ok := errors.AsType[*url.Error](err); ok {
 		err = inner.Err
+	}
+	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted { // which no retry mends
+		return fault.Forbidden.New("untrusted", "%s cannot be trusted (%v); if its certificate is from an authority of your own, give that with --ca-cert", c.URL, err)
 	}
 	return cmp.Or[error](ctx.Err(), fault.Unavailable.New("unreachable", "no answer from %s (%v); start a server with varve serve, or work on a folder with --data", c.URL, err))
 }

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/varve-db/varve/internal/access"
 	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/cluster"
@@ -88,6 +89,7 @@ type Config struct {
 // A Node is a writer, a root with its reader, and a worker, over one catalog and store.
 type Node struct {
 	Storage *catalog.Storage
+	Access  *access.Directory
 	Writer  *ingest.Writer
 	Root    *query.Root
 	Worker  *maintain.Worker
@@ -117,8 +119,9 @@ func New(storage *catalog.Storage, config Config) *Node {
 		inlineOutput = min(config.InlineSize, maxInlineOutput)
 	}
 	crew := new(crew)
+	directory := access.Open(storage.Catalog, config.Now, config.Log)
 	n := &Node{
-		Storage: storage, config: config, stop: func() {}, unlock: func() error { return nil },
+		Storage: storage, Access: directory, config: config, stop: func() {}, unlock: func() error { return nil },
 		Writer: ingest.New(storage, ingest.Config{
 			Limits: config.Limits, Memory: shares.Ingest, InlineSize: config.InlineSize,
 			SpillFolder: cmp.Or(config.SpillFolder, os.TempDir()), SQLOnly: !config.Has(WriterRole), Now: config.Now,
@@ -162,6 +165,7 @@ func (n *Node) Close() error {
 	n.stop()
 	n.background.Wait()
 	n.Writer.Close()
+	n.Access.Close()
 	if n.Peers != nil {
 		n.Peers.Close()
 	}

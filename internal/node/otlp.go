@@ -10,6 +10,6 @@ import (
 
 // OTLPService takes OpenTelemetry's protocol over gRPC.
 func (n *Node) OTLPService(listener net.Listener) Service {
-	server, metrics := (&httpapi.API{Writer: n.Writer, Log: n.config.Log}).GRPCServer()
+	server, metrics := (&httpapi.API{Access: n.Access, Writer: n.Writer, Log: n.config.Log}).GRPCServer()
 	return Service{func(ctx context.Context, grace time.Duration) error { return n.run(ctx, server, listener, grace) }, metrics}
 }

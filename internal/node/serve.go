@@ -2,6 +2,7 @@ package node
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -12,6 +13,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/varve-db/varve/internal/access"
 	"github.com/varve-db/varve/internal/server/httpapi"
 	"github.com/varve-db/varve/internal/server/pgwire"
 )
@@ -19,16 +21,18 @@ import (
 // grace is how long requests in progress get to finish when the node stops.
 const grace = 20 * time.Second
 
-// CheckAddress refuses an address that other machines could reach, since no request is authenticated.
+// CheckAddress refuses what cannot be listened on.
 func CheckAddress(address string) error {
-	host, _, err := net.SplitHostPort(address)
-	if err != nil {
+	if _, _, err := net.SplitHostPort(address); err != nil {
 		return fmt.Errorf("%q is not an address such as 127.0.0.1:7440", address)
 	}
-	if !httpapi.IsLoopback(host) {
-		return fmt.Errorf("%s is not a loopback address: with no tokens defined, the server listens on this machine only", address)
-	}
 	return nil
+}
+
+// IsLocal reports whether only this machine can reach an address.
+func IsLocal(address string) bool {
+	host, _, err := net.SplitHostPort(address)
+	return err == nil && httpapi.IsLoopback(host)
 }
 
 // A Service answers one protocol on a listener that it was given.
@@ -39,9 +43,10 @@ type Service struct {
 	Metrics prometheus.Collector
 }
 
-// PostgresService answers PostgreSQL's protocol.
-func (n *Node) PostgresService(listener net.Listener, limits pgwire.Limits) Service {
-	wire := pgwire.New(n.Runner, limits, n.config.Log)
+// PostgresService answers PostgreSQL's protocol, only over TLS unless secure is nil.
+func (n *Node) PostgresService(listener net.Listener, limits pgwire.Limits, secure *tls.Config) Service {
+	wire := pgwire.New(n.Runner, n.Access, limits, n.config.Log)
+	wire.TLS = Speaking(secure, "postgresql")
 	return Service{func(ctx context.Context, grace time.Duration) error { return wire.Serve(ctx, listener, grace) }, wire}
 }
 
@@ -66,10 +71,19 @@ func (n *Node) ServeAll(ctx context.Context, web net.Listener, others ...Service
 
 // Serve answers HTTP requests until ctx ends, and then lets those in progress finish. It shows the node's metrics, and any others.
 func (n *Node) Serve(ctx context.Context, listener net.Listener, others ...prometheus.Collector) error {
+	return n.serve(ctx, listener, nil, others)
+}
+
+// ServeOwner is Serve for a listener that only this process can reach. Whoever has opened a data folder needs no token, and has no limits.
+func (n *Node) ServeOwner(ctx context.Context, listener net.Listener, tenant string) error {
+	return n.serve(ctx, listener, access.NewGrant(access.Unlimited(tenant)), nil)
+}
+
+func (n *Node) serve(ctx context.Context, listener net.Listener, owner *access.Grant, others []prometheus.Collector) error {
 	metrics := n.metrics()
 	metrics.MustRegister(others...)
 	server := (&httpapi.API{
-		Storage: n.Storage, Writer: n.Writer, Runner: n.Runner, Tails: n.Tails, Metrics: metrics, Log: n.config.Log,
+		Access: n.Access, Owner: owner, Storage: n.Storage, Writer: n.Writer, Runner: n.Runner, Tails: n.Tails, Metrics: metrics, Log: n.config.Log,
 		ElasticsearchVersion: n.config.ElasticsearchVersion,
 	}).Server()
 	return n.run(ctx, server, listener, grace)

@@ -25,6 +25,6 @@ func (n *Node) SyslogTLSService(listener net.Listener, settings syslog.Settings,
 }
 
 func (n *Node) syslog(sockets syslog.Sockets, settings syslog.Settings) Service {
-	server := syslog.New(sockets, settings, n.Writer, n.config.Log, n.config.Now)
+	server := syslog.New(sockets, settings, n.Writer, n.Access, n.config.Log, n.config.Now)
 	return Service{server.Serve, server}
 }

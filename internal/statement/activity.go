@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/varve-db/varve/internal/access"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/maintain"
 	"github.com/varve-db/varve/internal/query"
@@ -117,6 +118,12 @@ type host struct {
 	session  *Session
 	settings *settings
 	batchID  string
+	caller   *access.Caller
+}
+
+// sees reports whether the statement may see and cancel a session. Short of admin, a token has a say only over its own.
+func (h host) sees(other *Session) bool {
+	return other.Tenant == h.session.Tenant && (other.Token == h.session.Token || h.caller.Scopes.Allow(access.Admin))
 }
 
 func (h host) Settings() []system.Setting { return h.settings.list(h.session.Client, h.batchID) }
@@ -128,7 +135,7 @@ func (s *Session) shown() system.Session {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return system.Session{
-		ID: int64(s.ID), Protocol: s.Protocol, Database: cmp.Or(s.Database, s.Tenant), User: s.user(), Address: s.Address,
+		ID: int64(s.ID), Token: s.Token, Protocol: s.Protocol, Database: cmp.Or(s.Database, s.Tenant), User: s.user(), Address: s.Address,
 		Application: a.application, Opened: a.opened, Status: a.status, Running: a.cancel != nil, SQL: a.text, Started: a.started, Elapsed: s.Now().Sub(a.started),
 	}
 }
@@ -138,8 +145,10 @@ func (h host) Sessions() (shown []system.Session) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, id := range slices.Sorted(maps.Keys(r.sessions)) {
-		if other := r.sessions[id]; other.Tenant == h.session.Tenant {
-			shown = append(shown, other.shown())
+		if other := r.sessions[id]; h.sees(other) {
+			s := other.shown()
+			s.SQL, s.User, s.Application = access.Mask(s.SQL), access.Mask(s.User), access.Mask(s.Application)
+			shown = append(shown, s)
 		}
 	}
 	return shown
@@ -150,7 +159,7 @@ func (h host) Cancel(id int64) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	other := r.sessions[int32(id)]
-	return other != nil && int64(other.ID) == id && other.Tenant == h.session.Tenant && other.Cancel()
+	return other != nil && int64(other.ID) == id && h.sees(other) && other.Cancel()
 }
 
 func (h host) Jobs(ctx context.Context) ([]maintain.Job, error) {

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/varve-db/varve/internal/access"
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
@@ -35,6 +36,10 @@ func (s *Session) bind(ctx context.Context, statement *sql.Statement, params []c
 	if err := s.admit(p.class); err != nil {
 		return p, err
 	}
+	caller, err := s.authorize(ctx, statement)
+	if err != nil {
+		return p, err
+	}
 	env := sql.Env{Version: sql.Latest}
 	if p.class != sql.Sets && p.class != sql.Transacts {
 		if err := s.pin(ctx, &p); err != nil {
@@ -50,8 +55,10 @@ func (s *Session) bind(ctx context.Context, statement *sql.Statement, params []c
 			return p, err
 		}
 		s.reading = env.Version
-		own := &system.Catalog{Host: host{s, s.settings, s.batchID}, Snapshot: p.snap, Log: s.Storage.Catalog, Regions: s.Storage.Regions, Env: &env, Context: ctx}
-		env.Virtual, env.Functions = own.Table, own.Functions
+		if caller.Scopes.Allow(access.Read) { // the system's functions tell of tables too
+			own := &system.Catalog{Host: host{s, s.settings, s.batchID, caller}, Caller: caller, Snapshot: p.snap, Log: s.Storage.Catalog, Regions: s.Storage.Regions, Env: &env, Context: ctx}
+			env.Virtual, env.Functions = own.Table, own.Functions
+		}
 	}
 	env.Params, env.ParamTypes, env.Zone = params, types, s.settings.zone
 	env.WithoutRollups = s.settings.withoutRollups

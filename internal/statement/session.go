@@ -26,6 +26,8 @@ const (
 // A Client is who a session is for.
 type Client struct {
 	Tenant, Protocol string
+	// Token is the id of its token, if it has one. What a statement may do is decided by the caller in its context.
+	Token string
 	// These are as the client gave them, and only shown.
 	Database, User, Address string
 }

@@ -33,6 +33,8 @@ type Server struct {
 	URL string
 	// Postgres is the address for PostgreSQL's protocol.
 	Postgres string
+	// Token, unless it is "", is sent with each request.
+	Token string
 	// Stop may be called early; it is also called when the test ends.
 	Stop func()
 
@@ -69,7 +71,7 @@ func ServeWith(t testing.TB, n *node.Node, limits pgwire.Limits) *Server {
 	listener, postgres := listen(), listen()
 	ctx, cancel := context.WithCancel(context.Background())
 	served := make(chan error, 1)
-	go func() { served <- n.ServeAll(ctx, listener, n.PostgresService(postgres, limits)) }()
+	go func() { served <- n.ServeAll(ctx, listener, n.PostgresService(postgres, limits, nil)) }()
 	s := &Server{Node: n, URL: "http://" + listener.Addr().String(), Postgres: postgres.Addr().String(), t: t, client: &http.Client{Transport: new(http.Transport)}}
 	s.Stop = sync.OnceFunc(func() {
 		s.client.CloseIdleConnections()
@@ -115,6 +117,9 @@ func (s *Server) Do(method, path string, body []byte, headers ...string) (reply 
 	if err != nil {
 		s.t.Error(err)
 		return reply
+	}
+	if s.Token != "" {
+		req.Header.Set("Authorization", "Bearer "+s.Token)
 	}
 	for i := 0; i < len(headers); i += 2 {
 		if req.Header.Set(headers[i], headers[i+1]); headers[i] == "Host" {

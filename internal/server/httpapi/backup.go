@@ -6,8 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
+	"github.com/varve-db/varve/internal/access"
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/catalog/checkpoint"
 	"github.com/varve-db/varve/internal/fault"
@@ -28,21 +27,22 @@ const (
 
 type backups struct {
 	*API
-	running, reads *semaphore.Weighted
+	running, reads *access.Pool
 }
 
 func (a *API) backupRoutes() map[string]route {
-	b := backups{a, semaphore.NewWeighted(maxBackups), semaphore.NewWeighted(maxFragmentReads)}
+	b := backups{a, access.NewPool(maxBackups, nil), access.NewPool(maxFragmentReads, nil)}
 	return map[string]route{"GET /api/v1/backup": b.checkpoint, "GET /api/v1/backup/fragments/{file}": b.fragment}
 }
 
 // checkpoint sends one, and then keeps its fragments from collection until the client hangs up. So
 // a client that dies holds nothing back, and any node can serve the fragments, with no session to look up.
 func (b backups) checkpoint(w http.ResponseWriter, r *http.Request) error {
-	if !b.running.TryAcquire(1) {
-		return fault.Unavailable.New("busy", "%d backups are being taken already", maxBackups)
+	caller := access.From(r.Context())
+	if !b.running.TryAcquire(caller, 1) {
+		return fault.Unavailable.New("busy", "%d backups are being taken already", b.running.Used())
 	}
-	defer b.running.Release(1)
+	defer b.running.Release(caller, 1)
 	ctx, cancel := context.WithTimeout(r.Context(), maxBackupTime)
 	defer cancel()
 	snap, err := b.Storage.Snapshots.Pin(ctx, tenantOf(r))
@@ -97,10 +97,11 @@ func (b backups) fragment(w http.ResponseWriter, r *http.Request) error {
 	} else if _, ours := catalog.EpochOf(name); !ours || len(unknown) > 0 {
 		return fault.NotFound.New("unknown_fragment", "no fragment %s; if a backup has lost its connection or has run for %v, run it again", fault.Quote(file), maxBackupTime)
 	}
-	if err := b.reads.Acquire(r.Context(), 1); err != nil {
+	caller := access.From(r.Context())
+	if err := b.reads.Acquire(r.Context(), caller, 1); err != nil {
 		return err
 	}
-	defer b.reads.Release(1)
+	defer b.reads.Release(caller, 1)
 	data := make([]byte, length)
 	if err := b.Storage.Store.ReadAt(r.Context(), name, data, int64(offset)); err != nil {
 		return err

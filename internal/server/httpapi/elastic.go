@@ -98,6 +98,8 @@ func appendElasticCause(dst []byte, e *fault.Error) []byte {
 	kind := "illegal_argument_exception"
 	if statuses[e.Kind] >= http.StatusInternalServerError {
 		kind = "exception"
+	} else if e.Kind == fault.Forbidden {
+		kind = "security_exception"
 	}
 	dst = column.AppendJSONString(append(dst, `"type":`...), cmp.Or(elasticErrorTypes[e.Code], kind))
 	return column.AppendJSONString(append(dst, `,"reason":`...), e.Message)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/varve-db/varve/internal/access"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/render"
 )
@@ -45,6 +46,9 @@ func (a *API) fail(w http.ResponseWriter, r *http.Request, err error) string {
 	status := statuses[e.Kind]
 	if e.Code == wrongMethod {
 		status = http.StatusMethodNotAllowed
+	} else if access.IsUnauthenticated(e) { // not Basic, for which a browser would keep a password and send it for any page
+		status = http.StatusUnauthorized
+		w.Header().Set("WWW-Authenticate", `Bearer realm="varve"`)
 	} else if status == http.StatusServiceUnavailable {
 		w.Header().Set("Retry-After", "1")
 	}
@@ -64,8 +68,8 @@ func (a *API) fail(w http.ResponseWriter, r *http.Request, err error) string {
 // logged logs an error that is the server's own trouble. The stack of a panic goes only there.
 func (a *API) logged(r *http.Request, err error) *fault.Error {
 	e := fault.From(err)
-	if e.Kind == fault.Internal || e.Kind == fault.Corrupt || e.Kind == fault.Unavailable && e.Code != "busy" && !fault.IsDiskFull(e) {
-		a.Log.Error("request failed", "route", r.Pattern, "error", err)
+	if e.Message = access.Mask(e.Message); e.Kind == fault.Internal || e.Kind == fault.Corrupt || e.Kind == fault.Unavailable && e.Code != "busy" && !fault.IsDiskFull(e) {
+		a.Log.Error("request failed", "route", r.Pattern, "error", e.Message)
 		e.Message, _, _ = strings.Cut(e.Message, "\n")
 	}
 	return e

@@ -6,13 +6,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 )
 
-// Routes returns the method and path of each route.
-func Routes() map[string]bool {
-	routes := map[string]bool{}
+// Routes returns the method and path of each route, and what it needs.
+func Routes() map[string]string {
+	routes := map[string]string{}
 	a := &API{Metrics: prometheus.NewRegistry()}
-	for _, table := range []map[string]route{a.routes(), a.indexRoutes()} {
-		for pattern := range table {
-			routes[strings.NewReplacer("{$}", "", "...}", "}").Replace(pattern)] = true
+	for _, s := range append(a.sections(), a.indexSection()) {
+		for pattern := range s.routes {
+			routes[strings.NewReplacer("{$}", "", "...}", "}").Replace(pattern)] = string(s.needs)
 		}
 	}
 	return routes

@@ -14,6 +14,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/varve-db/varve/internal/access"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/ingest"
 	"github.com/varve-db/varve/internal/intake/otlp"
@@ -36,8 +37,10 @@ var grpcMethods = map[string]otlp.Signal{
 
 // grpcCode returns the status for an error. Of these, senders retry only unavailable.
 func grpcCode(e *fault.Error) int {
-	const invalidArgument, permissionDenied, resourceExhausted, unimplemented, internal, unavailable = 3, 7, 8, 12, 13, 14
+	const invalidArgument, permissionDenied, resourceExhausted, unimplemented, internal, unavailable, unauthenticated = 3, 7, 8, 12, 13, 14, 16
 	switch {
+	case access.IsUnauthenticated(e):
+		return unauthenticated
 	case e.Kind == fault.NotFound || e.Code == unsupportedType:
 		return unimplemented
 	case e.Kind == fault.Forbidden:
@@ -66,7 +69,11 @@ func (a *API) GRPCServer() (*http.Server, prometheus.Collector) {
 		started, outcome, signal := time.Now(), "ok", grpcMethods[r.URL.Path]
 		w.Header().Set("Content-Type", grpcType)
 		w.Header().Set("Grpc-Accept-Encoding", "gzip,zstd,deflate")
-		if reply, err := a.call(w, r, signal); err != nil {
+		var reply *ingest.Reply
+		if err := a.guarded(section{needs: access.Write}, func(w http.ResponseWriter, r *http.Request) (err error) {
+			reply, err = a.call(w, r, signal)
+			return err
+		})(w, r); err != nil {
 			e := a.logged(r, err)
 			outcome = e.Code
 			w.Header().Set("Grpc-Status", strconv.Itoa(grpcCode(e)))
@@ -81,6 +88,7 @@ func (a *API) GRPCServer() (*http.Server, prometheus.Collector) {
 	}
 	var protocols http.Protocols
 	protocols.SetUnencryptedHTTP2(true)
+	protocols.SetHTTP2(true)
 	protocols.SetHTTP1(true) // to tell a sender that it has the wrong port
 	return &http.Server{
 		Handler: http.HandlerFunc(serve), Protocols: &protocols, ReadHeaderTimeout: patience / 4, IdleTimeout: 10 * patience, MaxHeaderBytes: 64 << 10,
@@ -89,9 +97,7 @@ func (a *API) GRPCServer() (*http.Server, prometheus.Collector) {
 }
 
 func (a *API) call(w http.ResponseWriter, r *http.Request, signal otlp.Signal) (*ingest.Reply, error) {
-	if err := checkOrigin(r); err != nil {
-		return nil, err
-	} else if signal == 0 {
+	if signal == 0 {
 		return nil, fault.NotFound.New("unknown_route", "no method %s; this port takes OTLP's logs, traces and metrics", fault.Quote(r.URL.Path))
 	}
 	body, coding := bodyOf(w, r), "identity"

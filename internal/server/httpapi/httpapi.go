@@ -7,11 +7,8 @@ import (
 	"encoding/json"
 	"io"
 	"log/slog"
-	"maps"
 	"net/http"
 	"net/http/pprof"
-	"net/netip"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"github.com/varve-db/varve/internal/access"
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/ingest"
@@ -36,6 +34,10 @@ var openAPI []byte
 
 // An API is the layers that the routes call.
 type API struct {
+	Access *access.Directory
+	// Owner, if it is set, is who every request is taken for. It is for a listener that only this process can reach.
+	Owner *access.Grant
+
 	Storage *catalog.Storage
 	Writer  *ingest.Writer
 	Runner  *statement.Runner
@@ -47,44 +49,63 @@ type API struct {
 
 	// stopping ends when the server begins to shut down. It would otherwise wait for tails, which have no end.
 	stopping context.Context
+	// tailPlaces keeps one tenant from opening all the tails that there can be.
+	tailPlaces *access.Pool
 }
 
 // A route returns an error only if it has sent nothing.
 type route func(w http.ResponseWriter, r *http.Request) error
 
-func (a *API) routes() map[string]route {
-	routes := map[string]route{
-		"POST /api/v1/tables/{table}/events":      a.events,
-		"POST /api/v1/query":                      a.query,
-		"GET /api/v1/tables":                      a.tables,
-		"GET /api/v1/tables/{table}":              a.table,
-		"GET /api/v1/tables/{table}/loads/{file}": a.load,
-		"GET /api/v1/tables/{table}/tail":         a.tail,
-		"GET /api/v1/openapi.json":                fixed(jsonType, openAPI),
-		"GET /healthz":                            fixed(textType, []byte("ok\n")),
-		"GET /readyz":                             a.ifReady(textType, "ok\n"),
-		"GET /{$}":                                a.root,
-		explorerAssets:                            explorerAsset,
-		"GET /metrics":                            served(promhttp.HandlerFor(a.Metrics, promhttp.HandlerOpts{}).ServeHTTP),
-		"GET /debug/pprof/profile":                served(pprof.Profile),
-		"GET /debug/pprof/heap":                   served(pprof.Handler("heap").ServeHTTP),
-		"GET /debug/pprof/goroutine":              served(pprof.Handler("goroutine").ServeHTTP),
+func (a *API) sections() []section {
+	return []section{
+		{public, nil, map[string]route{
+			"GET /api/v1/openapi.json": fixed(jsonType, openAPI),
+			"GET /healthz":             fixed(textType, []byte("ok\n")),
+			"GET /readyz":              a.ifReady(textType, "ok\n"),
+			"GET /ready":               speaking(lokiError, a.ifReady(textType, "ready\n")),
+			"GET /{$}":                 a.root,
+			explorerAssets:             explorerAsset,
+		}},
+		{public, splunkError, a.splunkHealthRoutes()},
+		{anyToken, nil, map[string]route{"GET /api/v1/whoami": a.whoami}},
+		{anyData, nil, map[string]route{"POST /api/v1/query": a.query}}, // each statement has its own need
+		{access.Read, nil, map[string]route{
+			"GET /api/v1/tables":              a.tables,
+			"GET /api/v1/tables/{table}":      a.table,
+			"GET /api/v1/tables/{table}/tail": a.tail,
+		}},
+		{access.Read, jaegerRefusal, a.jaegerRoutes()},
+		{access.Write, nil, map[string]route{
+			"POST /api/v1/tables/{table}/events":      a.events,
+			"GET /api/v1/tables/{table}/loads/{file}": a.load,
+		}},
+		{access.Write, elasticError, a.elasticRoutes()},
+		{access.Write, lokiError, a.lokiRoutes()},
+		{access.Write, datadogError, a.datadogRoutes()},
+		{access.Write, splunkError, a.splunkRoutes()},
+		{access.Write, otlpError, a.otlpRoutes()},
+		{access.Write, remoteWriteError, a.remoteWriteRoutes()},
+		{access.Admin, nil, a.backupRoutes()},
+		{access.Admin, nil, a.tokenRoutes()},
+		{access.Monitor, nil, map[string]route{"GET /metrics": served(promhttp.HandlerFor(a.Metrics, promhttp.HandlerOpts{}).ServeHTTP)}},
+		{access.Operator, nil, a.tenantRoutes()},
+		{access.Operator, nil, map[string]route{
+			"GET /debug/pprof/profile":   served(pprof.Profile),
+			"GET /debug/pprof/heap":      served(pprof.Handler("heap").ServeHTTP),
+			"GET /debug/pprof/goroutine": served(pprof.Handler("goroutine").ServeHTTP),
+		}},
 	}
-	for _, protocol := range []map[string]route{
-		a.elasticRoutes(), a.lokiRoutes(), a.datadogRoutes(), a.splunkRoutes(), a.otlpRoutes(), a.remoteWriteRoutes(), a.jaegerRoutes(),
-		a.backupRoutes(),
-	} {
-		maps.Copy(routes, protocol)
-	}
-	return routes
 }
+
+// indexSection has the paths that start with an index. That can have any name, so they get only what no other route wants.
+func (a *API) indexSection() section { return section{access.Write, elasticError, a.indexRoutes()} }
 
 // root tells a browser from one of Elasticsearch's clients, which all begin here.
 func (a *API) root(w http.ResponseWriter, r *http.Request) error {
 	if w.Header().Set("Vary", "Accept"); strings.Contains(r.Header.Get("Accept"), "text/html") {
 		return explorerPage(w, r)
 	}
-	return elastic(a.elasticInfo)(w, r)
+	return a.guarded(section{needs: anyToken, dialect: elasticError}, elastic(a.elasticInfo))(w, r)
 }
 
 // Server returns a server for the routes.
@@ -99,20 +120,19 @@ func (a *API) Server() *http.Server {
 			started, outcome := time.Now(), "aborted"
 			defer func() { durations.WithLabelValues(pattern, outcome).Observe(time.Since(started).Seconds()) }()
 			w.Header().Set("X-Content-Type-Options", "nosniff")
-			err := checkOrigin(r)
-			if err == nil {
-				err = serve(w, r)
-			}
+			err := serve(w, r)
 			if outcome = "ok"; err != nil {
 				outcome = a.fail(w, r, err)
 			}
 		})
 	}
 	mux, methods := http.NewServeMux(), map[string][]string{}
-	for pattern, serve := range a.routes() {
-		handle(mux, pattern, serve)
-		method, path, _ := strings.Cut(pattern, " ")
-		methods[path] = append(methods[path], method)
+	for _, s := range a.sections() {
+		for pattern, serve := range s.routes {
+			handle(mux, pattern, a.guarded(s, serve))
+			method, path, _ := strings.Cut(pattern, " ")
+			methods[path] = append(methods[path], method)
+		}
 	}
 	for path, allowed := range methods {
 		slices.Sort(allowed)
@@ -121,10 +141,9 @@ func (a *API) Server() *http.Server {
 			return fault.Invalid.New(wrongMethod, "this route takes %s", strings.Join(allowed, " or "))
 		})
 	}
-	// An index can have any name, so the paths that start with one get only what no other route wants.
-	rest := http.NewServeMux()
-	for pattern, serve := range a.indexRoutes() {
-		handle(rest, pattern, serve)
+	rest, indexes := http.NewServeMux(), a.indexSection()
+	for pattern, serve := range indexes.routes {
+		handle(rest, pattern, a.guarded(indexes, serve))
 	}
 	handle(rest, "/", unknownRoute)
 	mux.Handle("/", rest)
@@ -134,6 +153,7 @@ func (a *API) Server() *http.Server {
 	}
 	stopping, stop := context.WithCancel(context.Background())
 	a.stopping = stopping
+	a.tailPlaces = access.NewPool(int64(a.Tails.Limits.MaxTails), func(l access.Limits) int64 { return int64(l.Tails) })
 	server.RegisterOnShutdown(stop)
 	return server
 }
@@ -141,28 +161,6 @@ func (a *API) Server() *http.Server {
 func unknownRoute(_ http.ResponseWriter, r *http.Request) error {
 	return fault.NotFound.New("unknown_route", "no route %s; /api/v1/openapi.json lists them", fault.Quote(r.URL.Path))
 }
-
-// IsLoopback reports whether a host name or address can only mean this machine.
-func IsLoopback(host string) bool {
-	address, err := netip.ParseAddr(host)
-	return err == nil && address.IsLoopback() || strings.EqualFold(host, "localhost")
-}
-
-// checkOrigin keeps out web pages. A browser names the page's site in Origin;
-// and if that site's name has been pointed at this machine, it shows in Host.
-func checkOrigin(r *http.Request) error {
-	if host := (&url.URL{Host: r.Host}).Hostname(); !IsLoopback(host) {
-		return fault.Forbidden.New("forbidden_host", "this server answers only to localhost and loopback addresses, not %s", fault.Quote(host))
-	}
-	if origin := r.Header.Get("Origin"); origin != "" && !strings.EqualFold(origin, "http://"+r.Host) {
-		return fault.Forbidden.New("forbidden_origin", "a page from %s may not use this server", fault.Quote(origin))
-	}
-	return nil
-}
-
-// tenantOf returns the tenant that a request acts for. There are no tokens, so it
-// ignores each protocol's credentials, and Loki's X-Scope-OrgID, which is only a claim.
-func tenantOf(*http.Request) string { return schema.DefaultTenant }
 
 const (
 	jsonType    = "application/json"

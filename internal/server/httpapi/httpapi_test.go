@@ -234,7 +234,7 @@ func TestOpenAPIListsTheRoutes(t *testing.T) {
 			listed[strings.ToUpper(method)+" "+path] = true
 		}
 	}
-	if served := httpapi.Routes(); !maps.Equal(listed, served) {
+	if served := httpapi.Routes(); !maps.EqualFunc(listed, served, func(bool, string) bool { return true }) {
 		t.Errorf("listed %v\nserved %v", listed, served)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/intake/otlp"
@@ -109,6 +110,13 @@ func sendTraces(w http.ResponseWriter, traces []jaeger.Trace, render func(*bufio
 type patientWriter struct{ http.ResponseWriter }
 
 func (w patientWriter) Write(p []byte) (int, error) { return len(p), write(w.ResponseWriter, p) }
+
+func jaegerRefusal(r *http.Request, e *fault.Error, status int) (int, string, []byte) {
+	if strings.HasPrefix(r.URL.Path, "/api/v3/") {
+		return jaegerErrorV3(r, e, status)
+	}
+	return jaegerError(r, e, status)
+}
 
 func jaegerError(_ *http.Request, e *fault.Error, status int) (int, string, []byte) {
 	body, _ := json.Marshal(map[string]any{"data": nil, "errors": []any{map[string]any{"code": status, "msg": e.Message}}}) // these types cannot fail

@@ -9,10 +9,7 @@ import (
 )
 
 func (a *API) lokiRoutes() map[string]route {
-	return map[string]route{
-		"POST /loki/api/v1/push": speaking(lokiError, a.lokiPush),
-		"GET /ready":             speaking(lokiError, a.ifReady(textType, "ready\n")),
-	}
+	return map[string]route{"POST /loki/api/v1/push": speaking(lokiError, a.lokiPush)}
 }
 
 func isJSON(r *http.Request) bool {

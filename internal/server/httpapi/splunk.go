@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/varve-db/varve/internal/access"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/intake/event"
 	"github.com/varve-db/varve/internal/intake/hec"
@@ -17,18 +18,23 @@ const (
 func (a *API) splunkRoutes() map[string]route {
 	events := a.collect(func(q hec.Request) event.Decoder { return q.Events })
 	raw := a.collect(func(q hec.Request) event.Decoder { return q.Raw })
-	health := a.ifReady(jsonType, `{"text":"HEC is healthy","code":17}`)
 	routes := map[string]route{
 		"POST " + collector: events, "POST " + collector + "/event": events, "POST " + collector + "/event/1.0": events,
 		"POST " + collector + "/raw": raw, "POST " + collector + "/raw/1.0": raw,
-		"GET " + collector + "/health": health, "GET " + collector + "/health/1.0": health,
-		"OPTIONS " + collector + "/event/1.0": health, // Docker's logging driver asks before a container starts
-		"POST " + collector + "/ack":          splunkAck,
+		"POST " + collector + "/ack": splunkAck,
 	}
 	for pattern, serve := range routes {
 		routes[pattern] = speaking(splunkError, serve)
 	}
 	return routes
+}
+
+func (a *API) splunkHealthRoutes() map[string]route {
+	health := speaking(splunkError, a.ifReady(jsonType, `{"text":"HEC is healthy","code":17}`))
+	return map[string]route{
+		"GET " + collector + "/health": health, "GET " + collector + "/health/1.0": health,
+		"OPTIONS " + collector + "/event/1.0": health, // Docker's logging driver asks before a container starts
+	}
 }
 
 // collect replies without an ackId: the events are durable by then, and a sender that gets none does not poll.
@@ -50,9 +56,13 @@ func splunkAck(http.ResponseWriter, *http.Request) error {
 var splunkCodes = map[string]int{hec.NoData: 5, hec.BadFormat: 6, hec.NoEvent: 12, hec.BlankEvent: 13, acksOff: 14}
 
 func splunkError(_ *http.Request, e *fault.Error, status int) (int, string, []byte) {
-	const badFormat, internal, busy = 6, 8, 9
+	const noToken, badToken, badFormat, internal, busy = 2, 4, 6, 8, 9
 	code, where := splunkCodes[e.Code], ""
 	switch {
+	case e.Code == access.MissingToken:
+		code = noToken
+	case e.Kind == fault.Forbidden:
+		status, code = http.StatusForbidden, badToken
 	case status == http.StatusServiceUnavailable:
 		code = busy
 	case status >= http.StatusInternalServerError:

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/varve-db/varve/internal/access"
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/query/tail"
@@ -63,6 +64,11 @@ func (a *API) tail(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
+	caller := access.From(r.Context())
+	if !a.tailPlaces.TryAcquire(caller, 1) {
+		return fault.Unavailable.New("busy", "the tenant may have %d tails open, if the node has room (--max-tails, or its own limit); try again", a.tailPlaces.Size(caller))
+	}
+	defer a.tailPlaces.Release(caller, 1)
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
 	defer context.AfterFunc(a.stopping, cancel)()
@@ -80,7 +86,7 @@ func (a *API) tail(w http.ResponseWriter, r *http.Request) error {
 	var helpers sync.WaitGroup
 	helpers.Go(out.beat)
 	helpers.Go(func() { // ends a write to a client that has stopped reading
-		if <-ctx.Done(); a.stopping.Err() != nil {
+		if <-ctx.Done(); a.stopping.Err() != nil || r.Context().Err() != nil {
 			_ = out.control.SetWriteDeadline(time.Now().Add(time.Second)) // the write fails in its own time otherwise
 		}
 	})

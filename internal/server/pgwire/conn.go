@@ -11,6 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"github.com/varve-db/varve/internal/access"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/statement"
 )
@@ -18,9 +19,11 @@ import (
 // A conn is one client's connection.
 type conn struct {
 	*Server
-	socket  net.Conn
-	session *statement.Session
-	secret  []byte
+	// stream is the socket, or TLS over it.
+	socket, stream net.Conn
+	grant          *access.Grant
+	session        *statement.Session
+	secret         []byte
 
 	in           *bufio.Reader
 	scratch, out []byte
@@ -38,18 +41,18 @@ type conn struct {
 	undescribed *statement.Portal
 
 	mu       sync.Mutex
-	stopping bool
+	stopping error         // why, once it is to end
 	patience time.Duration // while it awaits the client
 }
 
 func newConn(s *Server, socket net.Conn) *conn {
-	c := &conn{Server: s, socket: socket, reported: map[string]string{}}
+	c := &conn{Server: s, socket: socket, stream: socket, reported: map[string]string{}}
 	c.in = bufio.NewReaderSize(c, bufferSize/4)
 	return c
 }
 
 func (c *conn) serve(ctx context.Context) {
-	defer c.socket.Close() //nolint:errcheck // all that matters has been flushed
+	defer func() { _ = c.stream.Close() }() // all that matters has been flushed
 	if err := c.converse(ctx); err != nil {
 		c.sendError("FATAL", err)
 	}
@@ -70,9 +73,11 @@ func (c *conn) converse(ctx context.Context) (err error) {
 			c.session.Close()
 		}
 	}()
-	if err := c.startUp(); err != nil || c.session == nil {
+	if err := c.startUp(ctx); err != nil || c.session == nil {
 		return err
 	}
+	valid, release := c.whileValid(ctx)
+	defer release()
 	for c.fatal == nil {
 		if err := c.idle(); err != nil {
 			return err
@@ -81,7 +86,10 @@ func (c *conn) converse(ctx context.Context) (err error) {
 		if err != nil || kind == 'X' {
 			return err
 		}
-		started := time.Now()
+		if err := c.grant.Err(); err != nil {
+			return err
+		}
+		started, ctx := time.Now(), access.With(valid, c.grant.Caller()) // its limits may have changed
 		if err = c.handle(ctx, kind, size); c.fatal != nil {
 			return cmp.Or(err, c.fatal)
 		} else if err != nil {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgproto3"
 
+	"github.com/varve-db/varve/internal/access"
 	"github.com/varve-db/varve/internal/fault"
 )
 
@@ -18,6 +19,7 @@ var states = map[string]string{
 	"unknown_version": "22023", "invalid_value": "22P02", "invalid_binary": "22P03", "malformed": "22P04",
 	"not_null_violation": "23502", "key_reused": "23505",
 	"in_transaction": "25001", "read_only": "25006", "no_transaction": "25P01", "transaction_failed": "25P02", "idle_in_transaction": "25P03",
+	"tls_required": "28000", "wrong_tenant": "28000", access.MissingToken: "28P01", access.InvalidToken: "28P01",
 	"unknown_statement": "26000", "dependent_objects": "2BP01", "unknown_cursor": "34000", "unknown_savepoint": "3B001",
 	"syntax_error": "42601", "invalid_table_name": "42602", "name_too_long": "42622", "duplicate_column": "42701", "ambiguous_field": "42702",
 	"unknown_field": "42703", "unknown_setting": "42704", "unknown_object": "42704", "unknown_rule": "42704", "rule_exists": "42710", "version_exists": "42710", "ambiguous_table": "42712", "not_grouped": "42803",
@@ -40,8 +42,8 @@ var kindStates = map[fault.Kind]string{
 func (c *conn) sendError(severity string, err error) {
 	e := fault.From(err)
 	state := cmp.Or(states[e.Code], kindStates[e.Kind])
-	if e.Kind == fault.Internal || e.Kind == fault.Corrupt || e.Kind == fault.Unavailable && states[e.Code] == "" && e.Code != "busy" {
-		c.log.Error("statement failed", "client", c.socket.RemoteAddr(), "error", err)
+	if e.Message = access.Mask(e.Message); e.Kind == fault.Internal || e.Kind == fault.Corrupt || e.Kind == fault.Unavailable && states[e.Code] == "" && e.Code != "busy" {
+		c.log.Error("statement failed", "client", c.socket.RemoteAddr(), "error", e.Message)
 		e.Message, _, _ = strings.Cut(e.Message, "\n")
 	}
 	response := &pgproto3.ErrorResponse{Severity: severity, SeverityUnlocalized: severity, Code: state, Message: safe(e.Message), Position: int32(e.Position)}

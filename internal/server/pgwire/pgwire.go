@@ -4,6 +4,7 @@ package pgwire
 import (
 	"context"
 	"crypto/subtle"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net"
@@ -13,6 +14,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/varve-db/varve/internal/access"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/statement"
 )
@@ -39,6 +41,11 @@ func (l Limits) Validate() error {
 
 // A Server serves one listener. It is also the prometheus.Collector of its own metrics.
 type Server struct {
+	// TLS, if it is set before Serve, is required of every client.
+	TLS *tls.Config
+
+	access *access.Directory
+	places *access.Pool // of sessions
 	runner *statement.Runner
 	limits Limits
 	log    *slog.Logger
@@ -53,11 +60,12 @@ type Server struct {
 }
 
 // New returns a Server.
-func New(runner *statement.Runner, limits Limits, log *slog.Logger) *Server {
+func New(runner *statement.Runner, directory *access.Directory, limits Limits, log *slog.Logger) *Server {
 	return &Server{
+		access: directory, places: access.NewPool(int64(limits.MaxConnections), func(l access.Limits) int64 { return int64(l.Connections) }),
 		runner: runner, limits: limits, log: log, conns: map[*conn]bool{}, sessions: map[int32]*conn{},
 		connections: prometheus.NewGauge(prometheus.GaugeOpts{Name: "varve_pg_connections", Help: "Open PostgreSQL connections."}),
-		refused:     prometheus.NewCounter(prometheus.CounterOpts{Name: "varve_pg_refused_connections_total", Help: "Connections over --max-connections."}),
+		refused:     prometheus.NewCounter(prometheus.CounterOpts{Name: "varve_pg_refused_connections_total", Help: "Connections over --max-connections or their tenant's limit."}),
 		durations: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "varve_pg_request_duration_seconds", Help: "Time taken by Query and Execute messages, and by others that fail, by error code.",
 			Buckets: prometheus.ExponentialBuckets(0.0005, 4, 10),
@@ -88,7 +96,7 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener, grace time.Du
 	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
 	err := s.accept(ctx, listener, func(c *conn) { c.serve(working) }, &running)
 
-	s.each((*conn).stop)
+	s.each(func(c *conn) { c.stopFor(errStopping()) })
 	late := time.AfterFunc(grace, func() {
 		s.log.Warn("canceling the PostgreSQL statements that are still running")
 		abort(errStopping())
@@ -175,9 +183,10 @@ func (s *Server) watch(ctx context.Context) {
 func (s *Server) admit(c *conn) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.sessions) >= s.limits.MaxConnections {
+	if caller := c.grant.Caller(); !s.places.TryAcquire(caller, 1) {
 		s.refused.Inc()
-		return fault.Unavailable.New("too_many_connections", "%d other clients are connected (--max-connections); try again", s.limits.MaxConnections)
+		return fault.Unavailable.New("too_many_connections",
+			"the tenant may have %d connections, if the node has room (--max-connections, or its own limit); try again", s.places.Size(caller))
 	}
 	s.sessions[c.session.ID] = c
 	s.connections.Set(float64(len(s.sessions)))
@@ -186,6 +195,9 @@ func (s *Server) admit(c *conn) error {
 
 func (s *Server) dismiss(c *conn) {
 	s.locked(func() {
+		if s.sessions[c.session.ID] == c {
+			s.places.Release(c.grant.Caller(), 1)
+		}
 		delete(s.sessions, c.session.ID)
 		s.connections.Set(float64(len(s.sessions)))
 	})

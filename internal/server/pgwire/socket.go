@@ -35,8 +35,8 @@ func violation(format string, args ...any) error {
 
 // lost records that the socket can no longer be read, and returns why.
 func (c *conn) lost(err error) error {
-	if c.mu.Lock(); c.stopping {
-		err = errStopping()
+	if c.mu.Lock(); c.stopping != nil {
+		err = c.stopping
 	} else if errors.Is(err, os.ErrDeadlineExceeded) {
 		err = fault.Exhausted.New("stalled", "the client sent nothing for %v (--max-query-time)", c.runner.Limits.MaxQueryTime)
 	} else {
@@ -51,14 +51,14 @@ func (c *conn) lost(err error) error {
 func (c *conn) Read(p []byte) (int, error) {
 	c.mu.Lock()
 	wait := cmp.Or(c.patience, c.runner.Limits.MaxQueryTime)
-	if c.stopping && c.patience > 0 {
+	if c.stopping != nil && c.patience > 0 {
 		wait = 0
 	}
 	err := c.socket.SetReadDeadline(time.Now().Add(wait))
 	if c.mu.Unlock(); err != nil {
 		return 0, err
 	}
-	return c.socket.Read(p)
+	return c.stream.Read(p)
 }
 
 // await waits for the client to begin something. Only this wait is cut short when the server stops.
@@ -69,18 +69,18 @@ func (c *conn) await(patience time.Duration) (late bool, err error) {
 	_, err = c.in.Peek(1)
 	c.mu.Lock()
 	c.patience = 0
-	stopping := c.stopping
+	stopping := c.stopping != nil
 	if c.mu.Unlock(); err == nil && !stopping {
 		return false, nil
 	}
 	return !stopping && errors.Is(err, os.ErrDeadlineExceeded), c.lost(err)
 }
 
-// stop makes the connection end as soon as it is idle. Any goroutine may call it.
-func (c *conn) stop() {
+// stopFor makes the connection end as soon as it is idle. Any goroutine may call it.
+func (c *conn) stopFor(why error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.stopping = true; c.patience > 0 {
+	if c.stopping = why; c.patience > 0 {
 		_ = c.socket.SetReadDeadline(time.Now()) // it fails only on a closed socket
 	}
 }
@@ -157,7 +157,7 @@ func (c *conn) flush(patience time.Duration) error {
 	if len(c.out) > 0 && !c.unwritable {
 		err := c.socket.SetWriteDeadline(time.Now().Add(patience))
 		if err == nil {
-			_, err = c.socket.Write(c.out)
+			_, err = c.stream.Write(c.out)
 		}
 		c.unwritable = err != nil
 	}

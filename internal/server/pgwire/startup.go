@@ -3,6 +3,7 @@ package pgwire
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"crypto/rand"
 	"io"
 	"maps"
@@ -14,7 +15,6 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 
 	"github.com/varve-db/varve/internal/fault"
-	"github.com/varve-db/varve/internal/schema"
 	"github.com/varve-db/varve/internal/statement"
 )
 
@@ -31,9 +31,9 @@ const (
 )
 
 // startUp reads the messages that open a connection. There is no session afterwards if they only canceled a statement.
-func (c *conn) startUp() error {
+func (c *conn) startUp(ctx context.Context) error {
 	defer time.AfterFunc(startupTime, func() { _ = c.socket.Close() }).Stop()
-	for declined := map[uint32]bool{}; ; {
+	for asked := map[uint32]bool{}; ; {
 		if _, err := c.await(startupTime); err != nil {
 			return err
 		}
@@ -55,20 +55,25 @@ func (c *conn) startUp() error {
 				c.cancel(request)
 			}
 			return nil
-		case (code == sslCode || code == gssCode) && !declined[code]:
-			declined[code], c.out = true, append(c.out, 'N')
+		case code == sslCode && !asked[code]:
+			asked[code] = true
+			if err := c.secure(ctx); err != nil {
+				return err
+			}
+		case code == gssCode && !asked[code]:
+			asked[code], c.out = true, append(c.out, 'N')
 			if err := c.flush(startupTime); err != nil {
 				return err
 			}
 		case code>>16 != 3:
 			return fault.Invalid.New("unsupported", "version %d.%d of the protocol is not supported; use 3.0 or 3.2", code>>16, code&0xffff)
 		default:
-			return c.open(code, body[4:])
+			return c.open(ctx, code, body[4:])
 		}
 	}
 }
 
-func (c *conn) open(version uint32, body []byte) error {
+func (c *conn) open(ctx context.Context, version uint32, body []byte) error {
 	list, ended := bytes.CutSuffix(body, []byte{0, 0})
 	words := strings.Split(string(list), "\x00")
 	if !ended || len(words)%2 != 0 || !utf8.Valid(list) {
@@ -91,11 +96,15 @@ func (c *conn) open(version uint32, body []byte) error {
 		// In spite of its name, PostgreSQL puts the whole version in this field, and libpq expects that.
 		c.send(&pgproto3.NegotiateProtocolVersion{NewestMinorProtocol: agreed, UnrecognizedOptions: extensions})
 	}
+	database := cmp.Or(given["database"], given["user"])
+	if err := c.authenticate(ctx, database); err != nil {
+		return err
+	}
 	c.secret = make([]byte, secretSize)
 	_, _ = rand.Read(c.secret) // it never fails
 	c.session = c.runner.Open(statement.Client{
-		Tenant: schema.DefaultTenant, Protocol: "postgresql", Address: c.socket.RemoteAddr().String(),
-		Database: cmp.Or(given["database"], given["user"]), User: given["user"],
+		Tenant: c.grant.Caller().Tenant, Token: c.grant.Caller().Token, Protocol: "postgresql", Address: c.socket.RemoteAddr().String(),
+		Database: database, User: given["user"],
 	})
 	if err := c.admit(c); err != nil {
 		return err

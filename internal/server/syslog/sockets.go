@@ -88,10 +88,14 @@ func (s *Server) readPackets(d draining) {
 		if limit := int(s.settings.MaxSyslogSize); len(text) > limit {
 			text, f = cutText(text, limit), tooLong
 		}
-		if len(bytes.TrimSpace(text)) > 0 {
-			if s.count(f); !s.queue.offer(hostOf(from), text, f) {
-				s.drop(1, overloaded)
-			}
+		if len(bytes.TrimSpace(text)) == 0 {
+			continue
+		}
+		s.count(f)
+		if tenant, text, err := s.tenantOf(d.limit, text, false); err != nil {
+			s.drop(1, unauthorized, "from", hostOf(from), "error", err)
+		} else if !s.queueOf(tenant).offer(hostOf(from), text, f) {
+			s.drop(1, overloaded)
 		}
 	}
 }
@@ -167,7 +171,11 @@ func (s *Server) readStream(socket net.Conn, d draining) {
 		text, f, err := frames.next()
 		if len(bytes.TrimSpace(text)) > 0 {
 			s.count(f)
-			s.queue.put(sender, text, f)
+			if tenant, text, err := s.tenantOf(d.limit, text, true); err != nil {
+				s.drop(1, unauthorized, "from", sender, "error", err)
+			} else {
+				s.queueOf(tenant).put(sender, text, f)
+			}
 		}
 		if err != nil {
 			return

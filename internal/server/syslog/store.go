@@ -8,23 +8,32 @@ import (
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/ingest"
 	"github.com/varve-db/varve/internal/intake"
-	"github.com/varve-db/varve/internal/schema"
 )
 
 // A write is tried until it succeeds if the writer is only busy, and otherwise, as when the disk is full, for failingTime.
 const failingTime = time.Minute
 
-// store writes batches until the queue is closed and empty. Once ctx has ended it only counts them.
-func (s *Server) store(ctx context.Context) {
-	for b := s.queue.take(nil); len(b) > 0; b = s.queue.take(b) {
-		s.write(ctx, b)
+// queueOf returns a tenant's queue, whose batches are written until it is closed and empty. After the grace they are only counted.
+func (s *Server) queueOf(tenant string) *queue {
+	found, known := s.queues.Load(tenant)
+	if !known {
+		found, known = s.queues.LoadOrStore(tenant, newQueue(s.now))
 	}
+	q := found.(*queue)
+	if !known {
+		s.writers.Go(func() {
+			for b := q.take(nil); len(b) > 0; b = q.take(b) {
+				s.write(s.writing, tenant, b)
+			}
+		})
+	}
+	return q
 }
 
-func (s *Server) write(ctx context.Context, b batch) {
+func (s *Server) write(ctx context.Context, tenant string, b batch) {
 	for waited, wait := time.Duration(0), 50*time.Millisecond; ; wait = min(2*wait, 2*time.Second) {
 		_, err := s.writer.Write(ctx, ingest.Request{
-			Tenant: schema.DefaultTenant, Table: s.settings.SyslogTable, Body: bytes.NewReader(b), Size: int64(len(b)),
+			Tenant: tenant, Table: s.settings.SyslogTable, Body: bytes.NewReader(b), Size: int64(len(b)),
 			Options: intake.Options{Timezone: s.settings.SyslogTimezone}, Decode: decode,
 		})
 		if err == nil {
@@ -35,8 +44,8 @@ func (s *Server) write(ctx context.Context, b batch) {
 			s.drop(n, stopping, "messages", n, "error", err)
 			return
 		case fault.Is(err, fault.TooLarge) && n > 1: // so that one message does not take the others with it
-			s.write(ctx, b[:middle])
-			s.write(ctx, b[middle:])
+			s.write(ctx, tenant, b[:middle])
+			s.write(ctx, tenant, b[middle:])
 			return
 		case fault.Is(err, fault.Unavailable):
 		case fault.Is(err, fault.Internal) && waited < failingTime:

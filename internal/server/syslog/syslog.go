@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/time/rate"
 
+	"github.com/varve-db/varve/internal/access"
 	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/ingest"
 	"github.com/varve-db/varve/internal/moment"
@@ -26,6 +27,7 @@ import (
 // Settings are those of both listeners. The tags define their flags.
 type Settings struct {
 	SyslogTable          string      `default:"logs" placeholder:"TABLE" help:"Table for what the syslog listeners receive."`
+	SyslogTenant         string      `placeholder:"TENANT" help:"Take messages that have no token, from anyone who can reach the listeners, for this tenant."`
 	SyslogTimezone       string      `default:"UTC" placeholder:"ZONE" help:"Zone of the syslog times that name none."`
 	MaxSyslogSize        budget.Size `default:"256KiB" group:"Limits" help:"Longest syslog message; a longer one is cut."`
 	MaxSyslogConnections int         `default:"1024" group:"Limits" help:"Most connections to each syslog listener."`
@@ -61,7 +63,12 @@ type Server struct {
 	settings Settings
 	writer   Writer
 	log      *slog.Logger
-	queue    *queue
+	access   *access.Directory
+	now      func() time.Time
+	// Each tenant has a queue and a goroutine that empties it, so that one that is held up holds up no other.
+	queues  sync.Map
+	writing context.Context
+	writers sync.WaitGroup
 	// Trouble comes with every message or not at all, so each kind is logged only now and then.
 	complaints sync.Map
 
@@ -71,7 +78,7 @@ type Server struct {
 }
 
 // New returns a Server, whose metrics have the label listener. The settings must be valid.
-func New(sockets Sockets, settings Settings, writer Writer, log *slog.Logger, now func() time.Time) *Server {
+func New(sockets Sockets, settings Settings, writer Writer, directory *access.Directory, log *slog.Logger, now func() time.Time) *Server {
 	labels := prometheus.Labels{"listener": "plain"}
 	if sockets.TLS != nil {
 		labels["listener"] = "tls"
@@ -80,7 +87,7 @@ func New(sockets Sockets, settings Settings, writer Writer, log *slog.Logger, no
 		return prometheus.CounterOpts{Name: "varve_syslog_" + name, Help: help, ConstLabels: labels}
 	}
 	s := &Server{
-		sockets: sockets, settings: settings, writer: writer, log: log, queue: newQueue(now),
+		sockets: sockets, settings: settings, writer: writer, log: log, access: directory, now: now,
 		received:    prometheus.NewCounter(options("messages_total", "Syslog messages received.")),
 		cut:         prometheus.NewCounter(options("cut_messages_total", "Syslog messages over --max-syslog-size.")),
 		refused:     prometheus.NewCounter(options("refused_connections_total", "Syslog connections over the limit, or that spoke another protocol.")),
@@ -88,7 +95,7 @@ func New(sockets Sockets, settings Settings, writer Writer, log *slog.Logger, no
 		dropped:     prometheus.NewCounterVec(options("dropped_total", "Syslog messages received and not stored."), []string{"reason"}),
 		connections: prometheus.NewGauge(prometheus.GaugeOpts(options("connections", "Open syslog connections."))),
 	}
-	for _, reason := range []string{overloaded, failed, stopping} { // an alert on a rate needs the zero
+	for _, reason := range []string{overloaded, failed, stopping, unauthorized} { // an alert on a rate needs the zero
 		s.dropped.WithLabelValues(reason)
 	}
 	s.CollectorFunc = func(out chan<- prometheus.Metric) {
@@ -100,7 +107,7 @@ func New(sockets Sockets, settings Settings, writer Writer, log *slog.Logger, no
 }
 
 // The reasons for dropping a message.
-const overloaded, failed, stopping = "overloaded", "write_failed", "shutdown"
+const overloaded, failed, stopping, unauthorized = "overloaded", "write_failed", "shutdown", "unauthorized"
 
 func (s *Server) drop(n int, reason string, details ...any) {
 	s.dropped.WithLabelValues(reason).Add(float64(n))
@@ -125,16 +132,18 @@ func (s *Server) Serve(ctx context.Context, grace time.Duration) error {
 	writing, stopWriting := after(ctx, grace)
 	defer stopWriting()
 
-	var readers, writer sync.WaitGroup
-	writer.Go(func() { s.store(writing) })
+	var readers sync.WaitGroup
+	s.writing = writing
 	if s.sockets.Packets != nil {
 		readers.Go(func() { s.readPackets(draining{ctx, reading}) })
 	}
 	err := s.accept(draining{ctx, reading}, &readers)
 	stop()
 	readers.Wait()
-	s.queue.close()
-	writer.Wait()
+	for _, q := range s.queues.Range {
+		q.(*queue).close()
+	}
+	s.writers.Wait()
 	return err
 }
 

@@ -53,7 +53,8 @@ func start(t *testing.T, grace time.Duration, change func(*syslog.Settings, *nod
 	}
 	r := &rig{Server: nodetest.Start(t, t.TempDir(), config), t: t, registry: prometheus.NewRegistry()}
 	r.sockets = syslog.Sockets{Streams: must(net.Listen("tcp", "127.0.0.1:0")), Packets: must(net.ListenPacket("udp", "127.0.0.1:0"))}
-	server := syslog.New(r.sockets, settings, r, config.Log, config.Now)
+	must(r.Access.Refresh(t.Context())) // as serve does, since a datagram does not wait for that
+	server := syslog.New(r.sockets, settings, r, r.Access, config.Log, config.Now)
 	r.registry.MustRegister(server)
 	ctx, cancel := context.WithCancel(context.Background())
 	served := make(chan error, 1)

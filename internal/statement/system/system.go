@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/varve-db/varve/internal/access"
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/function"
@@ -42,6 +43,7 @@ type Host interface {
 type Session struct {
 	ID                                             int64
 	Protocol, Database, User, Address, Application string
+	Token                                          string // its id
 	Opened                                         time.Time
 	Status                                         byte // of its transaction
 	Running                                        bool
@@ -64,6 +66,7 @@ type Usage struct{ EventsWritten, BytesWritten, Queries, RowsScanned, BytesRead 
 // A Catalog is the system's tables and functions as one statement sees them.
 type Catalog struct {
 	Host
+	Caller   *access.Caller
 	Snapshot *catalog.Snapshot
 	Log      catalog.Catalog
 	Regions  *regions.Store
@@ -90,6 +93,8 @@ type table struct {
 	columns string
 	// read is nil for a table that is always empty, since the engine has nothing of its kind.
 	read reader
+	// scope is what it needs besides read. One that shows more than the tenant's own needs access.Operator.
+	scope access.Scope
 
 	oid      int64
 	headings []column.Heading
@@ -151,8 +156,11 @@ func (c *Catalog) Table(schema, name string) *sql.Virtual {
 
 func (t *table) scan(c *Catalog, emit func(*column.Batch) error) (err error) {
 	const batchRows = 1024
-	if t.read == nil {
-		return nil
+	if t.scope != "" {
+		err = c.Caller.Need(t.scope, t.schema+"."+t.name)
+	}
+	if t.read == nil || err != nil {
+		return err
 	}
 	batch := new(column.Batch)
 	for _, h := range t.headings {

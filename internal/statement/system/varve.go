@@ -43,7 +43,7 @@ func varveTables() []*table {
 		{name: "leases", read: readLeases, columns: `lease text, holder text, expires timestamptz`},
 		{name: "usage", read: readUsage, columns: `tenant text, events_written int8, bytes_written int8, queries int8, rows_scanned int8,
 			bytes_read int8, stored_rows int8, stored_bytes int8`},
-		{name: "queries", read: readQueries, columns: `id int8, protocol text, user_name text, application text, started timestamptz,
+		{name: "queries", read: readQueries, columns: `id int8, protocol text, user_name text, token text, application text, started timestamptz,
 			elapsed_ms float8, sql text`},
 	})
 }
@@ -171,7 +171,7 @@ func readQueries(c *Catalog, add func(row)) error {
 	for _, s := range c.Sessions() {
 		if s.Running {
 			add(row{
-				"id": s.ID, "protocol": s.Protocol, "user_name": s.User, "application": s.Application, "started": s.Started,
+				"id": s.ID, "protocol": s.Protocol, "user_name": s.User, "token": when(s.Token != "", s.Token), "application": s.Application, "started": s.Started,
 				"elapsed_ms": float64(s.Elapsed.Microseconds()) / 1000, "sql": s.SQL,
 			})
 		}
