@@ -4,7 +4,12 @@ import (
 	"context"
 	"slices"
 	"sync"
+
+	"github.com/varve-db/varve/internal/fault"
 )
+
+// maxWaiting is how many of one tenant's requests may wait for a pool. Each holds a connection, and what it has sent.
+const maxWaiting = 4096
 
 // A Pool is an amount of something that tenants share, such as places for queries or bytes of memory. No tenant
 // can take it all, and what comes free goes to the waiting tenant that holds least for its priority. It is safe for concurrent use.
@@ -14,14 +19,15 @@ type Pool struct {
 
 	mu      sync.Mutex
 	used    int64
-	held    map[string]int64 // by tenant
-	waiting []*request       // oldest first
+	held    map[string]int64      // by tenant
+	waiting map[string][]*request // by tenant; by priority and then in order, so that a large one is not passed for ever
+	serial  int64
 }
 
 type request struct {
-	caller  *Caller
-	amount  int64
-	granted chan struct{}
+	caller         *Caller
+	amount, serial int64
+	granted        chan struct{}
 }
 
 // NewPool returns a Pool. limit picks a tenant's own limit for it, and may be nil.
@@ -29,7 +35,7 @@ func NewPool(size int64, limit func(Limits) int64) *Pool {
 	if limit == nil {
 		limit = func(Limits) int64 { return 0 }
 	}
-	return &Pool{size: size, limit: limit, held: map[string]int64{}}
+	return &Pool{size: size, limit: limit, held: map[string]int64{}, waiting: map[string][]*request{}}
 }
 
 // Size returns the most that a caller's tenant can ever hold.
@@ -43,14 +49,21 @@ func (p *Pool) Used() int64 {
 }
 
 // Waiting returns how many wait for some.
-func (p *Pool) Waiting() int64 {
+func (p *Pool) Waiting() (n int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return int64(len(p.waiting))
+	for _, queue := range p.waiting {
+		n += int64(len(queue))
+	}
+	return n
 }
 
+// fits lets a tenant that holds nothing have whatever is free, or a large request would wait until all others had left.
 func (p *Pool) fits(c *Caller, amount int64) bool {
 	own := p.held[c.Tenant]
+	if own == 0 {
+		return amount <= min(p.size-p.used, p.Size(c))
+	}
 	return own+amount <= c.Most(p.size-(p.used-own), p.limit(c.Limits))
 }
 
@@ -65,8 +78,7 @@ func (p *Pool) add(tenant string, amount int64) {
 func (p *Pool) TryAcquire(c *Caller, amount int64) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	behind := slices.ContainsFunc(p.waiting, func(r *request) bool { return r.caller.Tenant == c.Tenant })
-	if behind || !p.fits(c, amount) {
+	if len(p.waiting[c.Tenant]) > 0 || !p.fits(c, amount) {
 		return false
 	}
 	p.add(c.Tenant, amount)
@@ -78,11 +90,10 @@ func (p *Pool) Acquire(ctx context.Context, c *Caller, amount int64) error {
 	if err := ctx.Err(); err != nil || p.TryAcquire(c, amount) {
 		return err
 	}
-	r := &request{c, amount, make(chan struct{})}
-	p.mu.Lock()
-	p.waiting = append(p.waiting, r)
-	p.grant()
-	p.mu.Unlock()
+	r := &request{caller: c, amount: amount, granted: make(chan struct{})}
+	if !p.enqueue(r) {
+		return fault.Unavailable.New("busy", "%d of the tenant's requests are waiting already; try again", maxWaiting)
+	}
 	select {
 	case <-r.granted:
 		return nil
@@ -90,45 +101,69 @@ func (p *Pool) Acquire(ctx context.Context, c *Caller, amount int64) error {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if at := slices.Index(p.waiting, r); at >= 0 {
-		p.waiting = slices.Delete(p.waiting, at, at+1)
-	} else {
+	if !p.dequeue(r) {
 		p.add(c.Tenant, -amount)
 	}
 	p.grant()
 	return ctx.Err()
 }
 
+func (p *Pool) enqueue(r *request) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	queue := p.waiting[r.caller.Tenant]
+	at := len(queue)
+	if at >= maxWaiting {
+		return false
+	}
+	for at > 0 && queue[at-1].caller.Priority.Weight() < r.caller.Priority.Weight() {
+		at--
+	}
+	p.serial++
+	r.serial, p.waiting[r.caller.Tenant] = p.serial, slices.Insert(queue, at, r)
+	p.grant()
+	return true
+}
+
+func (p *Pool) dequeue(r *request) bool {
+	queue := p.waiting[r.caller.Tenant]
+	at := slices.Index(queue, r)
+	if at >= 0 && len(queue) == 1 {
+		delete(p.waiting, r.caller.Tenant)
+	} else if at >= 0 {
+		p.waiting[r.caller.Tenant] = slices.Delete(queue, at, at+1)
+	}
+	return at >= 0
+}
+
 // Release gives back an amount.
 func (p *Pool) Release(c *Caller, amount int64) {
+	if amount == 0 {
+		return
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.add(c.Tenant, -amount)
 	p.grant()
 }
 
-// grant serves those who can be. Each tenant's are served by priority and then in order, so that a large one is not passed for ever.
+// grant serves those who can be, and among equals the one that came first.
 func (p *Pool) grant() {
-	for len(p.waiting) > 0 && p.used < p.size {
-		next := map[string]*request{}
-		for _, r := range p.waiting {
-			if first := next[r.caller.Tenant]; first == nil || r.caller.Priority.Weight() > first.caller.Priority.Weight() {
-				next[r.caller.Tenant] = r
+	for {
+		var best *request
+		var least float64
+		for tenant, queue := range p.waiting {
+			r := queue[0]
+			load := float64(p.held[tenant]+1) / float64(r.caller.Priority.Weight())
+			if p.fits(r.caller, r.amount) && (best == nil || load < least || load == least && r.serial < best.serial) {
+				best, least = r, load
 			}
 		}
-		best, least := -1, 0.0
-		for i, r := range p.waiting {
-			load := float64(p.held[r.caller.Tenant]+1) / float64(r.caller.Priority.Weight())
-			if next[r.caller.Tenant] == r && p.fits(r.caller, r.amount) && (best < 0 || load < least) {
-				best, least = i, load
-			}
-		}
-		if best < 0 {
+		if best == nil {
 			return
 		}
-		r := p.waiting[best]
-		p.add(r.caller.Tenant, r.amount)
-		p.waiting = slices.Delete(p.waiting, best, best+1)
-		close(r.granted)
+		p.add(best.caller.Tenant, best.amount)
+		p.dequeue(best)
+		close(best.granted)
 	}
 }

@@ -24,22 +24,26 @@ func (p *Pool) Used() int64 { return p.used.Load() }
 func (p *Pool) Limit() Size { return p.limit }
 
 // Open starts the account of one query, which may hold up to limit.
-func (p *Pool) Open(limit Size) *Account { return p.OpenFor("", p.limit, limit) }
+func (p *Pool) Open(limit Size) *Account {
+	return p.OpenFor("", func(free int64) int64 { return free }, limit)
+}
 
-// OpenFor is Open for a tenant, all of whose accounts together may hold up to share.
-func (p *Pool) OpenFor(tenant string, share, limit Size) *Account {
+// OpenFor is Open for a tenant, all of whose accounts together may hold what most returns, given how much other tenants do not hold.
+func (p *Pool) OpenFor(tenant string, most func(available int64) int64, limit Size) *Account {
 	part, ok := p.parts.Load(tenant)
 	if !ok {
 		part, _ = p.parts.LoadOrStore(tenant, new(atomic.Int64))
 	}
-	return &Account{pool: p, part: part.(*atomic.Int64), share: share, limit: min(limit, share, p.limit)}
+	share := Size(most(int64(p.limit)))
+	return &Account{pool: p, part: part.(*atomic.Int64), most: most, share: share, limit: min(limit, share, p.limit)}
 }
 
 // An Account is the memory of one query. It is safe for concurrent use.
 type Account struct {
 	pool         *Pool
 	part         *atomic.Int64
-	share, limit Size
+	most         func(int64) int64
+	share, limit Size // the first is the tenant's, while no other holds any
 	used         atomic.Int64
 }
 
@@ -61,15 +65,16 @@ func (a *Account) Resize(held *int, size int) error {
 			"the query needs more than its %v of memory (--max-query-memory); narrow it, or add a LIMIT", a.limit)
 	case all > int64(a.pool.limit):
 		return fault.Unavailable.New("busy", "running queries hold all %v of query memory (--memory); try again", a.pool.limit)
-	case part > int64(a.share):
-		return fault.Unavailable.New("busy", "the tenant's queries hold all the %v of memory that they may; try again", a.share)
+	case part > a.most(int64(a.pool.limit)-(all-part)):
+		return fault.Unavailable.New("busy", "the tenant's queries hold all the memory that they may, which is at most %v; try again", a.share)
 	}
 	return nil
 }
 
 // Room returns how many more bytes the account could take now, within its own limit, its tenant's and the pool's.
 func (a *Account) Room() int {
-	return int(min(int64(a.limit)-a.used.Load(), int64(a.share)-a.part.Load(), int64(a.pool.limit)-a.pool.used.Load()))
+	part, free := a.part.Load(), int64(a.pool.limit)-a.pool.used.Load()
+	return int(min(int64(a.limit)-a.used.Load(), a.most(free+part)-part, free))
 }
 
 // Close gives everything back to the pool.

@@ -61,7 +61,7 @@ func (r *registry) use(ctx context.Context, streams Streams, creates bool, work 
 	} else if err := checkFolder(r.Data); err != nil && r.Catalog == "" && !creates {
 		return err
 	}
-	log, err := node.OpenRegistry(ctx, r.Data, r.Catalog, quietLog(streams))
+	log, err := node.OpenRegistry(ctx, r.Catalog, r.Data, quietLog(streams))
 	if err != nil {
 		return err
 	}

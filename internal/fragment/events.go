@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/varve-db/varve/internal/budget/turns"
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
 )
@@ -59,6 +60,8 @@ func (s *Scanner) SomeFields(ctx context.Context, r *Reader, wanted func(name st
 
 // Rewrite is Merge for events that Scanner.Events gave, and that have been edited since. There must be at least one.
 func (w *Writer) Rewrite(ctx context.Context, events *column.Events, plan Rewrite) ([]*Written, error) {
+	ctx, done := turns.Compute(ctx)
+	defer done()
 	src := eventSource(events)
 	sum, err := checksumOf(ctx, src)
 	if err != nil {

@@ -31,6 +31,7 @@ func (w *Writer) writeColumn(c *column.Sparse, layout Layout) {
 // writes which rows those are; values appends them, and sets the page's bounds.
 func (w *Writer) writePages(out *output, c *Column, r *run, values func(p *Page, order []uint32)) {
 	r.eachPage(out.footer.Blocks, func(block, first, from, to int) {
+		w.pass()
 		p, start := Page{Block: int32(block), Count: int32(to - from)}, len(out.Data)
 		if to-from < out.footer.Blocks[block] {
 			w.places = column.Resize(w.places, to-from)

@@ -3,6 +3,7 @@ package fragment
 import (
 	"context"
 
+	"github.com/varve-db/varve/internal/budget/turns"
 	"github.com/varve-db/varve/internal/column"
 )
 
@@ -55,7 +56,8 @@ func (s *columnSource) heads() []head {
 	return heads
 }
 
-func (s *columnSource) scan(_ context.Context, index int, visit func(int, []uint32, *column.Vector)) error {
+func (s *columnSource) scan(ctx context.Context, index int, visit func(int, []uint32, *column.Vector)) error {
+	turns.Of(ctx).Pass(ctx)
 	visit(0, s.columns[index].Rows, s.columns[index].Values)
 	return nil
 }
@@ -92,7 +94,9 @@ func (s fragmentSource) scan(ctx context.Context, index int, visit func(int, []u
 		visit(0, nil, s.scanner.Arena.Constant(column.Int, column.IntValue(s.Summary.Versions.Low), s.rows()))
 		return nil
 	}
+	work := turns.Of(ctx)
 	return s.eachBlock(func(block, first int) error {
+		work.Pass(ctx)
 		values, places, err := s.scanner.Present(ctx, s.Reader, &s.Columns[index], Selection{Block: block})
 		if err == nil && values != nil {
 			visit(first, places, values)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/varve-db/varve/internal/budget/turns"
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
 )
@@ -34,6 +35,8 @@ func DamageIn(err error) *Damage {
 
 // Verify checks every byte of a fragment, and its rows against the summary that the catalog has.
 func Verify(ctx context.Context, name string, summary *Summary, data []byte) error {
+	ctx, done := turns.Compute(ctx)
+	defer done()
 	r, err := OpenFile(name, data)
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/varve-db/varve/internal/budget/turns"
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/encoding"
 )
@@ -27,6 +28,7 @@ type Writer struct {
 	rows    int
 	parts   map[columnKey][]part
 	outputs []*output
+	pass    func() // lets other tenants have their turn
 	placement
 
 	gathered column.Sparse
@@ -58,6 +60,8 @@ type output struct {
 
 // Encode writes events as they came, with cheap encodings.
 func (w *Writer) Encode(ctx context.Context, batches ...*column.Events) ([]*Written, error) {
+	ctx, done := turns.Compute(ctx)
+	defer done()
 	var sources []source
 	for _, events := range batches {
 		sources = append(sources, eventSource(events))
@@ -95,6 +99,8 @@ const MaxCuts = 128
 
 // Merge rewrites fragments. It reads back all that it wrote, and fails unless that is what the inputs held.
 func (w *Writer) Merge(ctx context.Context, readers []*Reader, plan Rewrite) ([]*Written, error) {
+	ctx, done := turns.Compute(ctx)
+	defer done()
 	var scanner Scanner
 	var sources []source
 	var balance Summary
@@ -114,7 +120,9 @@ func (w *Writer) Merge(ctx context.Context, readers []*Reader, plan Rewrite) ([]
 }
 
 func (w *Writer) write(ctx context.Context, sources []source, plan *Rewrite) ([]*Written, error) {
-	defer func() { w.parts, w.outputs = nil, nil }()
+	defer func() { w.parts, w.outputs, w.pass = nil, nil, nil }()
+	work := turns.Of(ctx)
+	w.pass = func() { work.Pass(ctx) }
 	w.rows, w.parts, w.dense = 0, map[columnKey][]part{}, nil
 	var loose column.Loose
 	var heads []head

@@ -6,9 +6,9 @@ import (
 	"context"
 	"time"
 
-	"golang.org/x/sync/semaphore"
-
+	"github.com/varve-db/varve/internal/access"
 	"github.com/varve-db/varve/internal/budget"
+	"github.com/varve-db/varve/internal/budget/turns"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/intake/event"
 )
@@ -25,12 +25,10 @@ type admission struct {
 	buffers budget.Spares[[]byte]
 }
 
-type pool struct {
-	*semaphore.Weighted
-	size int64
-}
+// A pool has some left for others when one tenant floods it, so that only that one's requests wait and are refused.
+type pool struct{ *access.Pool }
 
-func newPool(size int64) pool { return pool{semaphore.NewWeighted(size), size} }
+func newPool(size int64) pool { return pool{access.NewPool(size, nil)} }
 
 // atOnce returns how many large requests keep the cores busy. With a remote store, about half of them are waiting for their uploads.
 func atOnce(remote bool) int {
@@ -47,16 +45,17 @@ func newAdmission(memory budget.Size, remote bool) *admission {
 	return &admission{bodies: newPool(int64(memory / 2)), working: newPool(int64(memory / 2)), large: newPool(int64(atOnce(remote)))}
 }
 
-// take raises what *held has of the pool to want, or to the whole pool if that is less.
-func (p pool) take(ctx context.Context, held *int64, want int64) error {
-	more := min(want, p.size) - *held
+// take raises what *held has of the pool to want, or to all that its tenant can have if that is less.
+func (p pool) take(ctx context.Context, c *access.Caller, held *int64, want int64) error {
+	more := min(want, p.Size(c)) - *held
 	if more <= 0 {
 		return nil
 	}
-	if !p.TryAcquire(more) {
+	if !p.TryAcquire(c, more) {
+		defer turns.Aside(ctx)()
 		waiting, cancel := context.WithTimeout(ctx, patience)
 		defer cancel()
-		if p.Acquire(waiting, more) != nil {
+		if p.Acquire(waiting, c, more) != nil {
 			return cmp.Or(ctx.Err(), errBehind())
 		}
 	}
@@ -67,17 +66,18 @@ func (p pool) take(ctx context.Context, held *int64, want int64) error {
 // A permit is the memory to parse and encode one body.
 type permit struct {
 	owner        *admission
+	caller       *access.Caller
 	memory, slot int64
 }
 
 // work waits for a permit.
-func (a *admission) work(ctx context.Context, data []byte) (p *permit, err error) {
+func (a *admission) work(ctx context.Context, c *access.Caller, data []byte) (p *permit, err error) {
 	const perByte, perLine = 3, 64
-	if p = (&permit{owner: a}); len(data) >= ownFragmentSize {
-		err = a.large.take(ctx, &p.slot, 1)
+	if p = (&permit{owner: a, caller: c}); len(data) >= ownFragmentSize {
+		err = a.large.take(ctx, c, &p.slot, 1)
 	}
 	if err == nil {
-		err = a.working.take(ctx, &p.memory, int64(perByte*len(data)+perLine*bytes.Count(data, []byte("\n"))))
+		err = a.working.take(ctx, c, &p.memory, int64(perByte*len(data)+perLine*bytes.Count(data, []byte("\n"))))
 	}
 	if err != nil {
 		p.release()
@@ -86,21 +86,24 @@ func (a *admission) work(ctx context.Context, data []byte) (p *permit, err error
 }
 
 func (p *permit) release() {
-	p.owner.working.Release(p.memory)
-	p.owner.large.Release(p.slot)
+	p.owner.working.Release(p.caller, p.memory)
+	p.owner.large.Release(p.caller, p.slot)
 }
 
 // meter returns what extends the permit for events that are far larger than their body, as when a protocol
 // sends labels once for many events. It cannot wait, since the requests that it would wait for might be waiting for it.
-func (p *permit) meter(limits budget.Limits) *event.Meter {
+// It is also where parsing lets other tenants have their turn.
+func (p *permit) meter(ctx context.Context, limits budget.Limits) *event.Meter {
 	const expansion = 8 // of the largest request
+	work, most := turns.Of(ctx), p.owner.working.Size(p.caller)
 	return &event.Meter{Grown: func(size int64) error {
-		more := min(size+size/2, p.owner.working.size) - p.memory
+		work.Pass(ctx)
+		more := min(size+size/2, most) - p.memory
 		switch {
-		case size > max(expansion*int64(limits.MaxRequestSize), 16<<20) || size > 2*p.owner.working.size+int64(limits.MaxRequestSize):
+		case size > max(expansion*int64(limits.MaxRequestSize), 16<<20) || size > 2*most+int64(limits.MaxRequestSize):
 			return fault.TooLarge.New("request_too_large", "the request's events take more than %v once unpacked (--max-request-size, --memory); send it in parts", budget.Size(size))
 		case more <= 0:
-		case !p.owner.working.TryAcquire(more):
+		case !p.owner.working.TryAcquire(p.caller, more):
 			return errBehind()
 		default:
 			p.memory += more

@@ -7,26 +7,29 @@ import (
 
 	"github.com/klauspost/compress/snappy"
 
+	"github.com/varve-db/varve/internal/access"
 	"github.com/varve-db/varve/internal/budget"
+	"github.com/varve-db/varve/internal/budget/turns"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/intake"
 )
 
 // A body is a request's data, decompressed.
 type body struct {
-	data  []byte
-	held  int64
-	owner *admission
+	data   []byte
+	held   int64
+	owner  *admission
+	caller *access.Caller
 }
 
 func (b *body) release() {
-	b.owner.bodies.Release(b.held)
+	b.owner.bodies.Release(b.caller, b.held)
 	if cap(b.data) >= ownFragmentSize {
 		b.owner.buffers.Put(&b.data)
 	}
 }
 
-func (a *admission) read(ctx context.Context, req Request, limit budget.Size) (*body, error) {
+func (a *admission) read(ctx context.Context, c *access.Caller, req Request, limit budget.Size) (*body, error) {
 	tooLarge := fault.TooLarge.New("request_too_large", "the request is larger than %v (--max-request-size); send it in parts, as varve load does", limit)
 	if req.Size > int64(limit) {
 		return nil, tooLarge
@@ -35,16 +38,23 @@ func (a *admission) read(ctx context.Context, req Request, limit budget.Size) (*
 	if err != nil {
 		return nil, err
 	}
-	content, compressed, err := codings.Open(req.Body)
+	from := &sender{Reader: req.Body}
+	content, compressed, err := codings.Open(from)
 	if err != nil {
 		return nil, unreadable(err)
 	}
 	defer content.Close() //nolint:errcheck // it only frees a decoder
+	if compressed {
+		var done func()
+		ctx, done = turns.Compute(ctx)
+		defer done()
+		from.work = turns.Of(ctx)
+	}
 	size := max(int(req.Size), 0) + 1
 	if compressed || req.Size <= 0 {
 		size = max(4*size, 64<<10)
 	}
-	b := &body{owner: a}
+	b := &body{owner: a, caller: c}
 	for err == nil {
 		if len(b.data) > int(limit) {
 			err = tooLarge
@@ -52,6 +62,7 @@ func (a *admission) read(ctx context.Context, req Request, limit budget.Size) (*
 			err = b.grow(ctx, min(max(size, 2*len(b.data)), int(limit)+1))
 		} else {
 			var n int
+			from.work.Pass(ctx)
 			n, err = content.Read(b.data[len(b.data):cap(b.data)])
 			b.data = b.data[:len(b.data)+n]
 		}
@@ -80,7 +91,7 @@ func (b *body) unsnap(ctx context.Context, size int) error {
 		return snappy.ErrCorrupt
 	}
 	packed := b.data
-	if err := b.owner.bodies.take(ctx, &b.held, int64(len(packed)+size)); err != nil {
+	if err := b.owner.bodies.take(ctx, b.caller, &b.held, int64(len(packed)+size)); err != nil {
 		return err
 	}
 	b.data = nil
@@ -93,7 +104,7 @@ func (b *body) unsnap(ctx context.Context, size int) error {
 }
 
 func (b *body) grow(ctx context.Context, size int) error {
-	if err := b.owner.bodies.take(ctx, &b.held, int64(size)); err != nil {
+	if err := b.owner.bodies.take(ctx, b.caller, &b.held, int64(size)); err != nil {
 		return err
 	}
 	if size >= ownFragmentSize {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/varve-db/varve/internal/budget/turns"
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
@@ -16,7 +17,7 @@ import (
 
 // writeEvents parses a request for event tables, and commits it.
 func (w *Writer) writeEvents(ctx context.Context, snap *catalog.Snapshot, tables []catalog.Table, req Request, data []byte, receipt *catalog.Receipt, ids *dedupe.Write) (*Reply, error) {
-	permit, err := w.admission.work(ctx, data)
+	permit, err := w.admission.work(ctx, w.config.Access.For(ctx, req.Tenant), data)
 	if err != nil {
 		return nil, err
 	}
@@ -25,8 +26,7 @@ func (w *Writer) writeEvents(ctx context.Context, snap *catalog.Snapshot, tables
 	if small {
 		defer w.queue.announce()()
 	}
-	req.Options.Meter = permit.meter(w.config.Limits)
-	batches, err := w.parse(req, data, snap.Now)
+	batches, err := w.parse(ctx, permit, req, data, snap.Now)
 	if err != nil {
 		return nil, err
 	}
@@ -100,8 +100,10 @@ func (w *Writer) writeEvents(ctx context.Context, snap *catalog.Snapshot, tables
 	return reply, nil
 }
 
-func (w *Writer) parse(req Request, data []byte, now time.Time) ([]*intake.Batch, error) {
-	if req.Decode != nil {
+func (w *Writer) parse(ctx context.Context, permit *permit, req Request, data []byte, now time.Time) ([]*intake.Batch, error) {
+	ctx, done := turns.Compute(ctx)
+	defer done()
+	if req.Options.Meter = permit.meter(ctx, w.config.Limits); req.Decode != nil {
 		return w.parser.Decode(data, req.Decode, req.Table, req.Options, now)
 	}
 	batch, err := w.parser.Parse(data, req.Options, now)

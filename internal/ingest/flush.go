@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/varve-db/varve/internal/budget"
+	"github.com/varve-db/varve/internal/budget/turns"
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/delta"
@@ -49,7 +50,7 @@ func (w *write) targets() string {
 
 // flush commits writes, all in one transaction. The small ones for the same tables also share fragments and a version.
 func (w *Writer) flush(writes []*write) {
-	ctx := context.Background() // a flush serves many requests, and belongs to none
+	ctx := turns.Urgent(context.Background()) // a flush serves many requests, and belongs to none
 	var groups []*group
 	shared := map[string]*group{}
 	for _, item := range writes {
@@ -145,6 +146,7 @@ type rowsOf struct {
 // prepare encodes events, and stores the fragments that are not to be inline.
 func (w *Writer) prepare(ctx context.Context, snap *catalog.Snapshot, rows rowsOf, inlineSize budget.Size) (added []*catalog.Fragment, err error) {
 	defer fault.Recover(&err)
+	ctx, _ = w.onBehalfOf(ctx, snap.Tenant)
 	written, err := w.encode(ctx, rows)
 	for _, out := range written {
 		f := snap.Describe(out, catalog.Fresh)

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/varve-db/varve/internal/budget/turns"
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
@@ -27,9 +28,11 @@ func (w *Writer) writeDeclared(ctx context.Context, snap *catalog.Snapshot, tabl
 	}
 	tx := w.Begin(snap.Tenant)
 	defer tx.Close()
-	tx.view = snap
+	tx.view, tx.paid = snap, true
+	parsing, done := turns.Compute(ctx)
+	defer done()
 	rows := &sentRows{parser: rules.Parser, byName: make(map[string]int, len(table.Columns))}
-	if rows.declaredRows, err = tx.declaredRows(ctx, table, table.Floor(snap.Now), rules.Now, rules.Zone); err != nil {
+	if rows.declaredRows, err = tx.declaredRows(parsing, table, table.Floor(snap.Now), rules.Now, rules.Zone); err != nil {
 		return nil, err
 	}
 	rows.expect(bytes.Count(data, []byte("\n")))
@@ -37,7 +40,7 @@ func (w *Writer) writeDeclared(ctx context.Context, snap *catalog.Snapshot, tabl
 		rows.byName[table.Columns[i].Name] = i
 	}
 	format, warnings, err := w.parser.ParseRows(data, options, rules.Now, rows)
-	if err == nil {
+	if done(); err == nil {
 		err = rows.flush()
 	}
 	if err != nil {

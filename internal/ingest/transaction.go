@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/varve-db/varve/internal/access"
 	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/column"
@@ -31,8 +32,10 @@ type Transaction struct {
 	serial int     // of the next part
 	marks  []int   // the serial numbers at the latest savepoints
 
-	buffered int   // bytes of events in the parts
-	held     int64 // of the writer's working memory
+	buffered int            // bytes of events in the parts
+	held     int64          // of the writer's working memory
+	caller   *access.Caller // whose memory that is
+	paid     bool           // whether its rows have been counted against the tenant's rate already
 	// pinned keeps collection from what has been uploaded.
 	pinned *catalog.Snapshot
 	// view is what the statement that is adding rows sees.
@@ -180,7 +183,7 @@ func (t *Transaction) settle() {
 		t.buffered += p.size * int(column.Bit(len(p.events) > 0))
 	}
 	keep := min(t.held, int64(encodingFactor*t.buffered))
-	t.w.admission.working.Release(t.held - keep)
+	t.w.admission.working.Release(t.caller, t.held-keep)
 	t.held = keep
 }
 
@@ -195,12 +198,15 @@ func (t *Transaction) bufferAs(ctx context.Context, p *part, events *column.Even
 		return nil
 	}
 	p.rows, p.size, p.events = len(events.Times), sizeOf(events), []*column.Events{events}
+	if err := t.pace(ctx, p); err != nil {
+		return err
+	}
 	working, need := t.w.admission.working, int64(encodingFactor*p.size)
-	if t.buffered < min(maxBuffered, int(working.size)/(4*encodingFactor)) && working.TryAcquire(need) {
+	if t.buffered < min(maxBuffered, int(working.Size(t.caller))/(4*encodingFactor)) && working.TryAcquire(t.caller, need) {
 		t.held += need
 	} else if err := t.Upload(ctx); err != nil {
 		return err
-	} else if err := working.take(ctx, &t.held, need); err != nil {
+	} else if err := working.take(ctx, t.caller, &t.held, need); err != nil {
 		return err
 	}
 	t.add(p)

@@ -9,13 +9,14 @@ import (
 	"context"
 	"crypto/sha256"
 	"io"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
 
+	"github.com/varve-db/varve/internal/access"
 	"github.com/varve-db/varve/internal/budget"
+	"github.com/varve-db/varve/internal/budget/turns"
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/fragment"
@@ -43,6 +44,10 @@ type Config struct {
 	// SQLOnly is set on a node that is no writer. It refuses requests, and still commits what SQL statements write.
 	SQLOnly bool
 	Now     func() time.Time
+	// These hold each tenant to its terms, and count what it writes. Any may be nil.
+	Access *access.Directory
+	Turns  *turns.Scheduler
+	Ledger *access.Ledger
 }
 
 // Stats count what a Writer has done.
@@ -63,7 +68,7 @@ type Writer struct {
 	inlineRate *rate.Limiter
 	encoders   budget.Spares[fragment.Writer]
 	queue      queue
-	usage      sync.Map // by tenant
+	rates      access.Rates
 }
 
 // New starts a Writer. It runs until Close.
@@ -137,7 +142,8 @@ func (w *Writer) Write(ctx context.Context, req Request) (reply *Reply, err erro
 	if err := checkKey(req.Key); err != nil {
 		return nil, err
 	}
-	body, err := w.admission.read(ctx, req, w.config.Limits.MaxRequestSize)
+	ctx, caller := w.onBehalfOf(ctx, req.Tenant)
+	body, err := w.receive(ctx, caller, req)
 	if err != nil {
 		return nil, err
 	}
@@ -219,23 +225,8 @@ func (w *Writer) checkBacklog(table catalog.Table) error {
 	return nil
 }
 
-type usage struct{ events, bytes atomic.Int64 }
-
 func (w *Writer) count(tenant string, events, bytes int) {
 	w.Stats.Events.Add(int64(events))
 	w.Stats.Bytes.Add(int64(bytes))
-	used, ok := w.usage.Load(tenant)
-	if !ok {
-		used, _ = w.usage.LoadOrStore(tenant, new(usage))
-	}
-	used.(*usage).events.Add(int64(events))
-	used.(*usage).bytes.Add(int64(bytes))
-}
-
-// Usage returns what a tenant has written since the Writer started.
-func (w *Writer) Usage(tenant string) (events, bytes int64) {
-	if used, ok := w.usage.Load(tenant); ok {
-		return used.(*usage).events.Load(), used.(*usage).bytes.Load()
-	}
-	return 0, 0
+	w.config.Ledger.Add(tenant, access.Usage{EventsWritten: int64(events), BytesWritten: int64(bytes)})
 }

@@ -17,7 +17,9 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/varve-db/varve/internal/access"
 	"github.com/varve-db/varve/internal/budget"
+	"github.com/varve-db/varve/internal/budget/turns"
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/fragment"
@@ -88,6 +90,9 @@ type Config struct {
 	Parallel int // merges at once
 	Scrub    ScrubSettings
 	Log      *slog.Logger
+	// Access has the tenants' priorities, and Turns shares out the cores. Both may be nil.
+	Access *access.Directory
+	Turns  *turns.Scheduler
 	// Archive gets the events of the tables that ask for that, each ArchiveInterval.
 	Archive         store.Store
 	ArchiveInterval time.Duration
@@ -159,6 +164,8 @@ func (w *Worker) begin(ctx context.Context, tenant string, id int64) (r *round, 
 
 // step gives a job one step. A Conflict means that another worker has its lease or its inputs.
 func (w *Worker) step(ctx context.Context, d duty, j *job, vacuum *catalog.Head) (more bool, err error) {
+	// A job's merges come out of its tenant's share of the cores, so a flood of writes does not get a second one through them.
+	ctx = w.config.Turns.For(ctx, w.config.Access.For(ctx, j.Tenant).Claim())
 	err = w.inTurn(ctx, func() error {
 		r, err := w.begin(ctx, j.Tenant, j.table)
 		if err != nil {

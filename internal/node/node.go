@@ -120,16 +120,19 @@ func New(storage *catalog.Storage, config Config) *Node {
 	}
 	crew := new(crew)
 	directory := access.Open(storage.Catalog, config.Now, config.Log)
+	root := query.New(storage, config.Limits, shares, cmp.Or(config.SpillFolder, os.TempDir()))
+	root.Ledger = access.OpenLedger(storage.Catalog, config.Now)
 	n := &Node{
 		Storage: storage, Access: directory, config: config, stop: func() {}, unlock: func() error { return nil },
 		Writer: ingest.New(storage, ingest.Config{
 			Limits: config.Limits, Memory: shares.Ingest, InlineSize: config.InlineSize,
 			SpillFolder: cmp.Or(config.SpillFolder, os.TempDir()), SQLOnly: !config.Has(WriterRole), Now: config.Now,
+			Access: directory, Turns: root.Turns, Ledger: root.Ledger,
 		}),
-		Root: query.New(storage, config.Limits, shares, cmp.Or(config.SpillFolder, os.TempDir())),
+		Root: root,
 		Worker: maintain.New(storage, maintain.Config{
 			Target: target, Parallel: max(min(budget.Cores()/2, int(int64(shares.Jobs)/target.RawSize)), 1), Log: config.Log,
-			Scrub:   config.ScrubSettings,
+			Scrub: config.ScrubSettings, Access: directory, Turns: root.Turns,
 			Archive: config.ArchiveStore, ArchiveInterval: config.ArchiveInterval,
 			CheckpointInterval: config.CheckpointInterval, InlineSize: inlineOutput, Crew: crew.in(config.Location),
 		}),
@@ -166,6 +169,9 @@ func (n *Node) Close() error {
 	n.background.Wait()
 	n.Writer.Close()
 	n.Access.Close()
+	if err := n.Root.Ledger.Close(); err != nil {
+		n.config.Log.Warn("the last seconds of the tenants' usage could not be saved", "error", err)
+	}
 	if n.Peers != nil {
 		n.Peers.Close()
 	}

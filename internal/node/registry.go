@@ -3,24 +3,30 @@ package node
 import (
 	"context"
 	"log/slog"
+	"path/filepath"
 	"time"
 
 	"github.com/varve-db/varve/internal/catalog"
+	"github.com/varve-db/varve/internal/catalog/sqlite"
+	"github.com/varve-db/varve/internal/fault"
 )
 
-// OpenRegistry opens the catalog of a data folder, for its tenants and tokens.
-func OpenRegistry(ctx context.Context, dir, _ string, log *slog.Logger) (catalog.Catalog, error) {
-	n, err := Open(ctx, dir, Config{Settings: DefaultSettings(), Log: log, Now: time.Now})
-	if err != nil {
-		return nil, err
+// OpenRegistry is OpenCatalog for tenants and tokens alone. It makes a data folder if need be, and works
+// beside a server that has the folder open: whoever has lost every token must not have to stop it.
+func OpenRegistry(ctx context.Context, url, dir string, log *slog.Logger) (catalog.Catalog, error) {
+	path := filepath.Join(dir, CatalogFile)
+	if url == "" && isAbsent(path) {
+		n, err := Open(ctx, dir, Config{Settings: DefaultSettings(), Log: log, Now: time.Now})
+		if err == nil {
+			err = n.Close()
+		}
+		if err != nil {
+			return nil, err
+		}
 	}
-	return ownedCatalog{n.Storage.Catalog, n}, nil
+	opened, err := OpenCatalog(ctx, url, dir)
+	if url == "" && fault.Is(err, fault.Conflict) {
+		return sqlite.OpenBeside(ctx, path, time.Now)
+	}
+	return opened, err
 }
-
-// An ownedCatalog is closed with its node.
-type ownedCatalog struct {
-	catalog.Catalog
-	node *Node
-}
-
-func (c ownedCatalog) Close() error { return c.node.Close() }

@@ -1,6 +1,7 @@
 package query
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -29,7 +30,7 @@ func (r *Root) Admit(ctx context.Context, tenant string) (context.Context, *Admi
 	ctx, cancel := context.WithTimeoutCause(ctx, r.limits.MaxQueryTime, late)
 	if err := r.Slots.Acquire(ctx, caller, 1); err != nil {
 		defer cancel()
-		if err = context.Cause(ctx); errors.Is(err, late) {
+		if err = cmp.Or(context.Cause(ctx), err); errors.Is(err, late) {
 			err = fault.Unavailable.New("busy", "the tenant may run %d queries at once, if the node has room (--max-queries, or its own limit); try again", r.Slots.Size(caller))
 		}
 		return nil, nil, err
@@ -48,6 +49,7 @@ func (r *Root) Admit(ctx context.Context, tenant string) (context.Context, *Admi
 // Release gives everything back, and returns how long the work had a core.
 func (a *Admission) Release() time.Duration {
 	used := a.Work.End()
+	a.root.Ledger.Add(a.Caller.Tenant, access.Usage{QueryTime: used})
 	a.Account.Close()
 	a.root.Slots.Release(a.Caller, 1)
 	a.cancel()
@@ -56,5 +58,5 @@ func (a *Admission) Release() time.Duration {
 
 // Account opens an account within the part of the memory for queries that a caller's tenant may hold.
 func (r *Root) Account(c *access.Caller, limit budget.Size) *budget.Account {
-	return r.Memory.OpenFor(c.Tenant, budget.Size(c.Most(int64(r.Memory.Limit()), int64(c.Limits.Memory))), limit)
+	return r.Memory.OpenFor(c.Tenant, func(available int64) int64 { return c.Most(available, int64(c.Limits.Memory)) }, limit)
 }

@@ -28,6 +28,8 @@ type Root struct {
 	// Slots are the places of running queries, and Turns shares out the cores. Writes and jobs take part in that.
 	Slots *access.Pool
 	Turns *turns.Scheduler
+	// Ledger is told how long each query had a core. It may be nil.
+	Ledger *access.Ledger
 
 	storage *catalog.Storage
 	limits  budget.Limits

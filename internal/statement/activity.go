@@ -12,24 +12,22 @@ import (
 	"github.com/varve-db/varve/internal/access"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/maintain"
-	"github.com/varve-db/varve/internal/query"
 	"github.com/varve-db/varve/internal/sql"
 	"github.com/varve-db/varve/internal/statement/system"
 )
 
-// A registry lists the open sessions, and counts what each tenant's queries have cost.
+// A registry lists the open sessions.
 type registry struct {
 	mu       sync.Mutex
 	lastID   int32
 	sessions map[int32]*Session
-	usage    map[string]system.Usage
 }
 
 func (r *registry) add(s *Session) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.sessions == nil {
-		r.sessions, r.usage = map[int32]*Session{}, map[string]system.Usage{}
+		r.sessions = map[int32]*Session{}
 	}
 	for s.ID == 0 || r.sessions[s.ID] != nil {
 		r.lastID = r.lastID%math.MaxInt32 + 1
@@ -42,16 +40,6 @@ func (r *registry) remove(s *Session) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.sessions, s.ID)
-}
-
-func (r *registry) count(tenant string, stats query.Stats) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	usage := r.usage[tenant]
-	usage.Queries++
-	usage.RowsScanned += stats.RowsScanned
-	usage.BytesRead += stats.BytesRead
-	r.usage[tenant] = usage
 }
 
 // activity is what other goroutines may see of a session.
@@ -123,7 +111,7 @@ type host struct {
 
 // sees reports whether the statement may see and cancel a session. Short of admin, a token has a say only over its own.
 func (h host) sees(other *Session) bool {
-	return other.Tenant == h.session.Tenant && (other.Token == h.session.Token || h.caller.Scopes.Allow(access.Admin))
+	return other.Tenant == h.session.Tenant && (other.Caller.Token == h.caller.Token || h.caller.Scopes.Allow(access.Admin))
 }
 
 func (h host) Settings() []system.Setting { return h.settings.list(h.session.Client, h.batchID) }
@@ -135,7 +123,7 @@ func (s *Session) shown() system.Session {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return system.Session{
-		ID: int64(s.ID), Token: s.Token, Protocol: s.Protocol, Database: cmp.Or(s.Database, s.Tenant), User: s.user(), Address: s.Address,
+		ID: int64(s.ID), Token: s.Caller.Token, Protocol: s.Protocol, Database: cmp.Or(s.Database, s.Tenant), User: s.user(), Address: s.Address,
 		Application: a.application, Opened: a.opened, Status: a.status, Running: a.cancel != nil, SQL: a.text, Started: a.started, Elapsed: s.Now().Sub(a.started),
 	}
 }
@@ -164,14 +152,4 @@ func (h host) Cancel(id int64) bool {
 
 func (h host) Jobs(ctx context.Context) ([]maintain.Job, error) {
 	return h.session.Worker.JobsAnywhere(ctx, h.session.Tenant)
-}
-
-func (h host) Usage() system.Usage {
-	events, bytes := h.session.Writer.Usage(h.session.Tenant)
-	r := &h.session.registry
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	usage := r.usage[h.session.Tenant]
-	usage.EventsWritten, usage.BytesWritten = events, bytes
-	return usage
 }

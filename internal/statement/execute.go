@@ -56,7 +56,7 @@ func (s *Session) bind(ctx context.Context, statement *sql.Statement, params []c
 		}
 		s.reading = env.Version
 		if caller.Scopes.Allow(access.Read) { // the system's functions tell of tables too
-			own := &system.Catalog{Host: host{s, s.settings, s.batchID, caller}, Caller: caller, Snapshot: p.snap, Log: s.Storage.Catalog, Regions: s.Storage.Regions, Env: &env, Context: ctx}
+			own := &system.Catalog{Host: host{s, s.settings, s.batchID, caller}, Caller: caller, Ledger: s.Root.Ledger, Snapshot: p.snap, Log: s.Storage.Catalog, Regions: s.Storage.Regions, Env: &env, Context: ctx}
 			env.Virtual, env.Functions = own.Table, own.Functions
 		}
 	}
@@ -226,7 +226,7 @@ func (s *Session) producer(snap *catalog.Snapshot, q *sql.Query, rows map[*sql.S
 	}
 	return func(ctx context.Context, emit func(*column.Batch) error) (query.Stats, error) {
 		stats, err := s.Root.Run(ctx, snap, q, options, emit)
-		s.registry.count(s.Tenant, stats)
+		s.Root.Ledger.Add(s.Tenant, access.Usage{Queries: 1, RowsScanned: stats.RowsScanned, BytesRead: stats.BytesRead})
 		return stats, err
 	}, checkVersion(s.reading, snap.Version)
 }

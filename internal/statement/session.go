@@ -1,11 +1,13 @@
 package statement
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
 	"unicode/utf8"
 
+	"github.com/varve-db/varve/internal/access"
 	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
@@ -26,8 +28,8 @@ const (
 // A Client is who a session is for.
 type Client struct {
 	Tenant, Protocol string
-	// Token is the id of its token, if it has one. What a statement may do is decided by the caller in its context.
-	Token string
+	// Caller is who opened it, or nil. What a statement may do is decided by the caller in its own context.
+	Caller *access.Caller
 	// These are as the client gave them, and only shown.
 	Database, User, Address string
 }
@@ -82,7 +84,7 @@ type Result struct {
 // Open starts a session, which must be closed.
 func (r *Runner) Open(client Client) *Session {
 	s := &Session{Runner: r, Client: client, summary: &Summary{Warnings: []string{}}, initial: &settings{version: sql.Latest, zone: time.UTC}}
-	s.settings, s.lasting = s.initial, s.initial
+	s.settings, s.lasting, s.Caller = s.initial, s.initial, cmp.Or(s.Caller, access.Unlimited(s.Tenant))
 	s.activity.opened = r.Now()
 	r.registry.add(s)
 	return s
@@ -138,7 +140,7 @@ func (s *Session) warn(format string, args ...any) {
 // keep accounts for memory that lasts beyond a statement. A negative size gives it back.
 func (s *Session) keep(size int) error {
 	if s.account == nil {
-		s.account = s.Root.Memory.Open(maxKept)
+		s.account = s.Root.Account(s.Caller, maxKept)
 	}
 	before := s.kept
 	if before+size > int(s.account.Limit()) {

@@ -76,7 +76,7 @@ type Stats struct {
 // Run runs the statements in order, and stops at the first that fails. The result of the last goes to out.
 func (r *Runner) Run(ctx context.Context, req Request, out Output) (*Summary, error) {
 	started := time.Now()
-	s := r.Open(Client{Tenant: req.Tenant, Protocol: overHTTP, Token: access.For(ctx, req.Tenant).Token})
+	s := r.Open(Client{Tenant: req.Tenant, Protocol: overHTTP, Caller: access.For(ctx, req.Tenant)})
 	defer s.Close()
 	statements, err := s.Parse(req.SQL)
 	if err != nil {

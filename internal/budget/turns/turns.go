@@ -25,6 +25,8 @@ const (
 	quantum = 500 * time.Microsecond
 	// slice is how long some work stays ahead of the rest of its flow.
 	slice = 20 * time.Millisecond
+	// overdue is how long some work waits before no other of its flow may go ahead of it.
+	overdue = 200 * time.Millisecond
 	// youth is how much of a core some work may have used and still count as small.
 	youth = 25 * time.Millisecond
 	// memory is the time over which a flow's use fades, and over which a limit is averaged.
@@ -78,6 +80,7 @@ type flow struct {
 
 type waiter struct {
 	work    *Work
+	since   time.Duration
 	granted chan struct{} // nil until it has to wait
 	done    bool
 }
@@ -151,6 +154,9 @@ func (s *Scheduler) enrol(w *Work, claim Claim) {
 	if s.fade(f); !s.active[f] {
 		weights += f.weight
 	}
+	if quick := s.quickBesides(f); quick != nil && !s.active[quick] { // it is about to ask again
+		weights += quick.weight
+	}
 	// A flow that the others keep to just its share must not pass for one that wants less.
 	const margin = 0.9
 	share := float64(s.cores*f.weight) / float64(weights)
@@ -219,12 +225,18 @@ func (a *allowance) refill(now time.Duration) {
 	a.left, a.at = min(a.left+a.cores*(now-a.at).Seconds(), a.cores*memory.Seconds()), now
 }
 
-func (s *Scheduler) mustLeaveCore(f *flow) bool {
+func (s *Scheduler) mustLeaveCore(f *flow) bool { return s.cores > 1 && s.quickBesides(f) != nil }
+
+// quickBesides returns another flow that has just answered someone quickly, or nil.
+func (s *Scheduler) quickBesides(f *flow) *flow {
 	last := s.quick[0]
 	if last.flow == f {
 		last = s.quick[1]
 	}
-	return last.flow != nil && s.now-last.at < reserve && s.cores > 1
+	if s.now-last.at >= reserve {
+		return nil
+	}
+	return last.flow
 }
 
 func (s *Scheduler) mayRun(w *Work) bool {
@@ -237,19 +249,19 @@ func (s *Scheduler) mayRun(w *Work) bool {
 	case w.express && w.counted == 0:
 		return true
 	case !w.express && s.mustLeaveCore(w.flow):
-		return s.busy < s.cores && s.busy-s.express < s.cores-1
+		return s.busy < s.cores && max(s.busy-s.express, w.flow.busy) < s.cores-1
 	}
 	return s.busy < s.cores || len(s.active) == 1
 }
 
 // await queues for a turn, and unlocks. The turn is held afterwards, even if the context has ended.
 func (s *Scheduler) await(ctx context.Context, w *Work, first bool) error {
-	me, f := &waiter{work: w}, w.flow
-	if first {
-		f.queue = slices.Insert(f.queue, 0, me)
-	} else {
-		f.queue = append(f.queue, me)
+	me, f := &waiter{work: w, since: s.now}, w.flow
+	at := len(f.queue)
+	for first && at > 0 && s.now-f.queue[at-1].since < overdue {
+		at--
 	}
+	f.queue = slices.Insert(f.queue, at, me)
 	s.waiting++
 	if s.note(f); w.ended || w.express && s.mayRun(w) {
 		s.grant(me)
@@ -314,9 +326,8 @@ func (s *Scheduler) lookAround() {
 		if w.counted == 0 {
 			continue
 		}
-		own := slices.IndexFunc(w.flow.queue, func(next *waiter) bool { return next.work == w })
-		if w.quiet++; w.quiet >= stuckTicks && own >= 0 { // it may hold the lock that the others are blocked on
-			s.grant(w.flow.queue[own])
+		if w.quiet++; w.quiet >= stuckTicks && w.waiter() != nil { // it may hold the lock that the others are blocked on
+			s.grant(w.waiter())
 		} else if w.quiet >= absentTicks {
 			s.count(w, 0)
 		}

@@ -2,6 +2,7 @@ package turns
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"time"
 )
@@ -109,8 +110,19 @@ func (w *Work) add(turns int) {
 	if w != nil {
 		w.s.lock()
 		defer w.s.unlock()
-		w.s.hold(w, turns)
+		// Small work that waits for another of its goroutines must not wait for other tenants through that.
+		if w.s.hold(w, turns); w.express && w.counted == 0 && w.waiter() != nil && w.s.mayRun(w) {
+			w.s.grant(w.waiter())
+		}
 	}
+}
+
+// waiter returns one of the work's goroutines that wait for a turn, or nil.
+func (w *Work) waiter() *waiter {
+	if at := slices.IndexFunc(w.flow.queue, func(next *waiter) bool { return next.work == w }); at >= 0 {
+		return w.flow.queue[at]
+	}
+	return nil
 }
 
 // Aside gives up the calling goroutine's turn, if the context carries any work, until resume is called. It is for a wait for I/O.

@@ -25,7 +25,7 @@ const applicationID = 0x56415256 // "VARV"
 // maxExports is how many exports and checks run at once; more wait.
 const maxExports = 16
 
-// Catalog implements catalog.Catalog. Only one process may have a file open: the caller sees to that.
+// Catalog implements catalog.Catalog. Only one process may have a file open, but for OpenBeside: the caller sees to that.
 type Catalog struct {
 	*relational.Catalog
 	now      func() time.Time
@@ -50,6 +50,22 @@ func Files(path string) []string { return []string{path, path + "-wal"} }
 
 // OpenWithin is Open for a catalog that takes new data only as a headroom admits it, and may spend the reserve on the rest.
 func OpenWithin(ctx context.Context, path string, now func() time.Time, headroom *budget.Headroom) (*Catalog, error) {
+	return open(ctx, path, now, headroom, (*Catalog).prepare)
+}
+
+// OpenBeside opens a catalog that another process has open. Only its registry may be changed, of which neither keeps anything in memory.
+func OpenBeside(ctx context.Context, path string, now func() time.Time) (*Catalog, error) {
+	return open(ctx, path, now, nil, func(c *Catalog, ctx context.Context) error {
+		var found int
+		err := c.writer.row(ctx, `SELECT user_version FROM pragma_user_version`).Scan(&found)
+		if err == nil && found != len(relational.Migrations()) {
+			return fault.Conflict.New("folder_in_use", "another release of varve has it open; use that one, or --url")
+		}
+		return err
+	})
+}
+
+func open(ctx context.Context, path string, now func() time.Time, headroom *budget.Headroom, prepare func(*Catalog, context.Context) error) (*Catalog, error) {
 	path, err := filepath.Abs(path)
 	if err != nil {
 		return nil, err
@@ -66,7 +82,7 @@ func OpenWithin(ctx context.Context, path string, now func() time.Time, headroom
 	if c.writer, err = openDatabase(address("synchronous(FULL)", "fullfsync(ON)", "secure_delete(ON)", "journal_size_limit(16777216)"), 1); err != nil {
 		return nil, err
 	}
-	if err = c.withRoom(ctx, func() error { return c.prepare(ctx) }); err == nil {
+	if err = c.withRoom(ctx, func() error { return prepare(c, ctx) }); err == nil {
 		c.reader, err = openDatabase(c.readOnly, min(2*budget.Cores(), 16))
 	}
 	if err != nil {

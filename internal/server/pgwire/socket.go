@@ -112,7 +112,7 @@ func (c *conn) body(size int) (_ []byte, release func(), err error) {
 	if limit := c.runner.Limits.MaxRequestSize; size > int(limit) {
 		return nil, release, cmp.Or[error](c.skip(size), fault.TooLarge.New("request_too_large", "a message is larger than %v (--max-request-size)", limit))
 	} else if size > bufferSize {
-		account, held := c.runner.Root.Memory.Open(limit), 0
+		account, held := c.runner.Root.Account(c.grant.Caller(), limit), 0
 		if release, err = account.Close, account.Resize(&held, size); err != nil {
 			return nil, release, cmp.Or(c.skip(size), err)
 		}

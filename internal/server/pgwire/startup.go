@@ -103,7 +103,7 @@ func (c *conn) open(ctx context.Context, version uint32, body []byte) error {
 	c.secret = make([]byte, secretSize)
 	_, _ = rand.Read(c.secret) // it never fails
 	c.session = c.runner.Open(statement.Client{
-		Tenant: c.grant.Caller().Tenant, Token: c.grant.Caller().Token, Protocol: "postgresql", Address: c.socket.RemoteAddr().String(),
+		Tenant: c.grant.Caller().Tenant, Caller: c.grant.Caller(), Protocol: "postgresql", Address: c.socket.RemoteAddr().String(),
 		Database: database, User: given["user"],
 	})
 	if err := c.admit(c); err != nil {

@@ -172,7 +172,8 @@ func (r registry) addCatalog() {
 		ofRelation("pg_get_viewdef", text, viewOf, t)
 		ofRelation("pg_get_viewdef", text, viewOf, t, boolean)
 		r.add("pg_database_size", bigint, func(c *Catalog, _ args) any {
-			_, bytes, err := c.stored()
+			tables, err := c.Snapshot.Tables(c.Context)
+			_, bytes := sizeOf(tables)
 			return choose[any](err == nil, bytes, err)
 		}, t)
 		// A tenant's one role may do everything.

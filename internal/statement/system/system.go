@@ -32,10 +32,9 @@ const (
 type Host interface {
 	Self() Session
 	Settings() []Setting
-	// Sessions, Cancel, Usage and Jobs concern the session's own tenant.
+	// Sessions, Cancel and Jobs concern the session's own tenant.
 	Sessions() []Session
 	Cancel(id int64) bool
-	Usage() Usage
 	Jobs(context.Context) ([]maintain.Job, error)
 }
 
@@ -60,13 +59,11 @@ type Setting struct {
 	Reported                          bool // whether a PostgreSQL client is told of each change
 }
 
-// Usage is what a tenant has used since the process began.
-type Usage struct{ EventsWritten, BytesWritten, Queries, RowsScanned, BytesRead int64 }
-
 // A Catalog is the system's tables and functions as one statement sees them.
 type Catalog struct {
 	Host
 	Caller   *access.Caller
+	Ledger   *access.Ledger
 	Snapshot *catalog.Snapshot
 	Log      catalog.Catalog
 	Regions  *regions.Store
@@ -229,4 +226,12 @@ func when(holds bool, value any) column.Value {
 		return column.Value{}
 	}
 	return valueOf(value)
+}
+
+// Names lists the system tables, each with its schema.
+func Names() (names []string) {
+	for _, t := range tables() {
+		names = append(names, t.schema+"."+t.name)
+	}
+	return names
 }

@@ -41,8 +41,8 @@ func varveTables() []*table {
 		{name: "jobs", read: readJobs, columns: `job text, table_name text, state text, steps int8, seconds float8, last_run timestamptz,
 			failures int8, last_failure timestamptz, last_error text, retry_at timestamptz`},
 		{name: "leases", read: readLeases, columns: `lease text, holder text, expires timestamptz`},
-		{name: "usage", read: readUsage, columns: `tenant text, events_written int8, bytes_written int8, queries int8, rows_scanned int8,
-			bytes_read int8, stored_rows int8, stored_bytes int8`},
+		{name: "usage", read: readUsage, columns: "tenant text, " + usageColumns + ", stored_rows int8, stored_bytes int8"},
+		{name: "daily_usage", read: readDailyUsage, columns: "tenant text, day date, " + usageColumns},
 		{name: "queries", read: readQueries, columns: `id int8, protocol text, user_name text, token text, application text, started timestamptz,
 			elapsed_ms float8, sql text`},
 	})
@@ -149,22 +149,11 @@ func readLeases(c *Catalog, add func(row)) error {
 	return err
 }
 
-func (c *Catalog) stored() (rows, bytes int64, err error) {
-	tables, err := c.Snapshot.Tables(c.Context)
+func sizeOf(tables []catalog.Table) (rows, bytes int64) {
 	for _, t := range tables {
 		rows, bytes = rows+t.Rows, bytes+t.Size
 	}
-	return rows, bytes, err
-}
-
-func readUsage(c *Catalog, add func(row)) error {
-	u := c.Usage()
-	rows, bytes, err := c.stored()
-	add(row{
-		"tenant": c.Snapshot.Tenant, "events_written": u.EventsWritten, "bytes_written": u.BytesWritten, "queries": u.Queries,
-		"rows_scanned": u.RowsScanned, "bytes_read": u.BytesRead, "stored_rows": rows, "stored_bytes": bytes,
-	})
-	return err
+	return rows, bytes
 }
 
 func readQueries(c *Catalog, add func(row)) error {
