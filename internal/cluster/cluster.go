@@ -153,4 +153,7 @@ func (m Member) encode() []byte {
 	return value
 }
 
+// Reads reports whether the node is a reader of a pool.
+func (m Member) Reads(pool string) bool { return m.isReader() && m.Pool == pool }
+
 func (m Member) isReader() bool { return slices.Contains(m.Roles, ReaderRole) }

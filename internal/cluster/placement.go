@@ -33,13 +33,13 @@ type candidate struct {
 
 func (r candidate) score(name uint64) uint64 { return sketch.Mix(r.seed ^ name) }
 
-// Place returns the placement, as things are now, for a tenant that stores so many bytes. It has only
-// readers of the pool, and of this node's region if that has any. It is nil if there is none to call.
-func (c *Cluster) Place(tenant, pool string, size int64) *Placement {
+// Place returns the placement, as things are now, for a tenant that stores so many bytes. It has only readers
+// of the pool, and of this node's region if that has any, but none of those that have failed. It is nil if there is none to call.
+func (c *Cluster) Place(tenant, pool string, size int64, failed []string) *Placement {
 	var near, far []candidate
 	now := time.Now().UnixNano()
 	for _, p := range *c.peers.Load() {
-		if p.Pool != pool || !p.isReader() || p.Draining || p.Protocol != Protocol || p.avoided.Load() {
+		if !p.Reads(pool) || p.Draining || p.Protocol != Protocol || p.avoided.Load() || slices.Contains(failed, p.ID) {
 			continue
 		}
 		r := candidate{id: p.ID, seed: xxh3.HashString(p.ID), load: p.calls.Load()}
@@ -65,13 +65,12 @@ func (c *Cluster) Place(tenant, pool string, size int64) *Placement {
 	return &Placement{c, near[:min(int64(len(near)), fewestReaders+size/bytesPerReader)]}
 }
 
-// Choose returns the id of the reader for a fragment, leaving out some that have failed. It is "" if that is this node, or if none is left.
-func (p *Placement) Choose(fragment string, failed []string) string {
+// Choose returns the id of the reader for a fragment, or "" if that is this node.
+func (p *Placement) Choose(fragment string) string {
 	name := xxh3.HashString(fragment)
 	var first, second *candidate
 	for i := range p.readers {
 		switch r := &p.readers[i]; {
-		case slices.Contains(failed, r.id):
 		case first == nil || r.score(name) > first.score(name):
 			first, second = r, first
 		case second == nil || r.score(name) > second.score(name):
@@ -83,7 +82,7 @@ func (p *Placement) Choose(fragment string, failed []string) string {
 		p.cluster.Stats.SecondChoices.Add(1)
 		first = second
 	}
-	if first == nil || first.id == p.cluster.config.Self.ID {
+	if first.id == p.cluster.config.Self.ID {
 		return ""
 	}
 	return first.id

@@ -43,6 +43,7 @@ func (s *scan) omitFromSorted(w *worker, all sink) error {
 		if err := kept.trim(w); err != nil { // which finds the rank of the last row that is wanted
 			return err
 		}
+		s.sorting.lower(kept.cutoff.Load()) // the sink has a sorting of its own if readers gave it the rows
 	}
 	return s.omit(w.ctx, w.run)
 }

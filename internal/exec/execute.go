@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"maps"
+	"slices"
 
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/sql"
@@ -22,6 +23,9 @@ type execution struct {
 	sides []rightSide
 	// barren says that a join will let none of the source's rows through.
 	barren bool
+
+	// share is set if the step is the readers' part of another.
+	share *share
 
 	cleanups []func()
 }
@@ -72,11 +76,7 @@ func (r *Run) uncount(step *sql.Step, counts map[*sql.Step]int64) {
 }
 
 func (x *execution) attempt(ctx context.Context, step *sql.Step, emit Emit) error {
-	defer func() {
-		for _, cleanup := range x.cleanups {
-			cleanup()
-		}
-	}()
+	defer x.end()
 	x.step = x.run.resolve(ctx, step)
 	err := x.prepareJoins(ctx)
 	if err != nil {
@@ -96,6 +96,12 @@ func (x *execution) attempt(ctx context.Context, step *sql.Step, emit Emit) erro
 
 // atEnd has something done when the attempt ends, however it does.
 func (x *execution) atEnd(cleanup func()) { x.cleanups = append(x.cleanups, cleanup) }
+
+func (x *execution) end() {
+	for _, cleanup := range x.cleanups {
+		cleanup()
+	}
+}
 
 // follow runs a step at the root, over a source that is not a table.
 func (x *execution) follow(ctx context.Context) (err error) {
@@ -129,6 +135,9 @@ func (w *worker) pour(batch *column.Batch, conditions []*sql.Expr, s sink) error
 
 // sinks returns the function that makes the sinks of the step. scan is nil at the root.
 func (x *execution) sinks(scan *scan) func() sink {
+	if x.share != nil {
+		x.share.tasks = slices.Clone(scan.tasks)
+	}
 	if len(x.sides) == 0 {
 		return x.kindSinks(scan)
 	}
@@ -152,6 +161,8 @@ func (x *execution) kindSinks(scan *scan) func() sink {
 		return func() sink { return &sorter{sorting: shared, emit: emit} }
 	case step.Kind == sql.Window:
 		return func() sink { return newWindowing(step, emit) }
+	case x.share != nil:
+		return func() sink { return &streaming{x.share, x.run.newParcel(x.share.send)} }
 	}
 	return func() sink { return &projection{x.step, x.emit} }
 }

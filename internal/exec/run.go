@@ -37,6 +37,8 @@ type Stats struct {
 	RowsScanned, BytesRead, StoreRequests       atomic.Int64
 	Fragments, FragmentsPruned, FragmentsCached atomic.Int64
 	Blocks, BlocksPruned                        atomic.Int64
+	// The rest are of scans that were spread.
+	BytesReceived, SpilledByReaders, Retries atomic.Int64
 }
 
 // An Engine holds what queries share.
@@ -52,7 +54,9 @@ type Engine struct {
 // A Run is one execution of a query.
 type Run struct {
 	*Engine
-	Source  Source
+	Source Source
+	// Readers is nil on a node that has no others.
+	Readers Readers
 	Account *budget.Account
 	Spill   *spill.File
 	// MaxSize bounds the bytes of one vector.

@@ -91,10 +91,13 @@ func (r *Run) scan(ctx context.Context, x *execution) error {
 		workers[i].peers = len(workers)
 		defer workers[i].release()
 	}
-	err = inParallel(ctx, len(workers), func(ctx context.Context, i int) error {
-		workers[i].ctx = ctx
-		return s.work(workers[i], sinks[i])
-	})
+	spread, err := x.spread(ctx, s, workers, sinks)
+	if !spread {
+		err = inParallel(ctx, len(workers), func(ctx context.Context, i int) error {
+			workers[i].ctx = ctx
+			return s.work(workers[i], sinks[i])
+		})
+	}
 	if err == nil {
 		err = x.finishJoins(ctx, workers, sinks)
 	}
@@ -114,6 +117,8 @@ func (r *Run) scan(ctx context.Context, x *execution) error {
 	}
 	if err := s.omitFromSorted(workers[0], sinks[0]); err != nil {
 		return err
+	} else if x.share != nil {
+		return x.share.finish(workers[0], sinks[0])
 	}
 	return sinks[0].finish(workers[0])
 }

@@ -164,9 +164,15 @@ func (t *task) metered(w *worker, work func() error) error {
 	w.Reads, w.BytesRead = 0, 0
 	defer w.forget()
 	err := work()
+	t.count(w)
+	return err
+}
+
+// count adds to the query's counts what a worker has read of the fragment.
+func (t *task) count(w *worker) {
 	w.run.Stats.BytesRead.Add(w.BytesRead)
 	if !t.fragment.Inline {
 		w.run.Stats.StoreRequests.Add(w.Reads)
 	}
-	return err
+	w.Reads, w.BytesRead = 0, 0
 }

@@ -41,6 +41,10 @@ type Accumulator interface {
 	Result(c Context) (*column.Vector, error)
 	// Size returns the bytes of memory that it holds.
 	Size() int
+
+	// save writes the state of a group, and load reads that into a group that is empty. See SendStates.
+	save(w *stateWriter, group uint32)
+	load(r *stateReader, group uint32)
 }
 
 // An Aggregate is one signature of an aggregate function.

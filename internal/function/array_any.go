@@ -47,5 +47,5 @@ func AnyElement(f *Scalar, sought bool) *Scalar {
 			return nil
 		}
 		return test()
-	}))
+	})).from("any", f, column.BoolValue(sought))
 }

@@ -127,7 +127,7 @@ func Sent(from column.Type) *Scalar {
 		out.Data = AppendSent(out.Data, args[0])
 		out.EndBytes()
 		return nil
-	}), from)
+	}), from).from("sent", nil, whole(from))
 }
 
 // Pinned returns the conversion of a field's values to the type that it is pinned to. Those that do not convert are NULL.
@@ -151,5 +151,5 @@ func Pinned(from, to column.Type) *Scalar {
 			return column.Value{}, nil
 		}
 		return Convert(column.Value{Type: instant, Word: nanos}, to)
-	}), from)
+	}), from).from("pinned", nil, whole(from), whole(to))
 }

@@ -96,7 +96,7 @@ func Cast(from, to column.Type, onFailure OnFailure) *Scalar {
 			return nil
 		}
 	}
-	return s
+	return s.from("cast", nil, whole(from), whole(to), column.BoolValue(bool(onFailure)))
 }
 
 // isStray reports whether a field's value means nothing in the type that it was converted to. The word

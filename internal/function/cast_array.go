@@ -113,7 +113,7 @@ func EachElement(f *Scalar) *Scalar {
 			elements = append(elements, results.Value(i))
 		}
 		return elements, err
-	}), Any)
+	}), Any).from("each", f)
 }
 
 // toArray makes a kernel of a function that appends the elements of its result to an empty list, or returns nil for NULL.
@@ -188,5 +188,5 @@ const ArrayGrowth = partSize
 
 // MakeArray returns the function that makes an array of its arguments, which are of type t.
 func MakeArray(t column.Type) *Scalar {
-	return takingNulls(define(ArrayName, t.Array(), eachRow(func(c Context, args []column.Value, out *column.Vector) error { return c.appendArray(out, args) })))
+	return takingNulls(define(ArrayName, t.Array(), eachRow(func(c Context, args []column.Value, out *column.Vector) error { return c.appendArray(out, args) }))).from("array", nil, whole(t))
 }

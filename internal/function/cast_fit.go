@@ -34,7 +34,7 @@ func Fit(t column.Type, size, scale int64) *Scalar {
 			v.Bytes = digits
 		}
 		return v, nil
-	}), t)
+	}), t).from("fit", nil, whole(t), whole(size), whole(scale))
 }
 
 // UUID returns the cast to uuid, which is text in one spelling.
@@ -47,7 +47,7 @@ func UUID(onFailure OnFailure) *Scalar {
 			return column.Value{}, nil
 		}
 		return column.Value{}, fault.Invalid.New("invalid_value", "%s is not a valid uuid", fault.Quote(args[0].Bytes))
-	}, text)
+	}, text).from("uuid", nil, column.BoolValue(bool(onFailure)))
 }
 
 func uuidOf(id []byte) column.Value {
@@ -61,5 +61,5 @@ func CIDR() *Scalar {
 			return column.Value{}, fault.Invalid.New("invalid_value", "%v is not a valid cidr: it has bits set beyond its prefix", p)
 		}
 		return args[0], nil
-	}, inet)
+	}, inet).from("cidr", nil)
 }

@@ -37,7 +37,7 @@ const ArrayAggName = "array_agg"
 func Row() *Scalar {
 	row := MakeArray(column.Mixed)
 	row.Name = RowName
-	return row
+	return row.from("row", nil)
 }
 
 // RowName is the name of what Row returns.

@@ -62,7 +62,7 @@ func Comparison(operator string) *Scalar {
 			}
 		}
 		return nil
-	}, Any, Any)
+	}, Any, Any).from("comparison", nil, column.TextValue(operator))
 }
 
 // EqualText returns the operator = for a text and a known one, in a form that indexes can serve.
@@ -75,7 +75,7 @@ func EqualText(known []byte) *Scalar {
 		return nil
 	}, text, text)
 	s.Pattern = match.Equal(known)
-	return s
+	return s.from("equal", nil, textOf(known))
 }
 
 // KeyBytes returns bytes that are equal for equal values of one type. They may be appended to scratch.
@@ -122,7 +122,7 @@ func In(list []column.Value) *Scalar {
 			}
 		}
 		return nil
-	}, Any)
+	}, Any).from("in", nil, list...)
 }
 
 func takingNulls(s *Scalar) *Scalar {
@@ -132,7 +132,7 @@ func takingNulls(s *Scalar) *Scalar {
 
 // Not returns the operator NOT.
 func Not() *Scalar {
-	return define(NotName, boolean, eachWord(func(b int64) (int64, error) { return b ^ 1, nil }), boolean)
+	return define(NotName, boolean, eachWord(func(b int64) (int64, error) { return b ^ 1, nil }), boolean).from("not", nil)
 }
 
 // IsNull returns the operator IS NULL.
@@ -143,7 +143,7 @@ func IsNull() *Scalar {
 			results[i] = column.Bit(args[0].IsNull(i))
 		}
 		return nil
-	}, Any))
+	}, Any)).from("null", nil)
 }
 
 // IsDistinct returns the operator IS DISTINCT FROM, for two values of one type.
@@ -151,7 +151,7 @@ func IsDistinct() *Scalar {
 	return takingNulls(define("IS DISTINCT FROM", boolean, eachValue(func(args []column.Value) (column.Value, error) {
 		a, b := args[0], args[1]
 		return column.BoolValue(a.IsNull() != b.IsNull() || !a.IsNull() && column.Compare(a, b) != 0), nil
-	}), Any, Any))
+	}), Any, Any)).from("distinct", nil)
 }
 
 // Extreme returns the function greatest or least, for values of type t.
@@ -164,5 +164,5 @@ func Extreme(name string, t column.Type) *Scalar {
 			}
 		}
 		return best, nil
-	})))
+	}))).from("extreme", nil, column.TextValue(name), whole(t))
 }

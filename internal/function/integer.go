@@ -75,10 +75,10 @@ func prettySize(_ Context, dst []byte, args []column.Value) ([]byte, error) {
 
 // RowCount returns the function that vets the number of a LIMIT or an OFFSET, and caps it so that the two can be added.
 func RowCount(clause string) *Scalar {
-	return &Scalar{Name: clause, Args: []column.Type{column.Int}, Result: column.Int, Kernel: eachWord(func(n int64) (int64, error) {
+	return define(clause, bigint, eachWord(func(n int64) (int64, error) {
 		if n < 0 {
 			return 0, fault.Invalid.New("invalid_value", "%s must not be negative", clause)
 		}
 		return min(n, math.MaxInt64/4), nil
-	})}
+	}), bigint).from("count", nil, column.TextValue(clause))
 }

@@ -18,7 +18,7 @@ func Record(keys []string) *Scalar {
 		out.Data = append(out.Data, '}')
 		out.EndBytes()
 		return nil
-	})))
+	}))).from("record", nil, textValues(keys)...)
 }
 
 func appendKey(dst []byte, separator byte, key string) []byte {
@@ -41,7 +41,7 @@ func Nested(names []string) *Scalar {
 		out.Data = appendNested(out.Data, present, 0, args)
 		out.EndBytes()
 		return nil
-	})))
+	}))).from("nested", nil, textValues(names)...)
 }
 
 type member struct {

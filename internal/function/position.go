@@ -29,7 +29,7 @@ func Position() *Scalar {
 		return dst, nil
 	}), Any)
 	s.TakesNulls, s.Variadic = true, true
-	return s
+	return s.from("position", nil)
 }
 
 // ReadPosition is the reverse of Position, for values of some types. It reports whether the text has that form.

@@ -86,6 +86,8 @@ type Scalar struct {
 
 	// Pattern is set if the function is a test of its first argument against a known pattern.
 	Pattern *match.Pattern
+
+	recipe *recipe // nil in a listed function
 }
 
 func define(name string, result column.Type, kernel Kernel, args ...column.Type) *Scalar {
@@ -106,7 +108,7 @@ func (s *Scalar) In(zone *time.Location) *Scalar {
 		c.Zone = zone
 		return s.Kernel(c, args, out)
 	}
-	return &zoned
+	return zoned.from("zoned", s, zoneValues(zone)...)
 }
 
 // PlainName returns the name without what In added.
@@ -172,7 +174,7 @@ func (s *Scalar) Bind(constant func(arg int) (column.Value, bool)) (*Scalar, err
 		value, known := constant(arg)
 		if !known || value.IsNull() {
 			bound.Kernel = bound.prepareEachRow
-			return &bound, nil
+			return bound.from("bound", s), nil
 		}
 		fixed = append(fixed, value)
 	}
@@ -183,7 +185,7 @@ func (s *Scalar) Bind(constant func(arg int) (column.Value, bool)) (*Scalar, err
 	} else {
 		bound.Kernel, err = s.Prepare(fixed)
 	}
-	return &bound, err
+	return bound.from("bound", s, fixed...), err
 }
 
 // prepareEachRow is the kernel for when the fixed arguments vary. It prepares once for each distinct set of them.

@@ -19,6 +19,20 @@ type Set struct {
 	TakesNulls bool
 	// Bind, if set, returns the function for one use, in a time zone where nil is UTC.
 	Bind func(zone *time.Location) *Set
+
+	listed  bool           // whether Listed made it
+	unbound *Set           // what In made it of
+	zone    *time.Location // likewise
+}
+
+// In returns the function for one use, in a time zone where nil is UTC.
+func (s *Set) In(zone *time.Location) *Set {
+	if s.Bind == nil {
+		return s
+	}
+	bound := *s.Bind(zone)
+	bound.unbound, bound.zone = s, zone
+	return &bound
 }
 
 var sets = sync.OnceValue(func() map[string][]*Set {
@@ -34,7 +48,7 @@ func Sets(name string) []*Set { return sets()[name] }
 
 // Listed returns the Set whose arguments are the values of its rows, one row after another.
 func Listed(name string, columns ...column.Heading) *Set {
-	return &Set{Name: name, Columns: columns, TakesNulls: true, Each: func(args []column.Value, yield func([]column.Value) bool) error {
+	return &Set{Name: name, Columns: columns, TakesNulls: true, listed: true, Each: func(args []column.Value, yield func([]column.Value) bool) error {
 		for len(args) > 0 && yield(args[:len(columns)]) {
 			args = args[len(columns):]
 		}

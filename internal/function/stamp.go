@@ -16,12 +16,12 @@ func Stamp(t column.Type) *Scalar {
 		return args[0].AppendTagged(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(dst, uint64(args[1].Word)), uint64(args[2].Word))), nil
 	}), t, bigint, bigint)
 	s.TakesNulls = true
-	return s
+	return s.from("stamp", nil, whole(t))
 }
 
 // Unstamp returns the reverse of Stamp.
 func Unstamp(t column.Type) *Scalar {
-	return define("last", t, eachValue(func(args []column.Value) (column.Value, error) { return column.Untag(args[0].Bytes[stampSize:]), nil }), text)
+	return define("last", t, eachValue(func(args []column.Value) (column.Value, error) { return column.Untag(args[0].Bytes[stampSize:]), nil }), text).from("unstamp", nil, whole(t))
 }
 
 // TotalName is the name of Total.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/cluster"
+	"github.com/varve-db/varve/internal/query"
 )
 
 // PeerSettings say how a node works with the others of a cluster. The tags define their flags.
@@ -28,7 +29,7 @@ type PeerSettings struct {
 
 // DefaultPeerSettings returns the settings that apply when no flag changes them.
 func DefaultPeerSettings() PeerSettings {
-	return PeerSettings{ClusterListen: "127.0.0.1:0", Pool: "default", NodeLease: 10 * time.Second, ReaderTimeout: 1500 * time.Millisecond, SpreadRows: 1 << 16}
+	return PeerSettings{ClusterListen: "127.0.0.1:0", Pool: query.DefaultPool, NodeLease: 10 * time.Second, ReaderTimeout: 1500 * time.Millisecond, SpreadRows: 1 << 16}
 }
 
 var poolName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,62}$`)
@@ -70,11 +71,11 @@ func (n *Node) PeerService(ctx context.Context, listener net.Listener, settings 
 	}
 	peers, err := cluster.Join(ctx, cluster.Config{
 		Registry: n.Storage.Catalog, Self: cluster.Member{Address: address, Roles: roles, Pool: settings.Pool, Region: settings.Region},
-		Term: settings.NodeLease, Patience: settings.ReaderTimeout, Cores: budget.Cores(), Log: n.config.Log,
+		Procedures: n.Root.Procedures(), Term: settings.NodeLease, Patience: settings.ReaderTimeout, Cores: budget.Cores(), Log: n.config.Log,
 	})
 	if err != nil {
 		return Service{}, err
 	}
-	n.Peers = peers
+	n.Peers, n.Root.Peers = peers, &query.Peers{Cluster: peers, SpreadRows: settings.SpreadRows, Log: n.config.Log}
 	return Service{func(ctx context.Context, grace time.Duration) error { return peers.Serve(ctx, listener, grace) }, peers}, nil
 }

@@ -43,6 +43,8 @@ type layout struct {
 	adjust func(*node.Config)
 	// vacuum and restart happen between a change and the next query.
 	vacuum, restart bool
+	// readers is how many other nodes do the scans.
+	readers int
 }
 
 var layouts = []layout{
@@ -50,6 +52,7 @@ var layouts = []layout{
 	{name: "remote", adjust: func(c *node.Config) { c.InlineSize, c.StoreStandIn = 0, seemRemote }},
 	{name: "compacted", adjust: func(*node.Config) {}, vacuum: true, restart: true},
 	{name: "scattered", adjust: func(c *node.Config) { c.FragmentRows = 2 }, vacuum: true},
+	{name: "spread", adjust: func(c *node.Config) { c.FragmentRows = 2 }, vacuum: true, readers: 3},
 }
 
 type step struct {
@@ -121,7 +124,14 @@ func (p *player) start() {
 	config := nodetest.Config(p.t)
 	config.Now = func() time.Time { return time.Date(2026, 6, 15, 12, 0, 0, 0, time.UTC) }
 	p.adjust(&config)
-	p.server = nodetest.Start(p.t, p.dir, config)
+	if p.readers == 0 {
+		p.server = nodetest.Start(p.t, p.dir, config)
+		return
+	}
+	p.server = nodetest.StartRoot(p.t, p.dir, config, nodetest.Peers())
+	for range p.readers {
+		p.server.AddReader(config, nodetest.Peers(), nodetest.Listen(p.t))
+	}
 }
 
 var (
@@ -140,6 +150,10 @@ func (p *player) ask(sql string, cache bool) nodetest.Reply {
 	p.changed = false
 	sql = sendNumber.ReplaceAllStringFunc(sql, func(n string) string { return fmt.Sprint(p.versions[n[1]-'1']) })
 	p.last = p.server.Ask(sql, append(p.options, "cache", cache, "rollups", cache)...)
+	// What a transaction has written is only at the root.
+	if stats := p.last.Stats; p.readers > 0 && (stats.Retries > 0 || stats.RowsScanned > 0 && stats.Readers == 0 && !strings.HasPrefix(sql, "BEGIN;")) {
+		p.t.Errorf("%s: the readers did not do the scans: %+v", sql, stats)
+	}
 	return p.last
 }
 

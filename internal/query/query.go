@@ -30,6 +30,8 @@ type Root struct {
 	Turns *turns.Scheduler
 	// Ledger is told how long each query had a core. It may be nil.
 	Ledger *access.Ledger
+	// Peers is nil unless the node is in a cluster. It is set before the first query.
+	Peers *Peers
 
 	storage *catalog.Storage
 	limits  budget.Limits
@@ -60,6 +62,10 @@ type Stats struct {
 	BlocksPruned    int64 `json:"blocks_pruned"`
 	StoreRequests   int64 `json:"store_requests"`
 	BytesSpilled    int64 `json:"bytes_spilled"`
+	// Readers is how many other nodes took part, whose work is in the counts above.
+	Readers       int64 `json:"readers,omitempty"`
+	BytesReceived int64 `json:"bytes_received,omitempty"`
+	Retries       int64 `json:"retries,omitempty"`
 }
 
 // Options vary how a query runs.
@@ -82,9 +88,11 @@ func (r *Root) Run(ctx context.Context, snap *catalog.Snapshot, q *sql.Query, op
 	file := r.Disk.Open()
 	defer file.Close()
 
-	run := &exec.Run{
-		Engine: &r.Engine, Source: source{r, snap, options.Omit}, Account: account, Spill: file, MaxSize: int(account.Limit()) / (2 * r.Engine.Cores),
-		UseCache: !options.BypassCache, PageAllowance: r.Cache.PageAllowance() / int64(r.Engine.Cores), Rows: options.Rows,
+	run := r.newRun(source{r, snap, options.Omit}, account, file, !options.BypassCache)
+	var others *fanout
+	if run.Rows = options.Rows; r.Peers != nil {
+		others = &fanout{Peers: r.Peers, snap: snap, caller: admitted.Caller, useCache: run.UseCache}
+		run.Readers = others
 	}
 	err = run.Execute(ctx, q.Root, func(batch *column.Batch) error {
 		return admitted.Work.MayBlock(func() error { return emit(batch) })
@@ -95,8 +103,16 @@ func (r *Root) Run(ctx context.Context, snap *catalog.Snapshot, q *sql.Query, op
 	s := &run.Stats
 	return Stats{
 		s.RowsScanned.Load(), s.BytesRead.Load(), s.Fragments.Load(), s.FragmentsPruned.Load(), s.FragmentsCached.Load(),
-		s.Blocks.Load(), s.BlocksPruned.Load(), s.StoreRequests.Load(), file.Written(),
+		s.Blocks.Load(), s.BlocksPruned.Load(), s.StoreRequests.Load(), file.Written() + s.SpilledByReaders.Load(),
+		others.readers(), s.BytesReceived.Load(), s.Retries.Load(),
 	}, err
+}
+
+func (r *Root) newRun(tables source, account *budget.Account, file *spill.File, useCache bool) *exec.Run {
+	return &exec.Run{
+		Engine: &r.Engine, Source: tables, Account: account, Spill: file, MaxSize: int(account.Limit()) / (2 * r.Engine.Cores),
+		UseCache: useCache, PageAllowance: r.Cache.PageAllowance() / int64(r.Engine.Cores),
+	}
 }
 
 // source implements exec.Source.

@@ -7,7 +7,8 @@ import (
 	"github.com/varve-db/varve/internal/column"
 )
 
-// A batch is read only by the query that wrote it, and only once its CRC has been checked.
+// A batch is read only by the query that wrote it, and only once its CRC or TLS has vouched for it. Nodes send each other
+// the same form, so a change needs a new cluster.Protocol.
 //
 //	batch:    rows (4) | columns (4) | vector ...
 //	vector:   type (1) | has NULLs (1) | a byte for each row, if it has | integers | bytes, if the integers are offsets
@@ -15,7 +16,8 @@ import (
 //
 // The padding lets each integer be moved as a whole word.
 
-func appendBatch(dst []byte, batch *column.Batch) []byte {
+// AppendBatch appends a batch of flat vectors.
+func AppendBatch(dst []byte, batch *column.Batch) []byte {
 	dst = binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(dst, uint32(batch.N)), uint32(len(batch.Vectors)))
 	for _, v := range batch.Vectors {
 		dst = append(dst, byte(v.Type), byte(column.Bit(len(v.Nulls) > 0)))
@@ -31,8 +33,8 @@ func appendBatch(dst []byte, batch *column.Batch) []byte {
 	return dst
 }
 
-// readBatch reuses the memory of batch, whose bytes then lie in src.
-func readBatch(batch *column.Batch, src []byte) {
+// ReadBatch reads what AppendBatch wrote. It reuses the memory of batch, whose bytes then lie in src.
+func ReadBatch(batch *column.Batch, src []byte) {
 	batch.N = int(binary.LittleEndian.Uint32(src))
 	for range int(binary.LittleEndian.Uint32(src[4:])) - len(batch.Vectors) {
 		batch.Vectors = append(batch.Vectors, new(column.Vector))

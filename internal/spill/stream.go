@@ -37,7 +37,7 @@ func (s *Stream) ReaderSize() int { return s.largest }
 
 // Write adds a batch of flat vectors. It encodes them in scratch, which it returns for the next call.
 func (s *Stream) Write(batch *column.Batch, scratch []byte) ([]byte, error) {
-	data, size := appendBatch(column.Resize(scratch, headerSize), batch), 0
+	data, size := AppendBatch(column.Resize(scratch, headerSize), batch), 0
 	binary.LittleEndian.PutUint64(data, uint64(len(data)-headerSize))
 	binary.LittleEndian.PutUint32(data[8:], crc32.Checksum(data[headerSize:], castagnoli))
 	for _, v := range batch.Vectors {
@@ -121,7 +121,7 @@ func (r *Reader) Next() (*column.Batch, error) {
 	if r.offset += int64(size); crc32.Checksum(r.buffer, castagnoli) != sum {
 		return nil, damaged()
 	}
-	readBatch(&r.batch, r.buffer)
+	ReadBatch(&r.batch, r.buffer)
 	return &r.batch, nil
 }
 

@@ -16,9 +16,6 @@ func (b *binder) setCall(s *scope, n *ast.FuncCall, name string, at int) *Expr {
 }
 
 func (b *binder) set(name string, args []*Expr, at int) *Expr {
-	f := choose(b, name, function.Sets(name), args, at, func(f *function.Set) []column.Type { return f.Args })
-	if f.Bind != nil {
-		f = f.Bind(b.zone())
-	}
+	f := choose(b, name, function.Sets(name), args, at, func(f *function.Set) []column.Type { return f.Args }).In(b.zone())
 	return finish(&Expr{Op: SetCall, Type: f.Columns[0].Type, Set: f, Args: args, at: at})
 }

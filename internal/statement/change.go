@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"hash"
 	"slices"
+	"strings"
 
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/column"
@@ -257,7 +258,11 @@ func (s *Session) vacuum(ctx context.Context, snap *catalog.Snapshot, c *sql.Vac
 		ids = append(ids, table.ID)
 	}
 	// The caches are purged even if a job has failed, since the others have done their work.
-	if err := cmp.Or(s.Worker.Vacuum(ctx, s.Tenant, ids), s.Root.Purge(ctx, s.Tenant)); err != nil {
+	err := cmp.Or(s.Worker.Vacuum(ctx, s.Tenant, ids), s.Root.Purge(ctx, s.Tenant))
+	if failed := s.Root.PurgePeers(ctx, s.Tenant); len(failed) > 0 {
+		s.warn("the caches of these nodes could not be purged, and may still hold deleted values: %s; run VACUUM again", strings.Join(failed, ", "))
+	}
+	if err != nil {
 		return err
 	} else if err := s.warnOfDamage(ctx, ids); err != nil {
 		return err

@@ -39,6 +39,9 @@ func (s *Session) explain(ctx context.Context, snap *catalog.Snapshot, c *sql.Ex
 		add("Fragments: %d used (%d from the result cache), %d pruned", stats.Fragments, stats.FragmentsCached, stats.FragmentsPruned)
 		add("Blocks: %d scanned, %d pruned", stats.Blocks, stats.BlocksPruned)
 		add("Read: %d rows, %v, %d store requests", stats.RowsScanned, budget.Size(stats.BytesRead), stats.StoreRequests)
+		if stats.Readers+stats.Retries > 0 {
+			add("Readers: %d other nodes sent %v, with %d retries", stats.Readers, budget.Size(stats.BytesReceived), stats.Retries)
+		}
 		if stats.BytesSpilled > 0 {
 			add("Spilled: %v", budget.Size(stats.BytesSpilled))
 		}

@@ -7,7 +7,6 @@ import (
 	"encoding/json"
 	"io"
 	"log/slog"
-	"net"
 	"net/http"
 	"strings"
 	"sync"
@@ -58,20 +57,13 @@ func Serve(t testing.TB, n *node.Node) *Server {
 	return ServeWith(t, n, pgwire.DefaultLimits())
 }
 
-// ServeWith is Serve with other limits on connections.
-func ServeWith(t testing.TB, n *node.Node, limits pgwire.Limits) *Server {
+// ServeWith is Serve with other limits on connections, and perhaps further services.
+func ServeWith(t testing.TB, n *node.Node, limits pgwire.Limits, others ...node.Service) *Server {
 	t.Helper()
-	listen := func() net.Listener {
-		listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-		if err != nil {
-			t.Fatal(err)
-		}
-		return listener
-	}
-	listener, postgres := listen(), listen()
+	listener, postgres := Listen(t), Listen(t)
 	ctx, cancel := context.WithCancel(context.Background())
 	served := make(chan error, 1)
-	go func() { served <- n.ServeAll(ctx, listener, n.PostgresService(postgres, limits, nil)) }()
+	go func() { served <- n.ServeAll(ctx, listener, append(others, n.PostgresService(postgres, limits, nil))...) }()
 	s := &Server{Node: n, URL: "http://" + listener.Addr().String(), Postgres: postgres.Addr().String(), t: t, client: &http.Client{Transport: new(http.Transport)}}
 	s.Stop = sync.OnceFunc(func() {
 		s.client.CloseIdleConnections()
