@@ -42,6 +42,10 @@ type Catalog interface {
 	Heads(ctx context.Context) (map[string]Head, error)
 	// Log lists, oldest first, the entries up to a version that are still kept.
 	Log(ctx context.Context, tenant string, version int64) ([]Entry, error)
+	// Holds reports whether a tenant has reached a version, and, if the log still has that, by the commit with an ID.
+	Holds(ctx context.Context, tenant string, version int64, id string) (bool, error)
+	// Generation returns that of the latest Head, or a later one. It does no I/O.
+	Generation() int64
 	// Tables lists, by name, the tables that exist at a version, with the definitions and states that they had then.
 	Tables(ctx context.Context, tenant string, version int64) ([]Table, error)
 	// Fields returns a table's fields as they are now, which covers every earlier version.
@@ -52,10 +56,14 @@ type Catalog interface {
 	Fragments(ctx context.Context, tenant string, table, version int64, times schema.Range) ([]*Fragment, error)
 	// FragmentsSince is Fragments for those that have rows of the version low or a later one. The others cost it nothing.
 	FragmentsSince(ctx context.Context, tenant string, table, version, low int64) ([]*Fragment, error)
+	// Difference returns what a table has gained and lost after the version from, up to the version to; or nil if the log no longer tells.
+	Difference(ctx context.Context, tenant string, table, from, to int64) (*Difference, error)
 	// Unsettled lists, oldest commit first, up to limit of the fragments that a table has at a version and that are not Compact. The others cost it nothing.
 	Unsettled(ctx context.Context, tenant string, table, version int64, limit int) ([]*Fragment, error)
 	// Inline returns the bytes of a fragment that is kept in the catalog.
 	Inline(ctx context.Context, name string) ([]byte, error)
+	// Inlines is Inline for many, by name. It leaves out those that it lacks.
+	Inlines(ctx context.Context, names []string) (map[string][]byte, error)
 	// Receipt returns the unexpired receipt under a key, or nil.
 	Receipt(ctx context.Context, tenant, table, key string) (*Receipt, error)
 	// LastKey returns the greatest unexpired receipt key that has a prefix, or "".
@@ -103,8 +111,18 @@ type Catalog interface {
 // Records are a tenant's catalog, one at a time. Nothing follows an error.
 type Records = iter.Seq2[*Record, error]
 
-// LogRetention is how long a log entry is kept, and so how long a commit can be repeated safely.
-const LogRetention = time.Hour
+// A log keeps an entry for LogRetention, or if LogLength later ones have come, for MinLogRetention. That is how long a commit can be repeated safely.
+const (
+	LogRetention    = time.Hour
+	MinLogRetention = time.Minute
+	LogLength       = 100
+)
+
+// A Difference is how the fragments of a table at one version differ from those at an earlier one.
+type Difference struct {
+	Added   []*Fragment     // oldest commit first
+	Removed map[string]bool // by name; it may have some that neither version has
+}
 
 // Head is where a tenant's log stands.
 type Head struct {
@@ -198,6 +216,8 @@ type Change struct {
 	Counts []Count
 	// Used is added to the table's, where its day is still the catalog's.
 	Used []Use
+	// Quota, if it is set, must have room for Used.
+	Quota schema.Quota
 }
 
 // ThisCommit is the Defined of a table that an earlier change of the same commit has defined.

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/varve-db/varve/internal/budget"
+	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/fragment"
 	"github.com/varve-db/varve/internal/store"
 	"github.com/varve-db/varve/internal/store/cache"
@@ -54,10 +55,17 @@ func (s *Storage) CommitAll(ctx context.Context, commits ...*Commit) (outcomes [
 	for _, c := range commits {
 		c.ID = NewID()
 	}
-	for range attempts {
-		if outcomes, err = s.Catalog.Commit(ctx, commits...); err == nil || ctx.Err() != nil {
-			break
+	// A repeat is known as one only while the log has the first, so none is made after half that time.
+	repeating, cancel := context.WithTimeout(ctx, MinLogRetention/2)
+	defer cancel()
+	outcomes, err = s.Catalog.Commit(ctx, commits...)
+	for i := 1; i < attempts && err != nil && repeating.Err() == nil; i++ {
+		if again, problem := s.Catalog.Commit(repeating, commits...); !fault.Is(problem, fault.Canceled) {
+			outcomes, err = again, problem
 		}
+	}
+	if err == nil {
+		s.Snapshots.committed(commits, outcomes)
 	}
 	return outcomes, err
 }

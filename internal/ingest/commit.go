@@ -78,7 +78,7 @@ func (t *Transaction) commit(ctx context.Context, receipt *catalog.Receipt, sent
 		change := catalog.Change{
 			TableID: max(p.table.ID, 0), TableName: p.table.Name, Defined: p.table.Defined, State: p.state, Stated: p.table.Stated,
 			Depends: len(p.removed) > 0, // or a view that was made meanwhile would keep the deleted rows
-			Define:  p.define, Drop: p.drop, Add: p.added, Remove: p.removed, Fields: p.fields, Counts: p.counts, Used: usesOf(p.claims...),
+			Define:  p.define, Drop: p.drop, Add: p.added, Remove: p.removed, Fields: p.fields, Counts: p.counts, Used: usesOf(p.claims...), Quota: p.table.Quota,
 		}
 		if receipt != nil && p.isRows() && !p.indirect && !signed[p.table.ID] {
 			change.Receipts, signed[p.table.ID] = []catalog.Receipt{kept(*receipt, p.table)}, true

@@ -66,7 +66,7 @@ func (w *Writer) writeEvents(ctx context.Context, snap *catalog.Snapshot, tables
 		reply.Duplicates += sifted.count
 		reply.Malformed -= min(result.Malformed, batch.Malformed)
 		for _, o := range result.Outlets { // also the empty ones, so that small writes have the same targets
-			item.changes = append(item.changes, catalog.Change{TableName: o.Table.Name, Defined: o.Table.Defined, Counts: o.Counts, Used: usesOf(o.Claim)})
+			item.changes = append(item.changes, catalog.Change{TableName: o.Table.Name, Defined: o.Table.Defined, Counts: o.Counts, Used: usesOf(o.Claim), Quota: o.Table.Quota})
 			if item.tables, item.events = append(item.tables, o.Table.Table), append(item.events, nil); o.Events != nil {
 				item.events[len(item.events)-1] = []*column.Events{o.Events}
 			}

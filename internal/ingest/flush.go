@@ -22,11 +22,6 @@ import (
 const (
 	// A request of this size makes a fragment of its own, outside the flush.
 	ownFragmentSize = 1 << 20
-
-	// Inline fragments are capped in total and in rate, so that the catalog stays small and quick.
-	maxInlineTotal = 64 << 20
-	inlineRate     = 4 << 20 // bytes a second
-	inlineBurst    = 16 << 20
 )
 
 // A group is the writes that share a commit.
@@ -150,7 +145,7 @@ func (w *Writer) prepare(ctx context.Context, snap *catalog.Snapshot, rows rowsO
 	written, err := w.encode(ctx, rows)
 	for _, out := range written {
 		f := snap.Describe(out, catalog.Fresh)
-		if out.Size <= int64(inlineSize) && snap.InlineSize < maxInlineTotal && w.inlineRate.AllowN(w.config.Now(), len(out.Data)) {
+		if out.Size <= int64(inlineSize) && w.inline.allow(w.storage.Snapshots, snap.InlineSize, w.config.Now(), len(out.Data)) {
 			f.Inline, f.Data = true, out.Data
 		} else if err := w.storage.Put(ctx, f, out.Data, regions.Enough); err != nil {
 			return nil, err

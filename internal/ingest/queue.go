@@ -13,6 +13,14 @@ import (
 // linger is the longest that a flush waits for small requests that are still being parsed.
 const linger = 5 * time.Millisecond
 
+// After a flush for minPaced tenants or more, the next begins no sooner than pacePerTenant for each, up to maxPace,
+// after it did. A transaction costs the catalog as much as some twenty commits in it.
+const (
+	minPaced      = 3
+	pacePerTenant = 2 * time.Millisecond
+	maxPace       = 25 * time.Millisecond
+)
+
 // A write is a request that waits for its commit.
 type write struct {
 	snap    *catalog.Snapshot
@@ -48,9 +56,16 @@ func (q *queue) start(flush func([]*write)) {
 			q.linger()
 			var writes []*write
 			q.locked(func() { writes, q.waiting, stopped = q.waiting, nil, q.stopped })
+			began, tenants := time.Now(), map[string]bool{}
 			flush(writes)
 			for _, w := range writes {
+				if w.events != nil {
+					tenants[w.snap.Tenant] = true
+				}
 				close(w.done)
+			}
+			if len(tenants) >= minPaced {
+				time.Sleep(min(time.Duration(len(tenants))*pacePerTenant, maxPace) - time.Since(began))
 			}
 		}
 	}()

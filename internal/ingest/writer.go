@@ -12,8 +12,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/time/rate"
-
 	"github.com/varve-db/varve/internal/access"
 	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/budget/turns"
@@ -57,25 +55,25 @@ type Stats struct{ Events, Malformed, Dropped, Duplicates, Bytes, Commits, Writt
 type Writer struct {
 	Stats Stats
 
-	config     Config
-	storage    *catalog.Storage
-	parser     intake.Parser
-	rules      rules.Engine
-	deriver    rollup.Deriver
-	admission  *admission
-	ids        *dedupe.Keeper
-	keys       keyLocks
-	inlineRate *rate.Limiter
-	encoders   budget.Spares[fragment.Writer]
-	queue      queue
-	rates      access.Rates
+	config    Config
+	storage   *catalog.Storage
+	parser    intake.Parser
+	rules     rules.Engine
+	deriver   rollup.Deriver
+	admission *admission
+	ids       *dedupe.Keeper
+	keys      keyLocks
+	inline    inlineCaps
+	encoders  budget.Spares[fragment.Writer]
+	queue     queue
+	rates     access.Rates
 }
 
 // New starts a Writer. It runs until Close.
 func New(storage *catalog.Storage, config Config) *Writer {
 	w := &Writer{
 		config: config, storage: storage, parser: intake.Parser{Limits: config.Limits},
-		admission: newAdmission(config.Memory, storage.Store.Remote()), inlineRate: rate.NewLimiter(inlineRate, inlineBurst),
+		admission: newAdmission(config.Memory, storage.Store.Remote()), inline: newInlineCaps(),
 		ids:   dedupe.New(storage, dedupe.Config{Memory: int64(config.Memory / 4), Folder: config.SpillFolder, MaxIDs: config.Limits.MaxRequestEvents, Now: config.Now}),
 		rules: rules.Engine{MaxGrowth: int(config.Limits.MaxRequestSize)},
 	}
@@ -166,7 +164,11 @@ func (w *Writer) Write(ctx context.Context, req Request) (reply *Reply, err erro
 		}
 		defer unlock()
 	}
-	return w.retrying(req.Tenant, func(ids *dedupe.Write) (*Reply, error) { return w.attempt(ctx, req, body.data, ids) })
+	earlier := -1
+	return w.retrying(req.Tenant, func(ids *dedupe.Write) (*Reply, error) {
+		earlier++
+		return w.attempt(ctx, req, body.data, ids, earlier)
+	})
 }
 
 // retrying makes attempts at a write until one meets no conflict.
@@ -182,7 +184,7 @@ func (w *Writer) retrying(tenant string, attempt func(*dedupe.Write) (*Reply, er
 	return nil, fault.Unavailable.New("busy", "the write could not be committed: %v", err)
 }
 
-func (w *Writer) attempt(ctx context.Context, req Request, data []byte, ids *dedupe.Write) (*Reply, error) {
+func (w *Writer) attempt(ctx context.Context, req Request, data []byte, ids *dedupe.Write, earlier int) (*Reply, error) {
 	var receipt *catalog.Receipt
 	if req.Key != "" {
 		digest := sha256.Sum256(data)
@@ -190,6 +192,12 @@ func (w *Writer) attempt(ctx context.Context, req Request, data []byte, ids *ded
 		if reply, err := w.replay(ctx, req.Tenant, req.Table, receipt); reply != nil || err != nil {
 			return reply, err
 		}
+	}
+	if earlier == 0 {
+		if reply, done, err := w.attemptRecent(ctx, req, data, receipt, ids); done {
+			return reply, err
+		}
+		ids.Cancel()
 	}
 	snap, err := w.storage.Snapshots.Pin(ctx, req.Tenant)
 	if err != nil {

@@ -2,7 +2,6 @@ package node
 
 import (
 	"context"
-	"math"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -15,7 +14,7 @@ import (
 
 func (n *Node) metrics() *prometheus.Registry {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), tableMetrics{n})
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), tableMetrics{n}, catalogMetrics{n.Storage})
 	registerStore(registry, "fragments", n.Storage.Store)
 	n.registerRegions(registry)
 	registerStore(registry, "archive", n.config.ArchiveStore)
@@ -81,14 +80,15 @@ func (m tableMetrics) Collect(out chan<- prometheus.Metric) {
 			metric("failing", "1 while its last step has failed.", prometheus.GaugeValue, float64(column.Bit(!j.RetryAt.IsZero())))
 		}
 		damaged, aside := map[int64]int64{}, map[int64]int64{}
+		var tables []catalog.Table
 		if snap, err := m.Storage.Snapshots.Pin(ctx, tenant); err == nil {
 			_ = maintain.EachDamaged(ctx, snap, func(t catalog.Table, _ *catalog.Fragment, d schema.Damage) {
 				damaged[t.ID] += column.Bit(d.Problem != "")
 				aside[t.ID] += column.Bit(d.Aside)
 			})
+			tables, _ = snap.Tables(ctx)
 			snap.Release()
 		}
-		tables, _ := log.Tables(ctx, tenant, math.MaxInt64)
 		for _, t := range tables {
 			gauge := func(name, help string, value int64) {
 				description := prometheus.NewDesc("varve_table_"+name, help, []string{"tenant", "table"}, nil)

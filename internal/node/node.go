@@ -103,6 +103,7 @@ type Node struct {
 	stop       context.CancelFunc
 	background sync.WaitGroup
 	unlock     func() error
+	unshare    func() // see Share
 }
 
 // New returns a node over a catalog and store, which it closes when it is closed.
@@ -174,6 +175,9 @@ func (n *Node) Close() error {
 	}
 	if n.Peers != nil {
 		n.Peers.Close()
+	}
+	if n.unshare != nil {
+		n.unshare()
 	}
 	return errors.Join(n.Storage.Store.Close(), n.Storage.Catalog.Close(), n.config.ArchiveStore.Close(), n.unlock())
 }

@@ -101,6 +101,7 @@ func (r *Root) Run(ctx context.Context, snap *catalog.Snapshot, q *sql.Query, op
 		err = context.Cause(ctx)
 	}
 	s := &run.Stats
+	err = snap.Explain(ctx, err)
 	return Stats{
 		s.RowsScanned.Load(), s.BytesRead.Load(), s.Fragments.Load(), s.FragmentsPruned.Load(), s.FragmentsCached.Load(),
 		s.Blocks.Load(), s.BlocksPruned.Load(), s.StoreRequests.Load(), file.Written() + s.SpilledByReaders.Load(),
@@ -138,6 +139,7 @@ func (s source) Fragments(ctx context.Context, scan *sql.Scan) ([]*catalog.Fragm
 		return nil, 0, cmp.Or[error](err, fault.Internal.New("internal", "the snapshot has no table %s", scan.Table.Name))
 	}
 	fragments, err := s.snap.FragmentsWithin(ctx, table, scan.Times, scan.Versions)
+	s.storage.Prefetch(ctx, fragments, s.Cache)
 	return slices.DeleteFunc(catalog.Cover(fragments, scan.Versions.High), func(f *catalog.Fragment) bool {
 		d := f.Delta
 		return d != nil && slices.Equal(d.Key, table.Aggregate.Keys) && (!scan.Keys.Reaches(d.First, d.Last) || !scan.Seek.Reaches(d.First, d.Last))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/varve-db/varve/internal/access"
 	"github.com/varve-db/varve/internal/catalog"
@@ -95,6 +96,9 @@ func (s *Session) start(ctx context.Context, portal *Portal, statement *sql.Stat
 	}
 	if s.localUnused = false; p.snap != nil {
 		s.summary.Version, s.summary.Stats = p.snap.Version, Stats{}
+		if _, executes := p.command.(*sql.Execute); p.snap.Age > 0 && !executes { // which binds its own statement
+			s.warn("the catalog is out of reach, so this is the answer at version %d, as of %v ago", p.snap.Version, p.snap.Age.Truncate(time.Second)+time.Second)
+		}
 	}
 	switch c := p.command.(type) {
 	case *sql.Query:

@@ -54,7 +54,11 @@ func (t *transaction) unpin() {
 func (s *Session) pin(ctx context.Context, p *plan) error {
 	tx := s.tx
 	if tx == nil || tx.shared == nil {
-		snap, err := s.Storage.Snapshots.Pin(ctx, s.Tenant)
+		pin := s.Storage.Snapshots.Pin
+		if p.class == sql.Reads && (tx == nil || !s.settings.repeatable) {
+			pin = s.Storage.Snapshots.PinOrLast
+		}
+		snap, err := pin(ctx, s.Tenant)
 		if err != nil {
 			return err
 		}

@@ -24,6 +24,7 @@ func Run(t *testing.T, open func(t *testing.T, now func() time.Time) catalog.Cat
 		"creation": creation, "definitions": definitions, "definitions in one commit": definitionsInOneCommit, "listings": listings,
 		"heads": heads, "unsettled": unsettled, "time ranges": timeRanges, "batches": batches, "collected versions": collectedVersions,
 		"copies": copies, "offsets": offsets, "checks": checks, "states": states, "counts": counts, "registry": registry,
+		"differences": differences, "trimming": trimming, "quotas": quotas, "followed listings": followedListings, "shared pins": sharedPins,
 		"export": export, "export beside commits": exportBesideCommits, "failed import": failedImport, "incarnations": incarnations,
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -219,6 +220,7 @@ func collect(s *suite) {
 	s.equal([]any{must(s.c.Garbage(s.Context(), tenant, 1)), must(s.c.Garbage(s.Context(), tenant, 2))}, "[0 6]")
 	inlineSize := func() int64 { return must(s.c.Head(s.Context(), tenant)).InlineSize }
 	s.equal([]any{must(s.c.Collect(s.Context(), tenant, 1)), string(must(s.c.Inline(s.Context(), inline.Name))), inlineSize()}, "[[] abc 3]")
+	s.equal(must(s.c.Inlines(s.Context(), []string{stored.Name, inline.Name})), map[string][]byte{inline.Name: inline.Data})
 	s.equal(must(s.c.Collect(s.Context(), tenant, 2)), []string{stored.Name})
 	_, err := s.c.Inline(s.Context(), inline.Name)
 	s.equal([]any{fault.Is(err, fault.Corrupt), inlineSize(), s.c.Shrink(s.Context()), s.change(adding("t"))}, "[true 0 <nil> 3]")

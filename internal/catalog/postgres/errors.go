@@ -44,6 +44,8 @@ func (db *database) classify(ctx context.Context, err error) error {
 		return nil
 	} else if ctx.Err() != nil {
 		return ctx.Err()
+	} else if errors.As(err, new(callersError)) && fault.Is(err, fault.Canceled) {
+		return err
 	} else if known, ok := errors.AsType[*fault.Error](err); ok && known.Kind != fault.Internal {
 		return err
 	} else if errors.Is(err, errSilent) {

@@ -20,7 +20,7 @@ func (db *database) migrate(ctx context.Context) error {
 		_, err := s.conn.Exec(ctx, fmt.Sprintf(`BEGIN; SET LOCAL lock_timeout = 0; SELECT pg_advisory_xact_lock(%d);
 			CREATE TABLE IF NOT EXISTS migrations (number BIGINT PRIMARY KEY, applied TIMESTAMPTZ NOT NULL DEFAULT now())`, migrationLock))
 		if err == nil {
-			err = s.conn.QueryRow(ctx, `SELECT coalesce(max(number), 0) FROM migrations`).Scan(&found)
+			err = s.conn.QueryRow(ctx, `SELECT coalesce(max(number), 0), 'varve_' || 'migrations'::regclass::oid FROM migrations`).Scan(&found, &db.channel)
 		}
 		if encoding := s.conn.PgConn().ParameterStatus("server_encoding"); err == nil && encoding != "UTF8" {
 			return fault.Invalid.New("invalid_setting", "the database's encoding is %s, and must be UTF8", encoding)

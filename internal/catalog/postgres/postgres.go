@@ -41,7 +41,8 @@ type Options struct {
 // Catalog implements catalog.Catalog.
 type Catalog struct {
 	*relational.Catalog
-	db *database
+	db        *database
+	announcer announcer
 }
 
 // A database implements relational.Database.
@@ -49,6 +50,13 @@ type database struct {
 	Options
 	pool       *pgxpool.Pool
 	translated sync.Map
+	breaker    breaker
+	stats      stats
+	channel    string // for notifications; each schema has its own
+	// life ends with Close, which waits for background.
+	life       context.Context
+	end        context.CancelFunc
+	background sync.WaitGroup
 
 	server     atomic.Pointer[string] // says which run of which server the latest connection is to
 	generation atomic.Int64
@@ -63,15 +71,18 @@ func Open(ctx context.Context, address string, options Options) (*Catalog, error
 	}
 	options.Timeout, options.Log = cmp.Or(options.Timeout, defaultTimeout), cmp.Or(options.Log, slog.New(slog.DiscardHandler))
 	db := &database{Options: options}
+	db.life, db.end = context.WithCancel(context.WithoutCancel(ctx))
 	config.AfterConnect = db.configure
-	if db.pool, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), config); err != nil {
+	if db.pool, err = pgxpool.NewWithConfig(db.life, config); err != nil {
+		db.end()
 		return nil, fmt.Errorf("open the catalog: %w", err)
 	}
+	c := &Catalog{Catalog: relational.New(db), db: db, announcer: announcer{wake: make(chan struct{}, 1)}}
 	if err := db.migrate(ctx); err != nil {
-		db.pool.Close()
-		return nil, fmt.Errorf("open the catalog: %w", err)
+		return nil, cmp.Or(c.Close(), fmt.Errorf("open the catalog: %w", err))
 	}
-	return &Catalog{Catalog: relational.New(db), db: db}, nil
+	db.background.Go(c.announce)
+	return c, nil
 }
 
 // parse does not pass pgx's error on, since that quotes the URL and cannot find the password in one that is malformed.
@@ -152,6 +163,8 @@ func (c *Catalog) Shrink(ctx context.Context) error {
 func (c *Catalog) Close() error {
 	closed := make(chan struct{})
 	go func() {
+		c.db.breaker.locked(c.db.end)
+		c.db.background.Wait()
 		c.db.pool.Close()
 		close(closed)
 	}()

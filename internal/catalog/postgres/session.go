@@ -31,7 +31,26 @@ func (db *database) withConnection(ctx context.Context, timeout time.Duration, u
 	return db.classify(ctx, db.lend(ctx, timeout, use))
 }
 
+// lend is withConnection, but leaves the error as it is.
 func (db *database) lend(ctx context.Context, timeout time.Duration, use func(context.Context, *session) error) error {
+	if err := db.admit(ctx); err != nil {
+		db.stats.failures.Add(1)
+		return err
+	}
+	started := time.Now()
+	connected, err := db.attempt(ctx, timeout, use)
+	db.stats.calls.Add(1)
+	db.stats.nanos.Add(int64(time.Since(started)))
+	if ctx.Err() == nil && isLost(err) {
+		if db.stats.failures.Add(1); !connected || errors.Is(err, errSilent) {
+			db.trip(err)
+		}
+	}
+	return err
+}
+
+func (db *database) attempt(ctx context.Context, timeout time.Duration, use func(context.Context, *session) error) (connected bool, _ error) {
+	caller := ctx
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	s := &session{db: db, timeout: timeout, watch: time.AfterFunc(db.Timeout, func() { cancel(errSilent) })}
@@ -46,10 +65,10 @@ func (db *database) lend(ctx context.Context, timeout time.Duration, use func(co
 	if err != nil && errors.Is(context.Cause(ctx), errSilent) {
 		err = errSilent
 	}
-	if s.conn != nil && isLost(err) {
+	if s.conn != nil && caller.Err() == nil && isLost(err) {
 		db.pool.Reset() // the others will be no better, and each would cost a call to find out
 	}
-	return err
+	return s.conn != nil, err
 }
 
 // Run implements relational.Runner.
@@ -69,6 +88,7 @@ func (s *session) Run(ctx context.Context, statements ...relational.Statement) (
 	}
 	s.watch.Reset(s.timeout)
 	defer s.watch.Stop()
+	s.db.stats.roundTrips.Add(1)
 	results := s.conn.SendBatch(ctx, &batch)
 	defer func() { err = cmp.Or(err, results.Close()) }()
 	for _, statement := range statements {

@@ -53,6 +53,7 @@ func (db *database) Transact(ctx context.Context, mode relational.Mode, work wor
 				err = callersError{err}
 			}
 			if isContended(err) {
+				db.stats.lockWaits.Add(1)
 				db.evict(ctx, s)
 			}
 			return err
@@ -79,6 +80,7 @@ func (db *database) evict(ctx context.Context, s *session) {
 		WHERE datname = current_database() AND usename = current_user AND application_name = $1 AND backend_xid IS NOT NULL
 			AND wait_event_type = 'Client' AND state_change < clock_timestamp() - $2::interval`})
 	if err == nil && ended > 0 {
+		db.stats.evictions.Add(ended)
 		db.Log.Warn("ended the catalog transactions of nodes that had stalled", "transactions", ended)
 	}
 }

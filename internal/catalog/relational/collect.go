@@ -103,9 +103,10 @@ func (c *collection) rest() {
 		c.queue(Statement{Changed: &c.receipts, Args: []any{c.tenant, now, int64(collectRows)},
 			SQL: `DELETE FROM receipts WHERE tenant = $1 AND expires + 0 <= clock($2) AND (table_name, key) IN
 				(SELECT table_name, key FROM receipts WHERE tenant = $1 AND expires <= clock($2) ORDER BY expires LIMIT $3)`,
-		}, Statement{Changed: &c.entries, Args: []any{c.tenant, c.oldest, now, int64(catalog.LogRetention), int64(collectRows)},
-			SQL: `DELETE FROM commits WHERE tenant = $1 AND version < (SELECT min(version) FROM commits WHERE tenant = $1) + $5
-				AND version < coalesce((SELECT version FROM commits WHERE tenant = $1 AND at > clock($3) - $4 ORDER BY version LIMIT 1), $2)`,
+		}, Statement{Changed: &c.entries, Args: []any{c.tenant, c.oldest, now, int64(catalog.LogRetention), int64(catalog.MinLogRetention), int64(catalog.LogLength), int64(collectRows)},
+			SQL: `DELETE FROM commits WHERE tenant = $1 AND version < (SELECT min(version) FROM commits WHERE tenant = $1) + $7
+				AND version < coalesce((SELECT version FROM commits WHERE tenant = $1
+					AND (at > clock($3) - $5 OR at > clock($3) - $4 AND version > (SELECT version FROM tenants WHERE name = $1) - $6) ORDER BY version LIMIT 1), $2)`,
 		})
 	}
 	if c.inlineSize > 0 {

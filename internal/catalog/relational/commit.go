@@ -3,6 +3,7 @@ package relational
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/schema"
@@ -36,6 +37,10 @@ func (c *Catalog) CommitUnless(ctx context.Context, commits []*catalog.Commit, r
 	err := c.transact(ctx, Write, func(t *transaction) {
 		b = &batch{transaction: t}
 		b.load(commits)
+		// The context's own timer may not have fired yet in a process that was stopped, and the log may have lost the commits' ids meanwhile.
+		if deadline, has := ctx.Deadline(); has && t.err == nil && time.Now().After(deadline) {
+			t.err = context.DeadlineExceeded
+		}
 		for i, commit := range commits {
 			if t.err != nil {
 				return
@@ -126,6 +131,8 @@ func (p *pending) change(change *catalog.Change, place int64) (id int64, err err
 	if err := p.remove(table, change.Remove); err != nil {
 		return 0, err
 	} else if err := p.sign(table.name, change.Receipts); err != nil {
+		return 0, err
+	} else if err := p.use(table, change); err != nil {
 		return 0, err
 	}
 	if p.count(table, change); change.Fields != nil {

@@ -29,15 +29,24 @@ func decodeCounts(data []byte) (counts []catalog.Count, err error) {
 	return counts, nil
 }
 
-// count records a change's counts and uses, and forgets the counts of the rules that it takes away.
-func (p *pending) count(table *tableRow, change *catalog.Change) {
+// use records a change's uses. A node knows only its own claims on a quota, so here it is held across nodes.
+func (p *pending) use(table *tableRow, change *catalog.Change) error {
 	today := catalog.DayOf(time.Unix(0, p.now))
 	for _, u := range change.Used {
-		if u = u.On(today); u.Events > 0 {
-			before := table.used.On(today)
-			table.used = catalog.Use{Day: today, Events: before.Events + u.Events, Bytes: before.Bytes + u.Bytes}
+		if u = u.On(today); u.Events == 0 {
+			continue
+		}
+		before := table.used.On(today)
+		table.used = catalog.Use{Day: today, Events: before.Events + u.Events, Bytes: before.Bytes + u.Bytes}
+		if q := change.Quota; q.IsSet() && table.used.Of(q) > q.Limit() {
+			return conflict("the rest of the daily quota of %s has been used meanwhile; nothing was stored, so try again", table.name)
 		}
 	}
+	return nil
+}
+
+// count records a change's counts, and forgets those of the rules that it takes away.
+func (p *pending) count(table *tableRow, change *catalog.Change) {
 	if len(change.Counts) == 0 && change.Define == nil {
 		return
 	}

@@ -40,6 +40,37 @@ func (c *Catalog) Unsettled(ctx context.Context, tenant string, table, version i
 		AND stage <> 2 ORDER BY min_version, added, place LIMIT $4`, tenant, table, version, int64(limit)))
 }
 
+// Difference implements catalog.Catalog.
+func (c *Catalog) Difference(ctx context.Context, tenant string, table, from, to int64) (*catalog.Difference, error) {
+	entries, err := list(ctx, c.db, func(row Row) (e entry, err error) {
+		var data []byte
+		if err = row.Scan(&data); err == nil {
+			err = json.Unmarshal(data, &e)
+		}
+		return e, err
+	}, do(`SELECT entry FROM commits WHERE tenant = $1 AND version > $2 AND version <= $3`, tenant, from, to))
+	if err != nil || int64(len(entries)) != to-from || slices.ContainsFunc(entries, func(e entry) bool { return e.Format != entryFormat }) {
+		return nil, err
+	}
+	d := &catalog.Difference{Removed: map[string]bool{}}
+	var added []string
+	for _, e := range entries {
+		for _, change := range e.Changes {
+			if change.Table != table {
+				continue
+			}
+			added = append(added, change.Added...)
+			for _, name := range change.Removed {
+				d.Removed[name] = true
+			}
+		}
+	}
+	if added = slices.DeleteFunc(added, func(name string) bool { return d.Removed[name] }); len(added) > 0 {
+		d.Added, err = c.fragments(ctx, tenant, to, do(`SELECT `+fragmentColumns+` FROM fragments WHERE name = ANY($1)`, added))
+	}
+	return d, err
+}
+
 // A listed is a fragment, with what orders it among those that begin at one version.
 type listed struct {
 	catalog.Fragment
@@ -49,8 +80,7 @@ type listed struct {
 func (c *Catalog) fragments(ctx context.Context, tenant string, version int64, query Statement) ([]*catalog.Fragment, error) {
 	found, err := list(ctx, c.db, readFragment, query, stillKept(tenant, version))
 	slices.SortFunc(found, func(a, b *listed) int {
-		return cmp.Or(cmp.Compare(a.Versions.Low, b.Versions.Low), cmp.Compare(a.Times.High, b.Times.High), cmp.Compare(a.Times.Low, b.Times.Low),
-			cmp.Compare(a.added, b.added), cmp.Compare(a.place, b.place))
+		return cmp.Or(catalog.Compare(&a.Fragment, &b.Fragment), cmp.Compare(a.added, b.added), cmp.Compare(a.place, b.place))
 	})
 	var fragments []*catalog.Fragment
 	for _, f := range found {

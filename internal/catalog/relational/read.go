@@ -67,6 +67,16 @@ func (c *Catalog) Log(ctx context.Context, tenant string, version int64) ([]cata
 	}, do(`SELECT version, id, at, entry FROM commits WHERE tenant = $1 AND version <= $2 ORDER BY version`, tenant, version))
 }
 
+// Holds implements catalog.Catalog.
+func (c *Catalog) Holds(ctx context.Context, tenant string, version int64, id string) (holds bool, err error) {
+	err = c.db.Run(ctx, do(`SELECT TRUE FROM tenants WHERE name = $1 AND version >= $2
+		AND NOT EXISTS (SELECT 1 FROM commits WHERE tenant = $1 AND version = $2 AND id <> $3)`, tenant, version, id).into(&holds))
+	return holds || version == 0, err
+}
+
+// Generation implements catalog.Catalog.
+func (c *Catalog) Generation() int64 { return c.db.Generation() }
+
 // Inline implements catalog.Catalog.
 func (c *Catalog) Inline(ctx context.Context, name string) (data []byte, err error) {
 	var found bool
@@ -74,6 +84,18 @@ func (c *Catalog) Inline(ctx context.Context, name string) (data []byte, err err
 		err = fault.Corruption("its bytes are missing from the catalog")
 	}
 	return data, err
+}
+
+// Inlines implements catalog.Catalog.
+func (c *Catalog) Inlines(ctx context.Context, names []string) (map[string][]byte, error) {
+	found := make(map[string][]byte, len(names))
+	return found, c.db.Run(ctx, do(`SELECT name, data FROM inline_data WHERE name = ANY($1)`, names).each(func(row Row) error {
+		var name string
+		var data []byte
+		err := row.Scan(&name, &data)
+		found[name] = data
+		return err
+	}))
 }
 
 // Unknown implements catalog.Catalog.

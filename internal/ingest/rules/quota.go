@@ -11,6 +11,7 @@ import (
 
 // The catalog has what a table has used of its quota, but not what is on its way to a commit. So each write first
 // claims its share in a ledger, which has both. That makes a quota exact on one node, with no conflicts between writes.
+// Between nodes the commit decides: one that would pass the quota is a conflict, and its write claims again.
 
 // A Ledger has, for each table and day, the use that has been committed or claimed. The zero value is empty.
 type Ledger struct {

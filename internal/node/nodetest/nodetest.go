@@ -63,7 +63,9 @@ func ServeWith(t testing.TB, n *node.Node, limits pgwire.Limits, others ...node.
 	listener, postgres := Listen(t), Listen(t)
 	ctx, cancel := context.WithCancel(context.Background())
 	served := make(chan error, 1)
-	go func() { served <- n.ServeAll(ctx, listener, append(others, n.PostgresService(postgres, limits, nil))...) }()
+	go func() {
+		served <- n.ServeAll(ctx, listener, append(others, n.PostgresService(postgres, limits, nil))...)
+	}()
 	s := &Server{Node: n, URL: "http://" + listener.Addr().String(), Postgres: postgres.Addr().String(), t: t, client: &http.Client{Transport: new(http.Transport)}}
 	s.Stop = sync.OnceFunc(func() {
 		s.client.CloseIdleConnections()

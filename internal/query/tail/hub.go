@@ -17,8 +17,12 @@ import (
 	"github.com/varve-db/varve/internal/query"
 )
 
-// pollPeriod is how often a tenant's head is looked at. It also lets the commits of a busy table share a query.
-const pollPeriod = 100 * time.Millisecond
+const (
+	// A tenant's head is looked at when the node hears of a commit, but not twice in gatherTime, so that the commits of a busy table share a query.
+	gatherTime = 100 * time.Millisecond
+	// It is also looked at after pollPeriod without news.
+	pollPeriod = time.Second
+)
 
 // A Hub holds what the tails of a node share. It is safe for concurrent use.
 type Hub struct {
@@ -39,7 +43,8 @@ type watch struct {
 
 	mu      sync.Mutex
 	version int64
-	changed chan struct{} // closed when the version rises
+	losses  int64
+	changed chan struct{} // closed when either of those changes
 }
 
 // Count returns how many tails are open.
@@ -62,7 +67,7 @@ func (h *Hub) join(tenant string) (*watch, error) {
 			h.watches = map[string]*watch{}
 		}
 		h.watches[tenant] = w
-		go w.poll(ctx, h.Storage.Catalog, tenant)
+		go w.poll(ctx, h.Storage.Snapshots, tenant)
 	}
 	h.open, w.tails = h.open+1, w.tails+1
 	return w, nil
@@ -82,25 +87,32 @@ func (h *Hub) leave(tenant string, w *watch) {
 }
 
 // poll outlasts a catalog that fails: nothing is committed meanwhile.
-func (w *watch) poll(ctx context.Context, log catalog.Catalog, tenant string) {
+func (w *watch) poll(ctx context.Context, snapshots *catalog.Snapshots, tenant string) {
 	defer close(w.stopped)
-	for pause(ctx, pollPeriod) == nil {
-		head, err := log.Head(ctx, tenant)
+	for pause(ctx, gatherTime) == nil {
+		waiting, cancel := context.WithTimeout(ctx, pollPeriod)
+		snapshots.Await(waiting, tenant, w.version) // only this goroutine changes it
+		cancel()
+		snap, err := snapshots.Pin(ctx, tenant)
+		if err != nil {
+			continue
+		}
+		snap.Release()
 		w.mu.Lock()
-		if err == nil && head.Version > w.version {
+		if snap.Version != w.version || snap.Losses != w.losses {
 			close(w.changed)
-			w.version, w.changed = head.Version, make(chan struct{})
+			w.version, w.losses, w.changed = snap.Version, snap.Losses, make(chan struct{})
 		}
 		w.mu.Unlock()
 	}
 }
 
-// await returns once there is a version after some one.
-func (w *watch) await(ctx context.Context, after int64) error {
+// await returns once there is a version after some one, or there have been more than some losses.
+func (w *watch) await(ctx context.Context, after, losses int64) error {
 	for {
 		w.mu.Lock()
-		version, changed := w.version, w.changed
-		if w.mu.Unlock(); version > after {
+		news, changed := w.version > after || w.losses > losses, w.changed
+		if w.mu.Unlock(); news {
 			return nil
 		}
 		select {

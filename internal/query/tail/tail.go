@@ -56,6 +56,7 @@ type Tail struct {
 
 	opened int64 // the version then
 	at     Position
+	losses int64 // of its last snapshot
 	// tableID is that of the table when it was last looked at, or 0.
 	tableID int64
 	// checked is the version up to which there is no need to say that rows have expired.
@@ -174,7 +175,7 @@ func (t *Tail) Run(ctx context.Context, out Output) (err error) {
 			err = out.Reached(t.at)
 		}
 		if err == nil && live {
-			err = t.watch.await(ctx, t.at.version-1)
+			err = t.watch.await(ctx, t.at.version-1, t.losses)
 		}
 		if err != nil {
 			return err

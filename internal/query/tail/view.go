@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -43,6 +44,13 @@ func (t *Tail) look(ctx context.Context) (*view, error) {
 		return nil, err
 	}
 	v := &view{Snapshot: snap, root: t.hub.Root}
+	if t.watch != nil && snap.Losses > t.losses {
+		t.warn("the catalog has lost its latest commits, so some rows that were shown may be gone, and some that took their versions are not shown")
+		if t.at.version > snap.Version || t.opened > snap.Version {
+			t.at, t.opened = Position{}.past(snap.Version, math.MaxInt64), min(t.opened, snap.Version)
+		}
+	}
+	t.losses = snap.Losses
 	var omitting sync.Mutex
 	v.omit = func(scan *sql.Scan, f *catalog.Fragment) error {
 		omitting.Lock()
