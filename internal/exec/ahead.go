@@ -94,6 +94,9 @@ func (a *ahead) wanted() int {
 
 // wake is told that a worker has had to wait for the store in a task.
 func (a *ahead) wake(t *task) {
+	if a.run.waited != nil {
+		a.run.waited(a.step.Scan)
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if t.number >= a.horizon {

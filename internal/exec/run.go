@@ -69,6 +69,8 @@ type Run struct {
 	// Rows, if not nil, gathers how many rows each step gave.
 	Rows map[*sql.Step]int64
 
+	// waited, if it is set, is told of each scan that has had to wait for the store.
+	waited   func(*sql.Scan)
 	counting sync.Mutex
 	states   sync.Map // see stateOf
 }

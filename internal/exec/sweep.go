@@ -25,6 +25,7 @@ func (r *Run) sweep(ctx context.Context, step *sql.Step, emit Emit) error {
 	if err != nil {
 		return err
 	}
+	defer r.readAheadOfSweep(ctx, step, readers).close()
 	left := step.Limit
 	if left != sql.NoLimit {
 		left = max(left+step.Offset, left)

@@ -108,7 +108,9 @@ func distantFolder(t *testing.T) (string, node.Config) {
 	defer s.Stop()
 	s.Query(`CREATE TABLE logs () WITH (sort_by = 'service, level');
 		CREATE TABLE sales (item bigint, shop bigint, note text, n bigint, PRIMARY KEY (item, shop, note)) WITH (aggregate = 'sum(n)');
-		CREATE INDEX ON sales (shop, item)`)
+		CREATE INDEX ON sales (shop, item);
+		CREATE MATERIALIZED VIEW hourly AS SELECT time_bucket('1 hour', timestamp) AS hour, service, count(*) AS n FROM logs GROUP BY 1, 2;
+		CREATE TABLE many (k bigint PRIMARY KEY, n bigint) WITH (aggregate = 'sum(n)')`)
 	s.Send("logs", fleetLogs(0, 96_000))
 	s.Query(`INSERT INTO sales SELECT i, i * 7919 % 30011, md5(i::text), 1 FROM generate_series(1, 40000) i`)
 	s.Query("VACUUM")
@@ -116,6 +118,7 @@ func distantFolder(t *testing.T) (string, node.Config) {
 		s.Send("logs", fleetLogs(96_000+200*i, 96_200+200*i))
 		s.Query(fmt.Sprintf(`INSERT INTO sales VALUES (1, 1, '', 1), (777, %d, '', 1), (39999, 30000, '', 1)`, i))
 	}
+	s.Query("INSERT INTO many SELECT i, i * 7919 % 100003 FROM generate_series(1, 2200000) i")
 	var wide strings.Builder
 	noise, random := make([]byte, 100), rand.NewChaCha8([32]byte{})
 	for i := range 48_000 {
@@ -137,6 +140,10 @@ func TestARemoteStore(t *testing.T) {
 		"a key":             "SELECT * FROM sales WHERE item = 777 ORDER BY shop",
 		"an index":          "SELECT item, n FROM sales WHERE shop = 7 ORDER BY item",
 		"first keys":        "SELECT * FROM sales ORDER BY item, shop, note LIMIT 5",
+		"a join":            "SELECT l.host, count(*) FROM logs l JOIN sales s ON s.shop = l.bytes WHERE s.item < 500 AND l.level = 'error' GROUP BY 1 ORDER BY 1",
+		"a subquery":        "SELECT count(*) FROM logs WHERE bytes IN (SELECT n FROM wide WHERE n < 100)",
+		"a view with edges": "SELECT service, count(*) FROM logs WHERE timestamp >= '2026-12-01 01:00:30' AND timestamp < '2026-12-01 22:10:30' GROUP BY 1 ORDER BY 1",
+		"all keys":          "SELECT count(*), sum(n) FROM (SELECT * FROM many ORDER BY k OFFSET 1) swept",
 		"any field":         "SELECT timestamp FROM logs WHERE search('quetzalcoatl') ORDER BY 1",
 		"either":            "SELECT count(*) FROM logs WHERE search(message, 'quetzalcoatl') OR host = 'h7' OR user_id < 100",
 		"slowest":           "SELECT _event FROM logs ORDER BY duration_ms DESC, timestamp LIMIT 5",
@@ -164,7 +171,7 @@ func TestARemoteStore(t *testing.T) {
 	for name, sql := range queries {
 		within(name, config, func(t *testing.T, d distant) {
 			answer, cold := d.run(sql)
-			if answer != answers[name] || cold.trips > 4 || cold.trips == 0 && name != "count" {
+			if t.Log(name, cold); answer != answers[name] || cold.trips > 4 || cold.trips == 0 && name != "count" {
 				t.Errorf("cold, it took %+v to give\n%.500s\nin place of\n%.500s", cold, answer, answers[name])
 			} else if strings.Contains(name, "few") && cold.bytes > 4<<20 {
 				t.Errorf("it read %d bytes", cold.bytes)
@@ -210,7 +217,7 @@ func TestARemoteStore(t *testing.T) {
 		if _, merging := d.run("VACUUM logs"); merging.trips > 8 || merging.requests < 20 {
 			t.Errorf("merging took %+v", merging)
 		}
-		d.run("DROP TABLE logs; VACUUM")
+		d.run("DROP TABLE logs CASCADE; VACUUM")
 		if files, _ := os.ReadDir(filepath.Join(dir, node.CacheFolder)); len(before) < 20 || len(files) > 0 || d.Storage.Ranges.Stats().Memory > 0 {
 			t.Errorf("of %d objects, the cache still has %v", len(before), d.Storage.Ranges.Names())
 		}

@@ -94,7 +94,7 @@ func (r *Root) Run(ctx context.Context, snap *catalog.Snapshot, q *sql.Query, op
 		others = &fanout{Peers: r.Peers, snap: snap, caller: admitted.Caller, useCache: run.UseCache}
 		run.Readers = others
 	}
-	err = run.Execute(ctx, q.Root, func(batch *column.Batch) error {
+	err = run.ExecuteAll(ctx, q.Root, func(batch *column.Batch) error {
 		return admitted.Work.MayBlock(func() error { return emit(batch) })
 	})
 	if fault.Is(err, fault.Canceled) && ctx.Err() != nil {
