@@ -100,6 +100,17 @@ func (c *Cluster) Members() (members []Member) {
 	return members
 }
 
+// State says how this node sees a member: up, draining, or silent if a call to it was lost and it has not answered since.
+func (c *Cluster) State(m Member) string {
+	switch p := c.find(m.ID); {
+	case m.Draining:
+		return "draining"
+	case p == nil || p.avoided.Load():
+		return "silent"
+	}
+	return "up"
+}
+
 // Serve answers calls and keeps the lease until ctx ends. It then drains: it tells the
 // other nodes to send no more, gives what it has the grace to finish, and leaves the list.
 func (c *Cluster) Serve(ctx context.Context, listener net.Listener, grace time.Duration) (err error) {

@@ -39,7 +39,7 @@ func atOnce(remote bool) int {
 }
 
 // AtOnce returns how many large requests the writer works on at once.
-func (w *Writer) AtOnce() int { return int(w.admission.large.size) }
+func (w *Writer) AtOnce() int { return atOnce(w.storage.Store.Remote()) }
 
 func newAdmission(memory budget.Size, remote bool) *admission {
 	return &admission{bodies: newPool(int64(memory / 2)), working: newPool(int64(memory / 2)), large: newPool(int64(atOnce(remote)))}

@@ -57,7 +57,10 @@ func (s *Session) bind(ctx context.Context, statement *sql.Statement, params []c
 		}
 		s.reading = env.Version
 		if caller.Scopes.Allow(access.Read) { // the system's functions tell of tables too
-			own := &system.Catalog{Host: host{s, s.settings, s.batchID, caller}, Caller: caller, Ledger: s.Root.Ledger, Snapshot: p.snap, Log: s.Storage.Catalog, Regions: s.Storage.Regions, Env: &env, Context: ctx}
+			own := &system.Catalog{
+				Host: host{s, s.settings, s.batchID, caller}, Caller: caller, Ledger: s.Root.Ledger, Snapshot: p.snap, Log: s.Storage.Catalog,
+				Regions: s.Storage.Regions, Peers: s.Root.Peers, Env: &env, Context: ctx,
+			}
 			env.Virtual, env.Functions = own.Table, own.Functions
 		}
 	}

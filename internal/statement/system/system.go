@@ -17,6 +17,7 @@ import (
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/function"
 	"github.com/varve-db/varve/internal/maintain"
+	"github.com/varve-db/varve/internal/query"
 	"github.com/varve-db/varve/internal/sql"
 	"github.com/varve-db/varve/internal/statement/pgtypes"
 	"github.com/varve-db/varve/internal/store/regions"
@@ -67,6 +68,7 @@ type Catalog struct {
 	Snapshot *catalog.Snapshot
 	Log      catalog.Catalog
 	Regions  *regions.Store
+	Peers    *query.Peers
 	Env      *sql.Env
 	// Context is for reading the catalog. It must last as long as the statement's result.
 	Context context.Context

@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/varve-db/varve/internal/access"
 	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/column"
@@ -28,6 +29,7 @@ func varveTables() []*table {
 		{name: "fragments", read: readFragments, columns: `table_name text, name text, stage text, inline bool, rows int8, bytes int8, raw_bytes int8,
 			min_time timestamptz, max_time timestamptz, min_version int8, max_version int8, added timestamptz, regions text[]`},
 		{name: "regions", read: readRegions, columns: `name text, state text, own bool, lacking_fragments int8, lacking_bytes int8, lag_seconds float8`},
+		{name: "nodes", read: readNodes, scope: access.Operator, columns: `id text, address text, roles text[], pool text, region text, protocol int8, state text, own bool`},
 		{name: "damage", read: readDamage, columns: `table_name text, fragment text, set_aside bool, problem text, found timestamptz,
 			rows int8, bytes int8, min_time timestamptz, max_time timestamptz`},
 		{name: "scrubs", columns: `table_name text, running bool, last_ended timestamptz`, read: readScrubs},
