@@ -80,6 +80,11 @@ func ServeWith(t testing.TB, n *node.Node, limits pgwire.Limits, others ...node.
 	return s
 }
 
+// At returns a Server, with no Node, that talks to another process.
+func At(t testing.TB, url, token string) *Server {
+	return &Server{URL: url, Token: token, t: t, client: http.DefaultClient}
+}
+
 // A Reply is any route's answer. The fields after Body are set if that is JSON.
 type Reply struct {
 	Status int         `json:"-"`

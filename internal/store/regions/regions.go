@@ -102,7 +102,8 @@ func (s *Store) Update(regions []Region) {
 	for _, r := range regions {
 		m := &member{r, newLink()}
 		if i := slices.IndexFunc(before, func(old *member) bool { return old.ID == r.ID && old.Address == r.Address }); i >= 0 {
-			m.link, before = before[i].link, slices.Delete(before, i, i+1)
+			m.link = before[i].link
+			before = slices.Delete(before, i, i+1)
 		}
 		members = append(members, m)
 	}
