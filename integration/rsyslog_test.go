@@ -4,12 +4,6 @@ package integration
 
 import (
 	"bytes"
-	"crypto/ecdsa"
-	"crypto/elliptic"
-	"crypto/rand"
-	"crypto/x509"
-	"crypto/x509/pkix"
-	"encoding/pem"
 	"fmt"
 	"log/syslog"
 	"net"
@@ -20,6 +14,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/varve-db/varve/internal/node/tenanttest"
 )
 
 // rsyslogConfig has a socket of its own for each way of sending, and gives what comes through it that name as its host.
@@ -53,31 +49,9 @@ func writeFile(t *testing.T, path string, data []byte) {
 	}
 }
 
-// writeCertificate makes cert.pem and key.pem, signed by themselves, for localhost.
-func writeCertificate(t *testing.T, dir string) {
-	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	if err != nil {
-		t.Fatal(err)
-	}
-	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "localhost"}, DNSNames: []string{"localhost"}, IsCA: true, BasicConstraintsValid: true,
-		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour),
-	}
-	certificate, err := x509.CreateCertificate(rand.Reader, template, template, &key.PublicKey, key)
-	if err != nil {
-		t.Fatal(err)
-	}
-	private, err := x509.MarshalPKCS8PrivateKey(key)
-	if err != nil {
-		t.Fatal(err)
-	}
-	writeFile(t, filepath.Join(dir, "cert.pem"), pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certificate}))
-	writeFile(t, filepath.Join(dir, "key.pem"), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: private}))
-}
-
 // startRsyslog runs the unpacked rsyslogd, in a time zone, until the test ends.
-func startRsyslog(t *testing.T, dir string, s server, zone string) {
-	config := strings.ReplaceAll(rsyslogConfig, "{dir}", dir)
+func startRsyslog(t *testing.T, dir string, s server, config, zone string) {
+	config = strings.ReplaceAll(config, "{dir}", dir)
 	for _, name := range []string{"http", "syslog", "syslog_tls"} {
 		_, port, _ := net.SplitHostPort(s.address(name))
 		config = strings.ReplaceAll(config, "{"+name+"}", port)
@@ -119,10 +93,10 @@ func retry(t *testing.T, try func() error) {
 func TestRsyslog(t *testing.T) {
 	const orders = 50
 	dir := t.TempDir()
-	writeCertificate(t, dir)
+	chain, key := tenanttest.WriteCertificate(t, dir)
 	s := startVarve(t, "--syslog-listen=127.0.0.1:0", "--syslog-tls-listen=127.0.0.1:0", "--syslog-timezone=+05:30", "--without-tls=http,postgresql",
-		"--tls-cert", filepath.Join(dir, "cert.pem"), "--tls-key", filepath.Join(dir, "key.pem"))
-	startRsyslog(t, dir, s, "IST-5:30")
+		"--tls-cert", chain, "--tls-key", key)
+	startRsyslog(t, dir, s, rsyslogConfig, "IST-5:30")
 	started := time.Now().Truncate(time.Second)
 	ways := []string{"udp", "tcp", "counted", "tls", "bulk"}
 	for _, way := range ways {

@@ -106,7 +106,7 @@ func openNodeAt(ctx context.Context, dir string, location node.Location, setting
 }
 
 func (c *serveCommand) Run(ctx context.Context, streams Streams) (err error) {
-	log, dir := slog.New(slog.NewTextHandler(streams.Err, nil)), cmp.Or(c.Data, "varve-data")
+	log, dir := newLog(streams, slog.LevelInfo), cmp.Or(c.Data, "varve-data")
 	if c.Demo && c.Data == "" {
 		if dir, err = os.MkdirTemp("", "varve-demo-"); err != nil {
 			return err

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"net"
 	"net/url"
 	"os"
@@ -48,10 +47,6 @@ func checkURL(address string) error {
 // typed reports whether a flag was on the command line.
 func typed(parsed *kong.Context, name string) bool {
 	return slices.ContainsFunc(parsed.Path, func(p *kong.Path) bool { return p.Flag != nil && p.Flag.Name == name && !p.Resolved })
-}
-
-func quietLog(streams Streams) *slog.Logger {
-	return slog.New(slog.NewTextHandler(streams.Err, &slog.HandlerOptions{Level: slog.LevelWarn}))
 }
 
 // checkFolder keeps a command that only reads from making a data folder of a mistyped name.

@@ -62,6 +62,9 @@ func (c *Client) call(ctx context.Context, method, path string, header http.Head
 	var failure struct{ Error render.Problem }
 	if json.NewDecoder(io.LimitReader(reply.Body, 1<<20)).Decode(&failure) != nil || failure.Error.Message == "" {
 		failure.Error.Message = fmt.Sprintf("%s answered %s", c.URL, reply.Status)
+		if reply.StatusCode == http.StatusBadRequest && reply.TLS == nil { // as a server with a certificate does
+			failure.Error.Message += "; its address may start with https://"
+		}
 	}
 	if failure.Error.Code == access.MissingToken {
 		failure.Error.Message += "; give it as VARVE_TOKEN or --token"

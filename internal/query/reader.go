@@ -59,7 +59,7 @@ func (r *Root) answer(ctx context.Context, places *access.Pool, body []byte, sen
 	if err != nil {
 		return err
 	}
-	defer work.End()
+	defer func() { r.Ledger.Add(caller.Tenant, access.Usage{QueryTime: work.End()}) }()
 	file := r.Disk.Open()
 	defer file.Close()
 	return r.newRun(source{Root: r}, account, file, asked.UseCache).Answer(ctx, asked.Work, asked.Fragments, func(parcel []byte) error {

@@ -56,7 +56,8 @@ type activity struct {
 
 // begin shows a statement as running, and returns its context.
 func (s *Session) begin(ctx context.Context, statement *sql.Statement) (_ context.Context, end func()) {
-	ctx, cancel := context.WithCancelCause(ctx)
+	// What it rewrites or verifies comes out of its tenant's share of the cores, as the work of jobs does.
+	ctx, cancel := context.WithCancelCause(s.Root.Turns.For(ctx, access.For(ctx, s.Tenant).Claim()))
 	var timer *time.Timer
 	if timeout := s.settings.timeout; timeout > 0 {
 		timer = time.AfterFunc(timeout, func() {

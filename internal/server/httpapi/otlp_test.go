@@ -143,7 +143,7 @@ func serveGRPC(t *testing.T, s *nodetest.Server) func(method, coding string, bod
 	transport.Protocols.SetUnencryptedHTTP2(true)
 	return func(method, coding string, body []byte) (http.Header, string) {
 		req, _ := http.NewRequestWithContext(ctx, "POST", "http://"+listener.Addr().String()+method, bytes.NewReader(body))
-		req.Header = http.Header{"Content-Type": {"application/grpc"}, "Grpc-Encoding": {coding}, "X-Varve-Table": {"t"}}
+		req.Header = http.Header{"Content-Type": {"application/grpc"}, "Grpc-Encoding": {coding}, "X-Varve-Table": {"t"}, "Authorization": {"Bearer " + s.Token}}
 		response, err := transport.RoundTrip(req)
 		if err != nil {
 			t.Fatal(err)
