@@ -10,7 +10,7 @@ LINT = .tools/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
 
 PYTHON_LINT = .tools/python/bin/mypy
 
-.PHONY: build run cluster test test-integration lint bench bench-cliffs bench-aggregates clean
+.PHONY: build run cluster test test-integration lint bench bench-cliffs bench-aggregates bench-isolation clean
 
 build:
 	go build -ldflags '-X github.com/varve-db/varve/internal/cli.version=$(VERSION)' -o bin/varve ./cmd/varve
@@ -116,6 +116,9 @@ bench-aggregates: build $(LOGS) $(CLICKHOUSE) $(POSTGRES) $(PSYCOPG)
 	$(AGGREGATES) updates --clickhouse $(CLICKHOUSE) --postgres $(dir $(POSTGRES))
 	$(AGGREGATES) dashboard
 	$(AGGREGATES) ingest $(LOGS)
+
+bench-isolation: build
+	python3 bench/isolation.py --varve bin/varve
 
 .bench/genspans: bench/genspans/main.go
 	go build -o $@ ./bench/genspans

@@ -82,7 +82,9 @@ func (w *world) each(routes []string, check func(route string)) {
 	for _, route := range routes {
 		running.Go(func() { check(route) })
 	}
-	running.Wait()
+	if running.Wait(); w.t.Failed() { // a node that has died would otherwise fail thousands more
+		w.t.FailNow()
+	}
 }
 
 func (w *world) walkRoutes(routes []string) {
