@@ -10,7 +10,7 @@ LINT = .tools/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
 
 PYTHON_LINT = .tools/python/bin/mypy
 
-.PHONY: build run cluster test test-integration lint bench bench-cliffs bench-aggregates bench-isolation clean
+.PHONY: build run cluster test test-integration lint bench bench-cliffs bench-aggregates bench-isolation bench-kafka clean
 
 build:
 	go build -ldflags '-X github.com/varve-db/varve/internal/cli.version=$(VERSION)' -o bin/varve ./cmd/varve
@@ -37,10 +37,11 @@ SEAWEEDFS = .tools/seaweedfs/bin/weed
 DUCKDB = .tools/duckdb/bin/duckdb
 JDBC_VERSION = 42.7.8
 JDBC = .tools/jdbc/postgresql-$(JDBC_VERSION).jar
+KAFKA = .tools/kafka/installed
 JAVA = $(if $(and $(shell command -v javac),$(shell command -v mvn)),,.tools/java/bin/mvn)
 WITH_JAVA = PATH="$$PATH:$(CURDIR)/.tools/java/bin"
 
-test-integration: build $(POSTGRES) $(SEAWEEDFS) $(PSYCOPG) $(JAVA) $(JDBC) $(RSYSLOG) $(PROMETHEUS) $(DUCKDB)
+test-integration: build $(POSTGRES) $(SEAWEEDFS) $(PSYCOPG) $(JAVA) $(JDBC) $(KAFKA) $(RSYSLOG) $(PROMETHEUS) $(DUCKDB)
 	$(WITH_JAVA) VARVE_TEST_JDBC=$(CURDIR)/$(JDBC) go test -tags integration -count=1 ./integration
 
 # Real PostgreSQL, an S3 server and six nodes on loopback, until Ctrl-C.
@@ -77,6 +78,13 @@ $(PSYCOPG):
 $(JDBC): | $(JAVA)
 	$(WITH_JAVA) mvn -q -B org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy \
 		-Dartifact=org.postgresql:postgresql:$(JDBC_VERSION) -DoutputDirectory=$(@D)
+
+# Kafka's broker is these jars.
+$(KAFKA): integration/testdata/kafka.pom.xml | $(JAVA)
+	rm -rf $(@D)
+	$(WITH_JAVA) mvn -q -B -f $< org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies \
+		-DincludeScope=runtime -DoutputDirectory=$(CURDIR)/$(@D)/libs
+	touch $@
 
 lint: $(LINT) $(PYTHON_LINT) $(PSYCOPG)
 	go vet -tags integration ./...
@@ -119,6 +127,12 @@ bench-aggregates: build $(LOGS) $(CLICKHOUSE) $(POSTGRES) $(PSYCOPG)
 
 bench-isolation: build
 	python3 bench/isolation.py --varve bin/varve
+
+bench-kafka: build .bench/produce $(LOGS) $(POSTGRES) $(KAFKA)
+	$(WITH_JAVA) python3 bench/kafka.py $(LOGS) --varve bin/varve --produce .bench/produce
+
+.bench/produce: bench/produce/main.go
+	go build -o $@ ./bench/produce
 
 .bench/genspans: bench/genspans/main.go
 	go build -o $@ ./bench/genspans

@@ -86,6 +86,25 @@ def s3_server(buckets: Sequence[str] = ("varve",)) -> Iterator[int]:
             yield ports["s3.port"]
 
 
+@contextmanager
+def kafka_broker() -> Iterator[str]:
+    """Give the address of a new Apache Kafka."""
+    port, controller = free_ports(2)
+    java = ["java", "-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-cp", f"{TOOLS}/kafka/libs/*"]
+    own = ["log.dirs=data", f"listeners=PLAINTEXT://127.0.0.1:{port},CONTROLLER://127.0.0.1:{controller}", f"controller.quorum.voters=1@127.0.0.1:{controller}"]
+    with tempfile.TemporaryDirectory(prefix="kafka-") as scratch:
+        (Path(scratch) / "properties").write_text((TOOLS.parent / "integration/testdata/kafka.properties").read_text() + "\n".join(own))
+        formatting = ["kafka.tools.StorageTool", "format", "--config", "properties", "--cluster-id", "dmFydmUtdGVzdC1icm9rZQ"]
+        subprocess.run(java + formatting, cwd=scratch, check=True, stdout=subprocess.DEVNULL)
+        log = Path(scratch) / "log"
+        with running([*java, "kafka.Kafka", "properties"], log, ENV, 0) as process:
+            while not accepts(port):
+                if process.poll() is not None:
+                    raise RuntimeError(f"Kafka ended:\n{log.read_text()}")
+                time.sleep(0.1)
+            yield f"127.0.0.1:{port}"
+
+
 def accepts(port: int) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0

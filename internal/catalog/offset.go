@@ -1,5 +1,11 @@
 package catalog
 
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+)
+
 // A Partition is one of a Kafka topic's, as one consumer group reads it.
 type Partition struct {
 	Group string `json:"group"`
@@ -27,8 +33,7 @@ const NoOffset = -1
 // OffsetMoved is the code of the Conflict that an Advance gives.
 const OffsetMoved = "offset_moved"
 
-// ProgressKind is that of the registry's records of Progress.
-const ProgressKind = "kafka progress"
+const progressKind = "kafka progress"
 
 // Progress is how far a partition had been read when its consumer last said. Next may be behind the truth, but never ahead.
 type Progress struct {
@@ -38,4 +43,23 @@ type Progress struct {
 	Tenant string `json:"tenant,omitempty"`
 	Table  string `json:"table,omitempty"`
 	At     int64  `json:"at"` // by the consumer's clock
+}
+
+// WriteProgress replaces what the registry has for a partition, or for the one of that number in an earlier topic of the name.
+func WriteProgress(ctx context.Context, r Registry, p Progress) error {
+	value, err := json.Marshal(p)
+	if err == nil {
+		_, err = r.Register(ctx, Registration{Kind: progressKind, Name: fmt.Sprintf("%s/%s/%d", p.Group, p.Topic, p.Number), Value: value, Revision: AnyRevision}, 0)
+	}
+	return err
+}
+
+// ReadProgress lists that of all partitions.
+func ReadProgress(ctx context.Context, r Registry) ([]Progress, error) {
+	records, err := r.Registered(ctx, progressKind, "")
+	all := make([]Progress, len(records))
+	for i := 0; i < len(records) && err == nil; i++ {
+		err = json.Unmarshal(records[i].Value, &all[i])
+	}
+	return all, err
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/demo"
 	"github.com/varve-db/varve/internal/node"
+	"github.com/varve-db/varve/internal/server/kafka"
 	"github.com/varve-db/varve/internal/server/pgwire"
 )
 
@@ -33,6 +34,7 @@ type serveCommand struct {
 	node.Settings `embed:""`
 	Location      node.Location     `embed:"" group:"Cluster"`
 	Peers         node.PeerSettings `embed:"" group:"Cluster"`
+	Kafka         kafka.Settings    `embed:"" group:"Kafka"`
 	Connections   pgwire.Limits     `embed:"" group:"Limits"`
 }
 
@@ -82,7 +84,10 @@ func (c *serveCommand) Validate() error {
 			}
 		}
 	}
-	return cmp.Or(c.Settings.Validate(), c.Location.Validate(), c.Peers.Validate(), c.Connections.Validate(), c.Syslog.Validate(), c.TLS.check(c.Syslog.SyslogTLSListen))
+	if c.Demo && c.Kafka.Buffer != "" {
+		return errors.New("--demo does not go with --kafka-buffer")
+	}
+	return cmp.Or(c.Settings.Validate(), c.Kafka.Validate(), c.Location.Validate(), c.Peers.Validate(), c.Connections.Validate(), c.Syslog.Validate(), c.TLS.check(c.Syslog.SyslogTLSListen))
 }
 
 // openNode opens a data folder, and holds the process to the node's memory.
@@ -143,6 +148,13 @@ func (c *serveCommand) Run(ctx context.Context, streams Streams) (err error) {
 		} else {
 			services = append(services, service)
 		}
+	}
+	if c.Kafka.IsSet() && c.Location.Has(node.WriterRole) {
+		service, err := n.KafkaService(ctx, c.Kafka)
+		if err != nil {
+			return err
+		}
+		services = append(services, service)
 	}
 	running, ctx := errgroup.WithContext(ctx)
 	if c.Demo {

@@ -71,13 +71,17 @@ type permit struct {
 }
 
 // work waits for a permit.
-func (a *admission) work(ctx context.Context, c *access.Caller, data []byte) (p *permit, err error) {
+func (a *admission) work(ctx context.Context, c *access.Caller, data []byte) (*permit, error) {
+	return a.workOn(ctx, c, len(data), bytes.Count(data, []byte("\n")))
+}
+
+func (a *admission) workOn(ctx context.Context, c *access.Caller, size, lines int) (p *permit, err error) {
 	const perByte, perLine = 3, 64
-	if p = (&permit{owner: a, caller: c}); len(data) >= ownFragmentSize {
+	if p = (&permit{owner: a, caller: c}); size >= ownFragmentSize {
 		err = a.large.take(ctx, c, &p.slot, 1)
 	}
 	if err == nil {
-		err = a.working.take(ctx, c, &p.memory, int64(perByte*len(data)+perLine*bytes.Count(data, []byte("\n"))))
+		err = a.working.take(ctx, c, &p.memory, int64(perByte*size+perLine*lines))
 	}
 	if err != nil {
 		p.release()

@@ -50,13 +50,13 @@ func (t *Transaction) commit(ctx context.Context, receipt *catalog.Receipt, sent
 	parts := slices.DeleteFunc(joined(t.parts, nil), func(p *part) bool {
 		return p.isRows() && p.rows+len(p.added)+len(p.removed)+len(p.counts) == 0 && receipt == nil
 	})
-	if len(parts) == 0 {
+	if len(parts)+len(t.offsets) == 0 {
 		t.w.countDropped(duplicates, duplicates)
 		return 0, nil
 	} else if err := t.pin(ctx); err != nil {
 		return 0, err
 	}
-	item := &write{snap: t.pinned}
+	item := &write{snap: t.pinned, offsets: t.offsets}
 	if isSmall(parts) {
 		for _, p := range parts {
 			item.tables, item.events, p.events = append(item.tables, p.table), append(item.events, p.events), nil

@@ -40,6 +40,9 @@ func (w *write) targets() string {
 			key = fmt.Appendf(key, "/%v", *c.Check)
 		}
 	}
+	if len(w.offsets) > 0 { // it shares its commit with none, which would fail with it if they have moved
+		key = fmt.Appendf(key, "/%p", w)
+	}
 	return string(key)
 }
 
@@ -80,7 +83,7 @@ func (w *Writer) flush(writes []*write) {
 	var commits []*catalog.Commit
 	for _, g := range groups {
 		if g.err == nil {
-			commits = append(commits, &catalog.Commit{Tenant: g.writes[0].snap.Tenant, Changes: slices.DeleteFunc(g.changes, isIdle)})
+			commits = append(commits, &catalog.Commit{Tenant: g.writes[0].snap.Tenant, Changes: slices.DeleteFunc(g.changes, isIdle), Offsets: g.writes[0].offsets})
 		}
 	}
 	var outcomes []catalog.Outcome

@@ -26,8 +26,9 @@ type write struct {
 	snap    *catalog.Snapshot
 	changes []catalog.Change
 	// events are for each change, if they are to share fragments with those of other requests.
-	events [][]*column.Events
-	tables []schema.Table // of each change, if it has events
+	events  [][]*column.Events
+	tables  []schema.Table // of each change, if it has events
+	offsets []catalog.Advance
 
 	outcome catalog.Outcome
 	done    chan struct{}

@@ -20,26 +20,15 @@ import (
 
 // writeDeclared stores a request's rows in a declared table, unless any is wrong.
 func (w *Writer) writeDeclared(ctx context.Context, snap *catalog.Snapshot, table schema.Table, options intake.Options, data []byte, receipt *catalog.Receipt) (*Reply, error) {
-	rules, err := options.TimeRules(snap.Now)
-	if err != nil {
-		return nil, err
-	} else if options.TimeField != "" {
-		return nil, fault.Invalid.New("invalid_option", "time_field does not apply to %s, whose columns are declared", table.Name)
-	}
 	tx := w.Begin(snap.Tenant)
 	defer tx.Close()
-	tx.view, tx.paid = snap, true
 	parsing, done := turns.Compute(ctx)
 	defer done()
-	rows := &sentRows{parser: rules.Parser, byName: make(map[string]int, len(table.Columns))}
-	if rows.declaredRows, err = tx.declaredRows(parsing, table, table.Floor(snap.Now), rules.Now, rules.Zone); err != nil {
+	rows, err := tx.sentRows(parsing, snap, table, options, bytes.Count(data, []byte("\n")))
+	if err != nil {
 		return nil, err
 	}
-	rows.expect(bytes.Count(data, []byte("\n")))
-	for i := range table.Columns {
-		rows.byName[table.Columns[i].Name] = i
-	}
-	format, warnings, err := w.parser.ParseRows(data, options, rules.Now, rows)
+	format, warnings, err := w.parser.ParseRows(data, options, snap.Now, rows)
 	if done(); err == nil {
 		err = rows.flush()
 	}
@@ -58,6 +47,26 @@ func (w *Writer) writeDeclared(ctx context.Context, snap *catalog.Snapshot, tabl
 		return nil, err
 	}
 	return reply, nil
+}
+
+// sentRows readies a transaction for about so many rows, whose bytes have been counted against the tenant's rate.
+func (t *Transaction) sentRows(ctx context.Context, snap *catalog.Snapshot, table schema.Table, options intake.Options, expected int) (*sentRows, error) {
+	rules, err := options.TimeRules(snap.Now)
+	if err != nil {
+		return nil, err
+	} else if options.TimeField != "" {
+		return nil, fault.Invalid.New("invalid_option", "time_field does not apply to %s, whose columns are declared", table.Name)
+	}
+	t.view, t.paid = snap, true
+	rows := &sentRows{parser: rules.Parser, byName: make(map[string]int, len(table.Columns))}
+	if rows.declaredRows, err = t.declaredRows(ctx, table, table.Floor(snap.Now), rules.Now, rules.Zone); err != nil {
+		return nil, err
+	}
+	rows.expect(expected)
+	for i := range table.Columns {
+		rows.byName[table.Columns[i].Name] = i
+	}
+	return rows, nil
 }
 
 // sentRows implements event.Rows.

@@ -43,6 +43,8 @@ type Transaction struct {
 	seen   *sightings
 	ids    *dedupe.Write
 	quotas rules.Ledger // of the tables that it creates
+	// offsets move with its commit.
+	offsets []catalog.Advance
 
 	// failure is why it cannot commit, unless it is rewound to failedAt or before.
 	failure  error

@@ -67,6 +67,7 @@ type Writer struct {
 	encoders  budget.Spares[fragment.Writer]
 	queue     queue
 	rates     access.Rates
+	buffering *buffering // or nil
 }
 
 // New starts a Writer. It runs until Close.
@@ -123,13 +124,15 @@ type Reply struct {
 	Repeats    map[string][]uint32 `json:"-"`
 	// Declared says that the table is, so that no time was looked for.
 	Declared bool `json:"declared,omitempty"`
+	// Buffered says that the events are durable in Kafka, and not visible yet. Version is then 0.
+	Buffered bool `json:"buffered,omitempty"`
 	// Replayed says that this is the reply to an earlier request with the same key.
 	Replayed bool `json:"-"`
 
 	intended int // how many of the last warnings are about what rules were meant to drop
 }
 
-// Write stores the events of a request, all or none, and returns once they are durable and visible.
+// Write stores the events of a request, all or none, and returns once they are durable and visible. After UseBuffer they may only be durable.
 func (w *Writer) Write(ctx context.Context, req Request) (reply *Reply, err error) {
 	defer fault.Recover(&err)
 	if w.config.SQLOnly {
@@ -157,6 +160,9 @@ func (w *Writer) Write(ctx context.Context, req Request) (reply *Reply, err erro
 			}
 		}()
 	}
+	if reply, err := w.buffer(ctx, req, body.data); reply != nil || err != nil {
+		return reply, err
+	}
 	if req.Key != "" {
 		unlock, err := w.keys.lock(ctx, [3]string{req.Tenant, req.Table, req.Key})
 		if err != nil {
@@ -171,12 +177,12 @@ func (w *Writer) Write(ctx context.Context, req Request) (reply *Reply, err erro
 	})
 }
 
-// retrying makes attempts at a write until one meets no conflict.
+// retrying makes attempts at a write until one meets no conflict that another might not.
 func (w *Writer) retrying(tenant string, attempt func(*dedupe.Write) (*Reply, error)) (reply *Reply, err error) {
 	ids := w.ids.Begin(tenant)
 	defer ids.Close()
 	for range maxAttempts {
-		if reply, err = attempt(ids); !fault.Is(err, fault.Conflict) {
+		if reply, err = attempt(ids); !fault.Is(err, fault.Conflict) || fault.From(err).Code == catalog.OffsetMoved {
 			return reply, err
 		}
 		ids.Cancel()

@@ -19,6 +19,7 @@ import (
 	"github.com/varve-db/varve/internal/maintain"
 	"github.com/varve-db/varve/internal/query"
 	"github.com/varve-db/varve/internal/query/tail"
+	"github.com/varve-db/varve/internal/server/kafka"
 	"github.com/varve-db/varve/internal/statement"
 	"github.com/varve-db/varve/internal/store"
 )
@@ -103,7 +104,8 @@ type Node struct {
 	stop       context.CancelFunc
 	background sync.WaitGroup
 	unlock     func() error
-	unshare    func() // see Share
+	unshare    func()        // see Share
+	kafka      *kafka.Server // see KafkaService
 }
 
 // New returns a node over a catalog and store, which it closes when it is closed.
@@ -168,6 +170,9 @@ func (n *Node) Checkpoint(ctx context.Context) {
 func (n *Node) Close() error {
 	n.stop()
 	n.background.Wait()
+	if n.kafka != nil {
+		n.kafka.Close()
+	}
 	n.Writer.Close()
 	n.Access.Close()
 	if err := n.Root.Ledger.Close(); err != nil {

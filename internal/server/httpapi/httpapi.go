@@ -208,11 +208,13 @@ func fixed(contentType string, body []byte) route {
 	}
 }
 
-// ifReady returns a health check, which answers only while the catalog does.
+// ifReady returns a health check, which answers only while the catalog does, or a buffer that writes can go to without it.
 func (a *API) ifReady(contentType, body string) route {
 	return func(w http.ResponseWriter, r *http.Request) error {
-		if _, err := a.Storage.Catalog.Head(r.Context(), schema.DefaultTenant); err != nil {
-			return err
+		if !a.Writer.Buffers() {
+			if _, err := a.Storage.Catalog.Head(r.Context(), schema.DefaultTenant); err != nil {
+				return err
+			}
 		}
 		return fixed(contentType, []byte(body))(w, r)
 	}

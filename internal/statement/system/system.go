@@ -109,7 +109,7 @@ func tables() []*table {
 	if list := built.Load(); list != nil {
 		return *list
 	}
-	list := slices.Concat(catalogTables(), emptyTables(), informationTables(), varveTables())
+	list := slices.Concat(catalogTables(), emptyTables(), informationTables(), varveTables(), kafkaTables())
 	for i, t := range list {
 		const first = 12000 // above PostgreSQL's types, and below the tenant's tables
 		t.oid = first + int64(i)
