@@ -1,4 +1,4 @@
-# Each target does its own set-up. build, run and test need only Go 1.26;
+# Each target does its own set-up. build, run and test need Go 1.26, and for the explorer Node.js 20.19 with npm;
 # lint also needs Python 3.11, test-integration that, micromamba and Debian's apt, and the benchmarks micromamba, npm and zstd.
 
 export CGO_ENABLED = 0
@@ -10,19 +10,31 @@ LINT = .tools/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
 
 PYTHON_LINT = .tools/python/bin/mypy
 
-.PHONY: build run cluster test test-integration lint bench bench-cliffs bench-aggregates bench-isolation bench-kafka clean
+.PHONY: build run cluster test test-integration test-explorer lint bench bench-explorer bench-cliffs bench-aggregates bench-isolation bench-kafka clean
 
-build:
+NODE_MODULES = web/node_modules/.package-lock.json
+EXPLORER = web/static/built/index.html
+
+build: $(if $(shell command -v npm),$(EXPLORER))
+	@command -v npm >/dev/null || echo 'no npm: the explorer is not built; install Node.js 20.19 or later to get it'
 	go build -ldflags '-X github.com/varve-db/varve/internal/cli.version=$(VERSION)' -o bin/varve ./cmd/varve
 
 run: build
 	bin/varve serve --demo
 
+$(NODE_MODULES): web/package.json web/package-lock.json
+	cd web && npm ci --no-audit --no-fund
+
+# The folders are among the sources, so that a deleted file counts as a change. The editor completes from the manual of functions.
+$(EXPLORER): $(NODE_MODULES) $(shell find web/src ! -name '*.test.ts') web/index.html web/vite.config.ts web/tsconfig.json docs/functions.md
+	cd web && npm run -s build
+
 CONCURRENT = $(foreach name,catalog cli ingest maintain node query server spill store,./internal/$(name)/...)
 
 # The race detector needs a C compiler, and is left out where there is none. The second
 # line checks the portable twins of the assembly kernels under the code that uses them.
-test:
+test: $(NODE_MODULES)
+	cd web && npm run -s test
 	go test ./...
 	go test -tags purego ./internal/encoding ./internal/match ./internal/fragment
 	@if command -v cc >/dev/null; then set -x; CGO_ENABLED=1 go test -race -short $(CONCURRENT); \
@@ -41,8 +53,15 @@ KAFKA = .tools/kafka/installed
 JAVA = $(if $(and $(shell command -v javac),$(shell command -v mvn)),,.tools/java/bin/mvn)
 WITH_JAVA = PATH="$$PATH:$(CURDIR)/.tools/java/bin"
 
-test-integration: build $(POSTGRES) $(SEAWEEDFS) $(PSYCOPG) $(JAVA) $(JDBC) $(KAFKA) $(RSYSLOG) $(PROMETHEUS) $(DUCKDB)
+test-integration: test-explorer $(POSTGRES) $(SEAWEEDFS) $(PSYCOPG) $(JAVA) $(JDBC) $(KAFKA) $(RSYSLOG) $(PROMETHEUS) $(DUCKDB)
 	$(WITH_JAVA) VARVE_TEST_JDBC=$(CURDIR)/$(JDBC) go test -tags integration -count=1 ./integration
+
+# The explorer in a real browser: CHROMIUM, or one on PATH, or else Debian's.
+CHROMIUM ?= $(shell command -v chromium || command -v chromium-browser || command -v google-chrome || echo $(CURDIR)/.tools/chromium/chromium)
+export CHROMIUM
+
+test-explorer: build $(NODE_MODULES) $(filter $(CURDIR)/%,$(CHROMIUM))
+	cd web && npm run -s test-browser
 
 # Real PostgreSQL, an S3 server and six nodes on loopback, until Ctrl-C.
 cluster: build $(POSTGRES) $(SEAWEEDFS)
@@ -52,14 +71,22 @@ $(POSTGRES):
 	micromamba create -q -y -p $(CURDIR)/.tools/postgres -c conda-forge postgresql=18
 
 # Debian's packages, and those of their libraries that the machine lacks, are unpacked and not installed: no root, and no service.
-APT = apt-get -qq -o Dir::State::Lists=$(CURDIR)/.tools/apt/lists -o Dir::Cache=$(CURDIR)/.tools/apt -o Debug::NoLocking=true
+# unpack takes a folder and packages.
+APT = apt-get -qq -o Dir::State::Lists=$(CURDIR)/$1/apt/lists -o Dir::Cache=$(CURDIR)/$1/apt -o Debug::NoLocking=true
+define unpack
+mkdir -p $1/apt/lists/partial $1/apt/archives/partial
+$(APT) update
+$(APT) install --download-only --reinstall --no-install-recommends $2
+for package in $1/apt/archives/*.deb; do dpkg -x $$package $1 || exit; done
+rm -r $1/apt
+endef
 
 $(RSYSLOG):
-	mkdir -p .tools/apt/lists/partial .tools/apt/archives/partial
-	$(APT) update
-	$(APT) install --download-only --reinstall --no-install-recommends rsyslog rsyslog-openssl rsyslog-elasticsearch
-	for package in .tools/apt/archives/*.deb; do dpkg -x $$package .tools/rsyslog || exit; done
-	rm -r .tools/apt
+	$(call unpack,.tools/rsyslog,rsyslog rsyslog-openssl rsyslog-elasticsearch)
+
+$(CURDIR)/.tools/chromium/chromium:
+	$(call unpack,.tools/chromium,chromium chromium-common fonts-dejavu-core)
+	cp web/e2e/chromium.sh $@
 
 $(SEAWEEDFS):
 	micromamba create -q -y -p $(CURDIR)/.tools/seaweedfs -c conda-forge seaweedfs=4.18
@@ -86,7 +113,8 @@ $(KAFKA): integration/testdata/kafka.pom.xml | $(JAVA)
 		-DincludeScope=runtime -DoutputDirectory=$(CURDIR)/$(@D)/libs
 	touch $@
 
-lint: $(LINT) $(PYTHON_LINT) $(PSYCOPG)
+lint: $(LINT) $(PYTHON_LINT) $(PSYCOPG) $(NODE_MODULES)
+	cd web && npm run -s lint
 	go vet -tags integration ./...
 	GOOS=darwin GOARCH=arm64 go vet ./...
 	go mod tidy -diff
@@ -134,6 +162,9 @@ bench-kafka: build .bench/produce $(LOGS) $(POSTGRES) $(KAFKA)
 .bench/produce: bench/produce/main.go
 	go build -o $@ ./bench/produce
 
+bench-explorer: build $(LOGS) $(NODE_MODULES) $(filter $(CURDIR)/%,$(CHROMIUM))
+	node web/e2e/firstview.js bin/varve --load $(LOGS)
+
 .bench/genspans: bench/genspans/main.go
 	go build -o $@ ./bench/genspans
 
@@ -151,4 +182,4 @@ $(CLICKHOUSE):
 	npm install --prefix .tools/chdb chdb@3.4.0
 
 clean:
-	rm -rf bin .tools .bench
+	rm -rf bin .tools .bench web/node_modules web/static/built

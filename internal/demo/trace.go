@@ -157,6 +157,7 @@ func (t *trace) waitForConnection(s *span) bool {
 		t.now = t.now.Add(poolPatience)
 		t.end(&wait, "all 5 connections are in use")
 		t.log(s, "warn", fmt.Sprintf("no free database connection after %d ms, attempt %d of %d", poolPatience.Milliseconds(), attempt, attempts))
+		t.spend(1)
 	}
 	return false
 }

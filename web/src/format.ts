@@ -75,3 +75,8 @@ export function severityOf(level: string): Severity | undefined {
   if (/^(info|notice|ok$|unset$|i$)/i.test(level)) return "info";
   return /^(debug|trace|verbose|fine|d$)/i.test(level) ? "debug" : undefined;
 }
+
+/** The name of the nth series' colour in theme.css. */
+export function seriesColor(n: number): string {
+  return `series-${n % 10}`;
+}

@@ -30,6 +30,10 @@ export interface State {
   /** The fields that the list of events shows, beside the usual ones. */
   columns: string[];
   oldestFirst: boolean;
+  /** Whether long messages take several lines. */
+  wrap: boolean;
+  /** Whether a range that ends now moves on by itself. */
+  auto: boolean;
   /** "previous", a length of time, or empty. */
   compare: string;
   /** The field of the distribution or the patterns. */
@@ -69,6 +73,8 @@ export function decode(query: string): State {
     measures: measures.length > 0 ? measures : [count],
     columns: list("column", maxColumns),
     oldestFirst: given.get("order") === "oldest",
+    wrap: given.get("lines") === "wrap",
+    auto: given.get("refresh") === "auto",
     compare: text("compare") === "previous" || parseLength(text("compare")) ? text("compare") : "",
     field: text("field"),
     sort: /^-?\d\d?$/.test(given.get("sort") ?? "") ? Number(given.get("sort")) : 0,
@@ -106,6 +112,8 @@ export function encode(state: State): string {
   for (const field of state.columns) out.append("column", field);
   if (state.measures.some((each) => each.fn !== "count")) for (const each of state.measures) put("measure", spellMeasure(each));
   put("order", state.oldestFirst && "oldest");
+  put("lines", state.wrap && "wrap");
+  put("refresh", state.auto && "auto");
   put("sort", state.sort !== 0 && state.sort);
   const { range, band } = state.selection ?? {};
   put("sel.from", range && spellRange(range).from);
@@ -123,7 +131,7 @@ export function encode(state: State): string {
 export function change(state: State, patch: Partial<State>): State {
   const changes = (...names: (keyof State)[]) => names.some((name) => name in patch && patch[name] !== state[name]);
   let next = state;
-  if (changes("table")) next = { ...decode(""), page: state.page, view: state.view, from: state.from, to: state.to, sql: state.sql, utc: state.utc };
+  if (changes("table")) next = { ...decode(""), page: state.page, view: state.view, from: state.from, to: state.to, sql: state.sql, wrap: state.wrap, auto: state.auto, utc: state.utc };
   if (changes("from", "to", "search", "view")) next = { ...next, selection: null, event: "", around: "" };
   if (changes("view")) next = { ...next, field: "", sort: 0 };
   if (changes("groups", "measures")) next = { ...next, sort: 0 };

@@ -21,11 +21,7 @@ export function toggleTheme(): void {
 }
 
 /** The present value of a variable of theme.css, for a canvas. */
-export function color(name: string): string {
-  return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
-}
-
-/** The name of the nth series' colour. */
-export function seriesColor(n: number): string {
-  return `series-${n % 10}`;
+export function color(name: string, opacity = 1): string {
+  const value = getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
+  return opacity === 1 ? value : `color-mix(in srgb, ${value} ${100 * opacity}%, transparent)`;
 }

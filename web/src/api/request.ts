@@ -5,6 +5,8 @@ import { keep, recall, Store } from "../store";
 export class ApiError extends Error {
   /** The statement that failed, if it was one. */
   sql?: string;
+  /** Whether the same request may well succeed later. */
+  temporary = false;
 
   /** position counts the statement's characters from 1. */
   constructor(
@@ -57,13 +59,14 @@ export async function request(path: string, options: Options = {}): Promise<Resp
     const headers = sent === null ? options.headers : { ...options.headers, Authorization: `Bearer ${sent}` };
     const response = await fetch(`api/v1/${path}`, { ...options, headers, cache: "no-store" }).catch(() => {
       options.signal?.throwIfAborted();
-      throw new ApiError("unreachable", "The server cannot be reached. Check that it is running.");
+      throw Object.assign(new ApiError("unreachable", "The server cannot be reached. Check that it is running."), { temporary: true });
     });
     if (response.ok) {
       answered = true;
       return response;
     }
     const error = await errorOf(response);
+    error.temporary = [429, 502, 503, 504].includes(response.status);
     if (response.status !== 401) throw error;
     if (sent === token.value) {
       keep("sessionStorage", "token", null);

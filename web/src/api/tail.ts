@@ -35,7 +35,8 @@ export interface Follower {
   live: (live: boolean) => void;
 }
 
-const passing = ["unreachable", "unexpected_reply", "busy", "shutting_down"];
+/** A failure within a stream has no status to tell that it will pass. */
+const passing = ["busy", "shutting_down"];
 
 /** Follows a table until the signal ends it or the server refuses. It connects again when the connection breaks. */
 export async function follow(table: string, where: string, follower: Follower, signal: AbortSignal): Promise<void> {
@@ -50,7 +51,7 @@ export async function follow(table: string, where: string, follower: Follower, s
         for (const message of messagesOf(piece.value)) deliver(message, follower);
       }
     } catch (error) {
-      if (error instanceof ApiError && !passing.includes(error.code)) throw error;
+      if (error instanceof ApiError && !error.temporary && !passing.includes(error.code)) throw error;
       signal.throwIfAborted();
     }
     follower.live(false);

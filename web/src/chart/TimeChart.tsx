@@ -75,11 +75,11 @@ function drawing(timeline: Timeline, series: Series[], stacked: boolean, utc: bo
       layers.unshift({ values: values.map((value, i) => (value ?? 0) + (below?.[i] ?? 0)), style: { fill: color(tone), width: 0, paths, points: { show: false } } });
       continue;
     }
-    // A value between two gaps has no line.
-    const lone = values.flatMap((value, i) => (value !== null && values[i - 1] == null && values[i + 1] == null ? [i] : []));
+    // A value beside a gap gets a dot, since it may have no line.
+    const lone = values.flatMap((value, i) => (value !== null && (values[i - 1] === null || values[i + 1] === null || values.length === 1) ? [i] : []));
     const points = { show: false, size: 5, fill: color(tone), filter: () => (lone.length > 0 ? lone : null) };
-    const fill = series.length === 1 ? `${color(tone)}1a` : undefined;
-    if (earlier) layers.unshift({ values: earlier, style: { stroke: `${color(tone)}99`, width: 1.25, dash: [4, 4], points: { show: false } } });
+    const fill = series.length === 1 ? color(tone, 0.1) : undefined;
+    if (earlier) layers.unshift({ values: earlier, style: { stroke: color(tone, 0.6), width: 1.25, dash: [4, 4], points: { show: false } } });
     layers.push({ values, style: { stroke: color(tone), width: 1.75, fill, points } });
   }
   const height = (_: uPlot, min: number | null, max: number | null): uPlot.Range.MinMax => [1.08 * Math.min(min ?? 0, 0), 1.08 * Math.max(max ?? 0, 0) || 1];
@@ -101,7 +101,7 @@ function veilPartial(plot: uPlot, timeline: Timeline): void {
   const buckets = timeline.edges.length - 1;
   const width = (1.5 * bbox.width) / buckets;
   if (buckets < 5) return;
-  ctx.fillStyle = `${color("surface")}b3`;
+  ctx.fillStyle = color("surface", 0.7);
   if (isPartial(timeline, 0)) ctx.fillRect(bbox.left, bbox.top, width, bbox.height + 2);
   if (isPartial(timeline, buckets - 1)) ctx.fillRect(bbox.left + bbox.width - width, bbox.top, width, bbox.height + 2);
 }

@@ -1,9 +1,9 @@
 import { numberOf, textOf, type Json } from "../api/json";
 import type { Result } from "../api/query";
 import type { Timeline } from "../chart/TimeChart";
+import { seriesColor } from "../format";
 import { isNumeric, isTime } from "../query/source";
 import { millisOf, second } from "../query/time";
-import { seriesColor } from "../theme";
 
 export type Chart = { note: string } & ({ timeline: Timeline } | { names: string[]; bars: { label: string; values: (number | null)[] }[] });
 

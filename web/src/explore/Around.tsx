@@ -6,6 +6,7 @@ import { equals } from "../query/condition";
 import { literal } from "../query/quote";
 import { eventColumns, rowsOf } from "../query/scope";
 import { column, type Source } from "../query/source";
+import { between } from "../query/time";
 import { Segments } from "../ui/controls";
 import { Dialog } from "../ui/Dialog";
 import { Panel } from "../ui/Panel";
@@ -31,7 +32,9 @@ export function Around({ source, event }: { source: Source; event: Event }) {
     const [before, same, after] = await Promise.all([side("<", " DESC"), side("=", ""), side(">", "")]);
     // Among many of one time, or as one that a rule has excluded, the event itself may not have come.
     const middle = same.some((each) => each.key === event.key) ? same : [...same, event];
-    return { events: [...before.reverse(), ...middle, ...after], more: [before, same, after].some((each) => each.length === reach) };
+    // Reversing would also turn round the lines that share a time.
+    before.sort((a, b) => between(b.time, a.time));
+    return { events: [...before, ...middle, ...after], more: [before, same, after].some((each) => each.length === reach) };
   });
   const options = [...kinds.map((each): [string, string] => [each, `Same ${each}`]), ["all", "All"] as [string, string]];
   const tools = (

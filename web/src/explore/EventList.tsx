@@ -5,6 +5,7 @@ import { clock, date, long, severityOf } from "../format";
 import { amend, current, go, usePlace } from "../navigation";
 import type { Source } from "../query/source";
 import { IconButton } from "../ui/controls";
+import { Icon } from "../ui/Icon";
 import { useKeys } from "../ui/keys";
 import { shorten, toggleColumn, Value } from "../ui/Value";
 import type { Event } from "./event";
@@ -16,6 +17,16 @@ export function Highlighted({ text, pattern }: { text: string; pattern?: RegExp 
 /** Moving from one open event to the next is not a step for the back button. */
 function open(key: string): void {
   (current.value.event && key ? amend : go)({ event: key });
+}
+
+export function WrapChoice() {
+  const { wrap } = usePlace();
+  return (
+    <button class="quiet" aria-pressed={wrap} title="Show long messages on several lines" onClick={() => amend({ wrap: !wrap })}>
+      <Icon name="wrap" />
+      Wrap
+    </button>
+  );
 }
 
 interface Props {
@@ -44,7 +55,7 @@ export function EventList({ source, events, highlight, marked, onPick, children 
   useKeys(own ? { j: () => step(1), k: () => step(-1) } : {});
 
   const chosen = state.page === "explore" ? state.columns : [];
-  const usual = source.message === undefined && source.kind !== "events" ? source.fields.slice(0, 12).map((field) => field.name) : [source.level, source.service];
+  const usual = source.message === undefined && source.kind !== "events" ? source.fields.slice(0, 12).map((field) => field.name) : [source.level, source.service, source.hasSpans ? "duration_ms" : undefined];
   const names = JSON.stringify([...new Set([...usual, ...chosen])].filter((name) => name !== undefined && name !== source.time));
   const columns = useMemo(() => JSON.parse(names) as string[], [names]);
   const widths = columns.map((name) => {
@@ -55,7 +66,7 @@ export function EventList({ source, events, highlight, marked, onPick, children 
   const template = [source.time === undefined ? "" : otherYear ? "27ch" : "22ch", ...widths, "minmax(24ch, 1fr)"].join(" ");
   const repeats = new Map<string, number>();
   return (
-    <div ref={list} class="events" role="grid" style={{ "--columns": template }}>
+    <div ref={list} class={state.wrap ? "events wrapped" : "events"} role="grid" style={{ "--columns": template }}>
       <div class="event head" role="row">
         {source.time !== undefined && <span role="columnheader">time</span>}
         {columns.map((name) => (
@@ -94,7 +105,7 @@ function Row({ source, event, columns, highlight, onPick, own, utc, selected }: 
     // A field that the search has found comes first, so that it is in sight.
     const found = ([, value]: [string, Json]) => Number(highlight ? shorten(textOf(value)).search(highlight) >= 0 : false);
     const matched = others.filter(found);
-    const message = shorten(textOf(member(fields, source.message)), 600);
+    const message = shorten(textOf(member(fields, source.message)));
     return (
       <div
         class={`event ${severity}`}

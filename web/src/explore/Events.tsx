@@ -15,7 +15,7 @@ import { Panel } from "../ui/Panel";
 import { Detail } from "./Detail";
 import { Different } from "./Different";
 import { eventsIn, type Event } from "./event";
-import { EventList } from "./EventList";
+import { EventList, WrapChoice } from "./EventList";
 import { NoRows } from "./NoRows";
 import { markOf, rangeAt, SelectionMenu } from "./selection";
 import { loadHistogram, type Timed } from "./timelines";
@@ -102,6 +102,7 @@ function List({ scope }: { scope: Scope }) {
           {oldestFirst ? "Oldest first" : "Newest first"}
         </button>
       )}
+      <WrapChoice />
       <Export sql={`SELECT *\n${rowsOf(scope)}\nORDER BY ${order} LIMIT 100000`} name={source.name} note="The first 100,000 events" />
     </>
   );

@@ -12,6 +12,7 @@ import { Icon, type IconName } from "../ui/Icon";
 import { useKeys } from "../ui/keys";
 import { Dropdown, Item, Picker } from "../ui/Popover";
 import { RangePicker } from "./RangePicker";
+import { RefreshChoice } from "./RefreshChoice";
 import { SearchBox } from "./SearchBox";
 
 const tabs: Record<View, [string, IconName]> = {
@@ -55,7 +56,7 @@ export function QueryBar({ tables, source, scope, problem }: { tables: Table[]; 
         </Dropdown>
         <SearchBox scope={scope} invalid={problem !== ""} />
         {scope?.range && view !== "tail" && <RangePicker range={scope.range} />}
-        <IconButton icon="refresh" label="Refresh" onClick={refresh} />
+        <RefreshChoice moving={scope?.range !== undefined && state.to === "now" && view !== "tail"} />
       </div>
       <div class="row second">
         <nav class="tabs" aria-label="Views">

@@ -13,7 +13,7 @@ import { ShowSql } from "../ui/ShowSql";
 import { Empty, Failure, Warnings } from "../ui/states";
 import { Detail } from "./Detail";
 import { eventOf, type Event } from "./event";
-import { EventList } from "./EventList";
+import { EventList, WrapChoice } from "./EventList";
 
 const maxKept = 1000;
 const beat = 250;
@@ -76,12 +76,13 @@ function Following({ scope }: { scope: Scope }) {
       <section class="panel grow" aria-label="Live tail">
         <header>
           <span class={live ? "pulse on" : "pulse"} />
-          <h2 role="status">{error ? "Stopped" : !status.connected ? "Connecting…" : held.current ? "Paused" : "Live"}</h2>
+          <h2 aria-live="polite">{error ? "Stopped" : !status.connected ? "Connecting…" : held.current ? "Paused" : "Live"}</h2>
           <button class="quiet" disabled={opened !== ""} onClick={() => setPaused(!paused)}>
             <Icon name={held.current ? "play" : "pause"} />
             {held.current ? "Resume" : "Pause"}
           </button>
           <button class="quiet" onClick={() => setEvents([])}>Clear</button>
+          <WrapChoice />
           <span class="spacer" />
           <span class="cost">
             {held.current && `${long(status.waiting)} new · `}

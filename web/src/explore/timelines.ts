@@ -3,11 +3,10 @@
 import { numberOf, stringify, textOf, type Json } from "../api/json";
 import type { Run } from "../api/useLoad";
 import type { Series, Timeline } from "../chart/TimeChart";
-import { severityOf } from "../format";
+import { seriesColor, severityOf } from "../format";
 import { count, grouping, isTotal, keysOf, spellMeasure, weightProbe, type Measure } from "../query/measures";
 import { amongGroups, bucket, type Scope } from "../query/scope";
 import { edgesOf, millisOf, type Grid, type Range } from "../query/time";
-import { seriesColor } from "../theme";
 
 export type Timed = Scope & { range: Range };
 

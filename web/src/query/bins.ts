@@ -11,10 +11,12 @@ export function binsOf(min: number, max: number, least: number | null, whole: bo
   if (min >= 0 && least !== null && max / least > 200) {
     const high = Math.floor(Math.log10(max));
     const low = Math.max(Math.floor(Math.log10(least)), high - 9);
-    const marks = high - low > 5 ? [1, 2, 3, 5] : [1, 1.5, 2, 3, 4, 5, 7];
+    // Renard's numbers are round and have nearly equal ratios. Unequal ones would put teeth into a smooth distribution.
+    const marks = high - low > 4 ? [1, 1.6, 2.5, 4, 6.3] : [1, 1.25, 1.6, 2, 2.5, 3.2, 4, 5, 6.3, 8];
     const all = Array.from({ length: high - low + 2 }, (_, i) => marks.map((mark) => tidy(mark * 10 ** (low + i))))
       .flat()
-      .filter((edge) => !whole || Number.isInteger(edge));
+      .map((edge) => (whole ? Math.round(edge) : edge))
+      .filter((edge, i, rounded) => edge !== rounded[i - 1]);
     const edges = all.slice(Math.max(all.findLastIndex((edge) => edge <= least), 0), all.findIndex((edge) => edge > max) + 1);
     return { edges: min < (edges[0] ?? 0) ? [0, ...edges] : edges, logarithmic: true };
   }

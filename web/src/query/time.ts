@@ -43,6 +43,12 @@ export function millisOf(text: string): number {
   return parseMoment(text, 0, true) ?? NaN;
 }
 
+/** The milliseconds between two of the server's times, with their fractions. */
+export function between(earlier: string, later: string): number {
+  const fraction = (time: string) => Number(`0.${/\.\d{3}(\d+)/.exec(time)?.[1] ?? 0}`);
+  return millisOf(later) - millisOf(earlier) + (fraction(later) - fraction(earlier));
+}
+
 export function rangeOf(from: string, to: string, now: number, utc = true): Range | undefined {
   const [start, end] = [parseMoment(from, now, utc), parseMoment(to, now, utc)];
   return start !== undefined && end !== undefined && start < end ? { from: start, to: end } : undefined;

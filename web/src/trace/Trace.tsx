@@ -11,13 +11,13 @@ import { equals } from "../query/condition";
 import { eventColumns, rowsOf } from "../query/scope";
 import { termFor } from "../query/search";
 import { timeColumn, type Source } from "../query/source";
-import { millisOf, minute, spellRange } from "../query/time";
+import { between, millisOf, minute, spellRange } from "../query/time";
 import { Copy, IconButton, Link } from "../ui/controls";
 import { Icon } from "../ui/Icon";
 import { useKeys } from "../ui/keys";
 import { Panel } from "../ui/Panel";
 import { Empty, Warnings } from "../ui/states";
-import { between, treeOf, type Span } from "./tree";
+import { treeOf, type Span } from "./tree";
 import { Waterfall } from "./Waterfall";
 
 const maxSpans = 5000;

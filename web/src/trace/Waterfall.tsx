@@ -1,7 +1,6 @@
 import { useEffect, useRef, useState } from "preact/hooks";
-import { duration } from "../format";
+import { duration, seriesColor } from "../format";
 import { amend, usePlace } from "../navigation";
-import { seriesColor } from "../theme";
 import { Swatch } from "../ui/controls";
 import { Icon } from "../ui/Icon";
 import { useKeys } from "../ui/keys";

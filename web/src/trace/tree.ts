@@ -1,5 +1,5 @@
 import { member, numberOf, textOf, type JsonObject } from "../api/json";
-import { millisOf } from "../query/time";
+import { between } from "../query/time";
 
 export interface Span {
   id: string;
@@ -21,12 +21,6 @@ export interface Tree {
   /** The time of the first span's start. */
   origin: string;
   length: number;
-}
-
-/** The milliseconds between two of the server's times, with their fractions. */
-export function between(earlier: string, later: string): number {
-  const fraction = (time: string) => Number(`0.${/\.\d{3}(\d+)/.exec(time)?.[1] ?? 0}`);
-  return millisOf(later) - millisOf(earlier) + (fraction(later) - fraction(earlier));
 }
 
 /** A span that was stored twice is shown once. One whose parent is missing, or that is its own ancestor, becomes a root. */
