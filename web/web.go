@@ -12,7 +12,9 @@ import (
 const Policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
-//go:embed static
+// Without all:, a folder whose name starts with an underscore would be left out.
+//
+//go:embed all:static
 var static embed.FS
 
 // A Site is a folder laid out as static is.

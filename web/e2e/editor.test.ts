@@ -48,8 +48,8 @@ test("a result has its warnings", async () => {
 
 test("Cancel ends the query on the server", async () => {
   const page = await visit(`${server.url}/?page=sql`);
-  const running = () => server.rows("SELECT count(*) FROM varve.queries WHERE sql LIKE 'SELECT pg_sleep%'");
-  await run(page, "SELECT pg_sleep(280)");
+  const running = () => server.rows("SELECT count(*) FROM varve.queries WHERE sql LIKE 'SELECT sum(%'");
+  await run(page, "SELECT sum(n % 7) FROM generate_series(1, 1000000000000) n");
   await expect.poll(running).toEqual([[1]]);
   await click(page, "Cancel");
   await expect.poll(running).toEqual([[0]]);

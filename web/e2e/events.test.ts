@@ -34,7 +34,7 @@ test("markup in a value or a field's name is text in every view", async () => {
 });
 
 test("the page's policy lets in neither markup nor a script", async () => {
-  const page = await (await visit(`${server.url}/healthz`)).context().browser()?.newPage();
+  const page = await (await visit(server.url)).context().browser()?.newPage();
   await page?.goto(server.url);
   await expect(page?.evaluate("document.body.innerHTML = '<b>x</b>'")).rejects.toThrow("TrustedHTML");
   await expect(page?.addScriptTag({ content: "1" })).rejects.toThrow("TrustedScript");
@@ -97,7 +97,7 @@ test("the live tail shows what matches as it comes, and keeps it during a pause"
 
 test("a range that ends now can refresh by itself", async () => {
   await server.send("moving", [{ message: "first" }]);
-  const page = await visit(`${server.url}/healthz`);
+  const page = await visit(server.url);
   await page.clock.install();
   await page.goto(`${server.url}/?table=moving&from=now-1h&to=now&refresh=auto`);
   await counts(page, 1);
