@@ -6,8 +6,13 @@ import { click, region, shows, visit, withServer } from "./harness";
 const server = withServer();
 beforeAll(() => server.send("logs", ["cart", "cart", "auth"].map((service) => ({ service }))));
 
+async function write(page: Page, sql: string): Promise<void> {
+  await page.getByRole("textbox", { name: "SQL" }).press("ControlOrMeta+a");
+  await page.keyboard.insertText(sql);
+}
+
 async function run(page: Page, sql: string): Promise<void> {
-  await page.getByRole("textbox", { name: "SQL" }).fill(sql);
+  await write(page, sql);
   await page.keyboard.press("Control+Enter");
 }
 
@@ -15,7 +20,7 @@ test("the editor completes, marks an error, and charts, exports and saves a resu
   const page = await visit(`${server.url}/?page=sql`);
   await shows(region(page, "Tables"), "logs");
   for (const [typed, offered] of [["SELECT serv", "service"], ["SELECT approx_p", "approx_percentile"], ["SELECT 1 FROM lo", "logs"]] as const) {
-    await page.getByRole("textbox", { name: "SQL" }).fill(typed);
+    await write(page, typed);
     await page.keyboard.press("Control+Space");
     await shows(page.getByRole("option").first(), offered);
   }

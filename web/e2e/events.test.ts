@@ -21,7 +21,7 @@ test("markup in a value or a field's name is text in every view", async () => {
   await isText(".differences", name, value);
   await click(page.getByRole("listitem", { name }).last(), /^<img/);
   await counts(page, 200);
-  await events(region(page, "Events")).first().locator("mark").first().click();
+  await events(region(page, "Events")).first().locator(".message mark").click();
   await isText(".detail", name, value);
   await follow(page, "View trace");
   await isText(".waterfall", value);

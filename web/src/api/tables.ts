@@ -10,7 +10,7 @@ export interface Table {
 }
 
 /** The tables and views that can be read. An index is read only through its table. */
-export async function listTables(signal: AbortSignal): Promise<Table[]> {
+export async function listTables(signal?: AbortSignal): Promise<Table[]> {
   return (await get<{ tables: Table[] }>("tables", signal)).tables.filter((table) => table.kind !== "index");
 }
 

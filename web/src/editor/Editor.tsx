@@ -1,4 +1,4 @@
-import { acceptCompletion, autocompletion, closeBrackets } from "@codemirror/autocomplete";
+import { acceptCompletion, autocompletion, closeBrackets, insertBracket } from "@codemirror/autocomplete";
 import { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
 import { PostgreSQL, SQLDialect } from "@codemirror/lang-sql";
 import { bracketMatching, HighlightStyle, syntaxHighlighting } from "@codemirror/language";
@@ -43,6 +43,16 @@ const theme = EditorView.theme({
   ".cm-lintRange-error": { backgroundImage: "none", backgroundColor: "var(--error-soft)", textDecoration: "underline wavy var(--error)", textUnderlineOffset: "3px" },
 });
 
+// Left to itself, Chromium keeps the colours of text that is typed over in a style attribute, which the content security policy forbids.
+const typingOver = EditorView.domEventHandlers({
+  beforeinput({ inputType, data }, view) {
+    const { state } = view;
+    if (inputType !== "insertText" || data === null || state.selection.main.empty) return false;
+    view.dispatch(insertBracket(state, data) ?? state.update(state.replaceSelection(data), { userEvent: "input.type", scrollIntoView: true }));
+    return true;
+  },
+});
+
 export interface Flaw {
   /** Counts characters from 1. */
   position: number;
@@ -77,7 +87,7 @@ export function Editor(props: Props) {
       extensions: [
         keymap.of([{ key: "Mod-Enter", run }, { key: "Ctrl-Enter", run }, { key: "Tab", run: acceptCompletion }, ...defaultKeymap, ...historyKeymap]),
         autocompletion({ icons: false, override: [(context) => complete(context, latest.current.schema)] }),
-        [dialect, syntaxHighlighting(colors), theme, lineNumbers(), history(), bracketMatching(), closeBrackets(), EditorView.lineWrapping],
+        [dialect, syntaxHighlighting(colors), theme, lineNumbers(), history(), bracketMatching(), closeBrackets(), typingOver, EditorView.lineWrapping],
         placeholder("SELECT …"),
         EditorView.contentAttributes.of({ "aria-label": "SQL" }),
         EditorView.updateListener.of((update) => update.docChanged && latest.current.onChange(update.state.doc.toString())),

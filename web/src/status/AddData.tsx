@@ -51,8 +51,9 @@ export function AddData({ first = false }: { first?: boolean }) {
   const take = (file: File | undefined) => {
     if (!file || upload?.step === "sending") return;
     // Only a table that exists is worth a question.
-    if (tables?.some((each) => each.name === tableFor(file)) === false) start(file, tableFor(file));
-    else setUpload({ file, table: tableFor(file), step: "naming" });
+    const table = tableFor(file);
+    const ask = () => setUpload({ file, table, step: "naming" });
+    listTables().then((listed) => (listed.some((each) => each.name === table) ? ask() : start(file, table)), ask);
   };
   const drag = (event: DragEvent) => {
     event.preventDefault();
