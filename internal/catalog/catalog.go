@@ -34,6 +34,9 @@ type Catalog interface {
 	// unknown whether they were applied, and it is safe to try again.
 	Commit(ctx context.Context, commits ...*Commit) ([]Outcome, error)
 
+	// Confirm waits until all that has been read in a generation is as durable as a commit that was reported. One that failed may be shown before it is.
+	Confirm(ctx context.Context, generation int64) error
+
 	// Tenants lists the tenants.
 	Tenants(ctx context.Context) ([]string, error)
 	// Head returns where a tenant's log stands.
@@ -53,9 +56,14 @@ type Catalog interface {
 	// Counts returns what a table's rules have done so far.
 	Counts(ctx context.Context, tenant string, table int64) ([]Count, error)
 	// Fragments lists, oldest commit first, the fragments that a table has at a version and that overlap a time range.
+	// More than MaxListing of them are an error of the kind Exhausted.
 	Fragments(ctx context.Context, tenant string, table, version int64, times schema.Range) ([]*Fragment, error)
 	// FragmentsSince is Fragments for those that have rows of the version low or a later one. The others cost it nothing.
 	FragmentsSince(ctx context.Context, tenant string, table, version, low int64) ([]*Fragment, error)
+	// Named is Fragments for those that have some names.
+	Named(ctx context.Context, tenant string, table, version int64, names []string) ([]*Fragment, error)
+	// Page is Fragments for those among the next limit of the tenant's, by name. It also returns the last of those names, or "" if there are none.
+	Page(ctx context.Context, tenant string, table, version int64, after string, limit int) (_ []*Fragment, last string, _ error)
 	// Difference returns what a table has gained and lost after the version from, up to the version to; or nil if the log no longer tells.
 	Difference(ctx context.Context, tenant string, table, from, to int64) (*Difference, error)
 	// Unsettled lists, oldest commit first, up to limit of the fragments that a table has at a version and that are not Compact. The others cost it nothing.
@@ -64,7 +72,7 @@ type Catalog interface {
 	Inline(ctx context.Context, name string) ([]byte, error)
 	// Inlines is Inline for many, by name. It leaves out those that it lacks.
 	Inlines(ctx context.Context, names []string) (map[string][]byte, error)
-	// Receipt returns the unexpired receipt under a key, or nil.
+	// Receipt returns the unexpired receipt under a key, or nil. It needs no Confirm, nor does LastKey.
 	Receipt(ctx context.Context, tenant, table, key string) (*Receipt, error)
 	// LastKey returns the greatest unexpired receipt key that has a prefix, or "".
 	LastKey(ctx context.Context, tenant, table, prefix string) (string, error)
@@ -117,6 +125,9 @@ const (
 	MinLogRetention = time.Minute
 	LogLength       = 100
 )
+
+// MaxListing keeps a listing to about 400 MB.
+const MaxListing = 1_000_000
 
 // A Difference is how the fragments of a table at one version differ from those at an earlier one.
 type Difference struct {

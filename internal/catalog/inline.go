@@ -42,8 +42,11 @@ func (s *Storage) Prefetch(ctx context.Context, fragments []*Fragment, cache *fr
 	}
 }
 
-// WithData is Prefetch for a job, which has no cache. It returns the fragments with copies, that have their Data, in the place of inline ones.
-func (s *Storage) WithData(ctx context.Context, fragments []*Fragment) []*Fragment {
+// withData is Prefetch for a job, which has no cache. It returns the fragments with copies, that have their Data, in the place of inline ones.
+func (s *Storage) withData(ctx context.Context, fragments []*Fragment) []*Fragment {
+	if !s.Snapshots.IsShared() {
+		return fragments
+	}
 	found := s.fetch(ctx, fragments, func(*Fragment) bool { return true })
 	fragments = slices.Clone(fragments)
 	for i, f := range fragments {

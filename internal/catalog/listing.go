@@ -16,6 +16,8 @@ const (
 	// A listing of at least minFollowed fragments is brought up to date from the log, until it was read in full relistPeriod ago.
 	minFollowed  = 32
 	relistPeriod = time.Minute
+	// One that queries use, and that has fewer than maxKeptWide, keeps its range when a narrower one is asked for. The standby then serves both.
+	maxKeptWide = 1024
 )
 
 // A listing is a table's fragments in a time range, true from the table's last change up to a version.
@@ -25,6 +27,7 @@ type listing struct {
 	fragments []*Fragment
 	// When it was read in full, last used, and last used by a query.
 	read, used, queried time.Time
+	served              int64 // its version then
 }
 
 func (l listing) isTrueOf(table Table, version int64) bool {
@@ -70,18 +73,21 @@ func (s *Snapshot) relist(ctx context.Context, table Table, times schema.Range, 
 			return old, nil
 		}
 	}
+	if old.isWanted() && old.times.Covers(times) && len(old.fragments) < maxKeptWide {
+		times = old.times
+	}
 	fragments, err := s.owner.catalog.Fragments(ctx, s.Tenant, table.ID, s.Version, times)
 	return listing{version: s.Version, times: times, fragments: fragments, read: time.Now()}, s.vouch(ctx, err)
 }
 
-// remember needs the lock.
+// remember needs the lock. A job takes no range away from queries.
 func (s *Snapshot) remember(table Table, l listing) {
 	old := s.view.listings[table.ID]
-	if l.version < old.version || len(l.fragments) > maxListed/2 {
+	if l.version < old.version || len(l.fragments) > maxListed/2 || !s.queried && old.isWanted() && !l.times.Covers(old.times) {
 		return
 	}
-	if l.used, l.queried = time.Now(), old.queried; s.queried {
-		l.queried = l.used
+	if l.used, l.queried, l.served = time.Now(), old.queried, old.served; s.queried {
+		l.queried, l.served = l.used, l.version
 	}
 	s.view.listings[table.ID] = l
 	if s.owner.listed += max(len(l.fragments)-len(old.fragments), 0); s.owner.listed > maxListed {
@@ -116,6 +122,12 @@ func (s *Snapshots) forgetListings() {
 			s.listed += len(h.fragments)
 		}
 	}
+}
+
+// Named lists those of a table's fragments that have some names.
+func (s *Snapshot) Named(ctx context.Context, table Table, names []string) ([]*Fragment, error) {
+	fragments, err := s.owner.catalog.Named(ctx, s.Tenant, table.ID, s.Version, names)
+	return fragments, s.vouch(ctx, err)
 }
 
 // overlapping returns a new slice.

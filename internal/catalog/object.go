@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"context"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -33,8 +34,9 @@ func (s *Storage) Open(ctx context.Context, scanner *fragment.Scanner, f *Fragme
 func (s *Storage) OpenAll(ctx context.Context, fragments []*Fragment) ([]*fragment.Reader, error) {
 	readers, work := make([]*fragment.Reader, len(fragments)), turns.Of(ctx)
 	defer turns.Aside(ctx)()
+	fragments = s.withData(ctx, fragments)
 	opening, ctx := errgroup.WithContext(ctx)
-	if opening.SetLimit(1); s.Store.Remote() {
+	if opening.SetLimit(1); s.Store.Remote() && slices.ContainsFunc(fragments, func(f *Fragment) bool { return f.Data == nil }) {
 		opening.SetLimit(opensAtOnce)
 	}
 	for i, f := range fragments {

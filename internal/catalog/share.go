@@ -23,6 +23,7 @@ const (
 	// A claim lasts claimRounds. Those of other nodes may have expired in an outage of the catalog, so after one they get graceRounds to renew them.
 	claimRounds = 30
 	graceRounds = 7
+	leaveTime   = 3 * time.Second
 )
 
 // Sharing sets up Share. All of it is optional.
@@ -94,20 +95,20 @@ func (s *Snapshots) Share(ctx context.Context, options Sharing) (stop func(), er
 		return nil, err
 	}
 	s.shared.Store(shared)
-	running, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	running, end := context.WithCancel(context.WithoutCancel(ctx))
+	// A round that was interrupted could still register its claim after that is taken back. So the last has some time to finish.
+	leaving, abandon := context.WithCancel(context.WithoutCancel(ctx))
 	var background sync.WaitGroup
-	background.Go(func() { repeat(running, options.Period, func() { _ = s.round(running, shared) }) }) // the catalog logs its outages
+	background.Go(func() { repeat(running, options.Period, func() { _ = s.round(leaving, shared) }) }) // the catalog logs its outages
 	background.Go(func() { repeat(running, options.Period, func() { s.refresh(running, shared) }) })
 	if notifier, ok := s.catalog.(Notifier); ok {
-		background.Go(func() {
-			notifier.Listen(running, func(tenant string) { s.locked(func() { s.tenants[tenant].wakeUp() }) })
-		})
+		background.Go(func() { notifier.Listen(running, s.tell) })
 	}
 	return func() {
-		cancel()
+		defer abandon()
+		defer time.AfterFunc(leaveTime, abandon).Stop()
+		end()
 		background.Wait()
-		leaving, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
-		defer cancel()
 		_ = s.catalog.Unregister(leaving, claimKind, shared.name) // or it expires
 	}, nil
 }
@@ -170,7 +171,8 @@ func (s *Snapshots) round(ctx context.Context, shared *sharing) error {
 		}
 		shared.claims, shared.waiting = claims, append(shared.waiting[:min(len(shared.waiting), claimRounds)], r)
 		for len(shared.waiting) > 0 && !shared.waiting[0].ended.After(earliest) {
-			shared.settled, shared.waiting = shared.waiting[0], slices.Delete(shared.waiting, 0, 1)
+			shared.settled = shared.waiting[0]
+			shared.waiting = slices.Delete(shared.waiting, 0, 1)
 		}
 	})
 	return nil
@@ -220,17 +222,22 @@ func (shared *sharing) floorOf(tenant string, now Head) floor {
 	return lowest
 }
 
-// Settle waits until Oldest is held back by nothing from before the call but pins. That takes about three rounds, or a claim's term if a node has died.
+// IsSettled reports whether Oldest is held back by nothing from before a time but pins. That takes about three rounds, or a claim's term if a node has died.
+func (s *Snapshots) IsSettled(since time.Time) (settled bool) {
+	shared := s.shared.Load()
+	s.locked(func() { settled = shared == nil || shared.settled.began.After(since) })
+	return settled
+}
+
+// Settle waits for that, as of the call.
 func (s *Snapshots) Settle(ctx context.Context) error {
-	shared, called := s.shared.Load(), time.Now()
-	for settled := shared == nil; !settled; {
+	for shared, called := s.shared.Load(), time.Now(); !s.IsSettled(called); {
 		select {
 		case <-time.After(shared.Period / 10):
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		var reached time.Time
-		if s.locked(func() { settled, reached = shared.settled.began.After(called), shared.reached }); time.Since(reached) > claimRounds*shared.Period {
+		if s.Silence() > claimRounds*shared.Period {
 			return errOutOfReach()
 		}
 	}

@@ -37,6 +37,7 @@ type tenantState struct {
 	pins   map[*Snapshot]Head
 	losses int64
 	wake   chan struct{} // if set, is closed when there may be a new version
+	told   bool          // of a commit, since the last Pin began
 
 	view    *view
 	standby *view // see PinOrLast
@@ -112,6 +113,7 @@ func (s *Snapshots) Pin(ctx context.Context, tenant string) (*Snapshot, error) {
 		var before known
 		s.locked(func() {
 			snap.state = s.stateOf(tenant)
+			snap.state.told = false
 			before, snap.state.pins[snap] = snap.state.known(), snap.state.seen
 		})
 		var err error
@@ -165,7 +167,7 @@ func (s *Snapshot) Release() {
 func (s *Snapshots) Await(ctx context.Context, tenant string, after int64) {
 	var wake chan struct{}
 	s.locked(func() {
-		if state := s.stateOf(tenant); max(state.seen.Version, state.acked.version) <= after {
+		if state := s.stateOf(tenant); max(state.seen.Version, state.acked.version) <= after && !state.told {
 			if state.wake == nil {
 				state.wake = make(chan struct{})
 			}
@@ -180,8 +182,18 @@ func (s *Snapshots) Await(ctx context.Context, tenant string, after int64) {
 	}
 }
 
+// tell takes news of another node's commit.
+func (s *Snapshots) tell(tenant string) {
+	s.locked(func() {
+		if state := s.tenants[tenant]; state != nil {
+			state.told = true
+			state.wakeUp()
+		}
+	})
+}
+
 func (t *tenantState) wakeUp() {
-	if t != nil && t.wake != nil {
+	if t.wake != nil {
 		close(t.wake)
 		t.wake = nil
 	}

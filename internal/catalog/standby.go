@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -16,11 +17,6 @@ const (
 	// A listing is kept up to date for standbyTime after its last query. A round does that for maxRefreshed tenants, those that have waited longest.
 	standbyTime  = 5 * time.Minute
 	maxRefreshed = 8
-
-	// PinRecent gives tables that were read up to recentTime ago, up to recentUses times, with a head that was read up to recentRounds ago.
-	recentTime   = 10 * time.Second
-	recentUses   = 32
-	recentRounds = 3
 )
 
 func errOutOfReach() error {
@@ -59,17 +55,29 @@ func (s *Snapshots) PinOrLast(ctx context.Context, tenant string) (*Snapshot, er
 // isWanted reports whether a listing belongs in a standby.
 func (l listing) isWanted() bool { return time.Since(l.queried) < standbyTime }
 
-// keepStandby makes the view the standby, if it is fit for that.
+// keepStandby moves the standby on to the view's version, unless it would then lack something that queries have used.
 func (t *tenantState) keepStandby() {
-	v := t.view
+	v, old := t.view, cmp.Or(t.standby, newView())
+	if v.readAt.IsZero() || v.at.Version < old.at.Version {
+		return
+	}
+	next := &view{tables: v.tables, at: v.at, readAt: v.readAt, listings: maps.Clone(old.listings), fields: maps.Clone(old.fields)}
 	for _, table := range v.tables {
-		if l := v.listings[table.ID]; l.isWanted() && !l.isTrueOf(table, v.at.Version) && t.standby != nil {
+		// A listing that only a job has brought up to date lacks the bytes of its inline fragments.
+		l := v.listings[table.ID]
+		if !l.queried.IsZero() && l.served == l.version && l.isTrueOf(table, v.at.Version) {
+			next.listings[table.ID] = l
+		}
+		if fields, known := v.fields[table.ID]; known {
+			next.fields[table.ID] = fields
+		}
+		kept, listed := next.listings[table.ID]
+		fields, known := next.fields[table.ID]
+		if t.standby != nil && listed && (!kept.isTrueOf(table, v.at.Version) || known && fields.changed < table.FieldsChanged) {
 			return
 		}
 	}
-	if !v.readAt.IsZero() {
-		t.standby = &view{tables: v.tables, at: v.at, readAt: v.readAt, listings: maps.Clone(v.listings), fields: maps.Clone(v.fields)}
-	}
+	t.standby = next
 }
 
 // refresh brings standbys up to date.
@@ -131,23 +139,4 @@ func (s *Snapshots) refreshTenant(ctx context.Context, shared *sharing, tenant s
 		}
 	})
 	return nil
-}
-
-// PinRecent returns, with no call to the catalog, a snapshot whose tables may be some seconds old; or nil if the node has none, or
-// suits refuses them. It is for an append, whose commit checks the definitions. Only its Tables, Now, Epoch and InlineSize may be used.
-func (s *Snapshots) PinRecent(tenant string, suits func([]Table) bool) (snap *Snapshot) {
-	shared := s.shared.Load()
-	if shared == nil {
-		return nil
-	}
-	s.locked(func() {
-		state := s.stateOf(tenant)
-		v, since := state.view, time.Since(state.seenAt)
-		if time.Since(v.readAt) > recentTime || v.reused >= recentUses || since > recentRounds*shared.Period || !suits(v.tables) {
-			return
-		}
-		snap = &Snapshot{Head: state.seen, Tenant: tenant, owner: s, state: state, view: v, recent: new(v.tables)}
-		snap.Now, state.pins[snap], v.reused = snap.Now.Add(since), state.seen, v.reused+1
-	})
-	return snap
 }

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"context"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"time"
@@ -15,6 +16,7 @@ type view struct {
 	at       Head      // of the tables
 	readAt   time.Time // when they were read
 	reused   int       // how often since then PinRecent has given them
+	reuseEnd time.Time // after which it does not
 	listings map[int64]listing
 	fields   map[int64]fieldsAt
 }
@@ -54,6 +56,7 @@ func (s *Snapshot) Tables(ctx context.Context) (tables []Table, err error) {
 			}
 		}
 		v.tables, v.at, v.readAt, v.reused = tables, s.Head, time.Now(), 0
+		v.reuseEnd = v.readAt.Add(recentTime + rand.N(recentTime))
 	})
 	return tables, nil
 }

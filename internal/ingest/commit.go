@@ -51,6 +51,9 @@ func (t *Transaction) commit(ctx context.Context, receipt *catalog.Receipt, sent
 		return p.isRows() && p.rows+len(p.added)+len(p.removed)+len(p.counts) == 0 && receipt == nil
 	})
 	if len(parts)+len(t.offsets) == 0 {
+		if err := t.w.confirm(ctx, t.view, duplicates); err != nil {
+			return 0, err
+		}
 		t.w.countDropped(duplicates, duplicates)
 		return 0, nil
 	} else if err := t.pin(ctx); err != nil {
@@ -108,4 +111,12 @@ func isSmall(parts []*part) bool {
 		}
 	}
 	return size < ownFragmentSize
+}
+
+// confirm precedes the reply to a write that commits nothing. Its duplicates may be those of an attempt that is shown, and not yet durable.
+func (w *Writer) confirm(ctx context.Context, snap *catalog.Snapshot, duplicates int) error {
+	if duplicates == 0 {
+		return nil
+	}
+	return w.storage.Catalog.Confirm(ctx, snap.Generation)
 }

@@ -107,6 +107,9 @@ func (w *Writer) commitEvents(ctx context.Context, e *eventWrite) (_ *Reply, err
 	}
 	e.place.pass(claiming)
 	if reply.report(&report); len(item.changes)+len(item.offsets) == 0 {
+		if err := w.confirm(ctx, snap, reply.Duplicates); err != nil {
+			return nil, err
+		}
 		w.countDropped(reply.Dropped, reply.Duplicates)
 		return reply, nil
 	}

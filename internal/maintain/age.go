@@ -119,10 +119,23 @@ func (w *Worker) age(ctx context.Context, r *round) (more bool, err error) {
 	return false, nil
 }
 
+// reachedSince lists at least the fragments in a time range that a pass has not been through. A long table's others cost it nothing.
+func (r *round) reachedSince(ctx context.Context, last schema.Aged, times schema.Range) ([]*catalog.Fragment, error) {
+	if r.table.Fragments <= listWhole || last.Before <= times.Low {
+		return r.Fragments(ctx, r.table, times)
+	}
+	late, err := r.FragmentsWithin(ctx, r.table, times, schema.Range{Low: last.Version + 1, High: r.Version})
+	if err != nil || last.Before > times.High {
+		return late, err
+	}
+	newer, err := r.Fragments(ctx, r.table, schema.Range{Low: last.Before, High: times.High})
+	return append(slices.DeleteFunc(late, func(f *catalog.Fragment) bool { return f.Times.High >= last.Before }), newer...), err
+}
+
 // advance takes a pass through one more fragment, or ends it.
 func (w *Worker) advance(ctx context.Context, r *round, p policy, current *pass) (more bool, err error) {
 	last, whole := r.table.State.AgedBy(p.name), true
-	reached, err := r.Fragments(ctx, r.table, schema.Range{Low: r.table.State.Earliest(), High: current.Before - 1})
+	reached, err := r.reachedSince(ctx, last, schema.Range{Low: r.table.State.Earliest(), High: current.Before - 1})
 	if err != nil {
 		return false, err
 	}

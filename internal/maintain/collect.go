@@ -3,7 +3,6 @@ package maintain
 import (
 	"cmp"
 	"context"
-	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -22,13 +21,6 @@ const (
 )
 
 func collection() duty { return duty{"collect", collectionIsDue, (*Worker).collect} }
-
-// sweeping is also due when a region is back, which has missed the deletions made meanwhile.
-func (w *Worker) sweeping() duty {
-	return duty{"sweep", func(r *round) bool {
-		return r.every(sweepPeriod) || r.ranOutOfRoom() || w.storage.Regions.LastReturn().After(r.job.began)
-	}, (*Worker).sweep}
-}
 
 // collectionIsDue also comes round without commits, for the receipts and log entries that expire.
 func collectionIsDue(r *round) bool {
@@ -93,41 +85,6 @@ func (w *Worker) makeRoom(ctx context.Context, r *round, held *checkpoint.Listin
 		return err
 	}
 	return nil // the checkpoint job keeps trying, and shows as failing
-}
-
-// sweep deletes orphans: objects whose upload began before every
-// one that is still going on, and that the catalog does not know.
-func (w *Worker) sweep(ctx context.Context, r *round) (more bool, err error) {
-	tenant := r.Tenant
-	r.Release() // or its own epoch would stay open
-	return false, w.leased(ctx, tenant, collectLease, func(ctx context.Context, _ *catalog.Lease) error {
-		if err := w.storage.Catalog.NextEpoch(ctx, tenant); err != nil {
-			return err
-		}
-		oldest, err := w.storage.Snapshots.Oldest(ctx, tenant)
-		if err != nil {
-			return err
-		}
-		if err := w.storage.Catalog.Fence(ctx, tenant, oldest.Epoch); err != nil {
-			return err
-		}
-		var fenced []string
-		err = w.storage.Store.List(ctx, tenant, func(name string) error {
-			if epoch, ours := catalog.EpochOf(name); ours && epoch < oldest.Epoch {
-				fenced = append(fenced, name)
-			}
-			return nil
-		})
-		for names := range slices.Chunk(fenced, 1000) {
-			if err == nil {
-				names, err = w.storage.Catalog.Unknown(ctx, names)
-			}
-			if err == nil {
-				err = w.remove(ctx, names)
-			}
-		}
-		return err
-	})
 }
 
 func (w *Worker) remove(ctx context.Context, names []string) error {

@@ -2,6 +2,7 @@ package maintain
 
 import (
 	"context"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -56,7 +57,10 @@ func (w *Worker) compact(ctx context.Context, r *round) (more bool, err error) {
 	} else if w.needsHelp(r.table) {
 		return true, w.mergeAny(ctx, r, merges)
 	}
-	return true, w.leased(ctx, r.Tenant, tableLease(r.table.ID), func(ctx context.Context, lease *catalog.Lease) error {
+	// In a cluster a second look costs several calls, and after a trickle's merge there is nothing to find.
+	trickle := w.config.Crew != nil && r.vacuum == nil && len(merges) == 1 && merges[0].final != nil &&
+		!slices.ContainsFunc(merges[0].inputs, func(f *catalog.Fragment) bool { return !f.Inline })
+	return !trickle, w.leased(ctx, r.Tenant, tableLease(r.table.ID), func(ctx context.Context, lease *catalog.Lease) error {
 		var running errgroup.Group
 		for _, m := range merges[:min(len(merges), w.config.Parallel)] {
 			running.Go(func() error { return w.blame(r, w.merge(ctx, r, lease, m), m.inputs...) })

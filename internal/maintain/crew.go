@@ -26,7 +26,8 @@ const (
 	sharePeriod, shareTerm = 30 * time.Second, 24 * time.Hour
 )
 
-func (w *Worker) owns(key string) bool { return w.config.Crew == nil || w.config.Crew.Owns(key) }
+// Owns reports whether it falls to this node to see to something, such as a tenant.
+func (w *Worker) Owns(key string) bool { return w.config.Crew == nil || w.config.Crew.Owns(key) }
 
 // needsHelp reports whether a table's own worker is falling behind. All workers then merge its windows side by side.
 func (w *Worker) needsHelp(table catalog.Table) bool {
@@ -107,7 +108,7 @@ func (w *Worker) share(ctx context.Context, tenant string) {
 
 // JobsAnywhere is Jobs for whichever worker sees to the tenant. Another's may be half a minute old.
 func (w *Worker) JobsAnywhere(ctx context.Context, tenant string) (jobs []Job, err error) {
-	if w.owns(tenant) {
+	if w.Owns(tenant) {
 		return w.Jobs(tenant), nil
 	}
 	records, err := w.storage.Catalog.Registered(ctx, jobsKind, tenant+"/")

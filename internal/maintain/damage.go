@@ -19,21 +19,21 @@ import (
 // A ledger is a table's records of damage, while they are being changed.
 type ledger struct {
 	*round
-	fragments map[string]*catalog.Fragment // all that the table has
+	fragments map[string]*catalog.Fragment // those on record or in question, if the table has them
 	records   map[string]schema.Damage
 	scrub     schema.Scrub
 	remove    []string
 }
 
-// amend commits what an edit makes of a table's ledger. It needs no lease, since a job
-// may hold that while it finds damage. After a conflict it edits the new state.
-func (w *Worker) amend(ctx context.Context, tenant string, table int64, edit func(*ledger) error) error {
+// amend commits what an edit, about the fragments with some names, makes of a table's ledger. It needs no lease,
+// since a job may hold that while it finds damage. After a conflict it edits the new state.
+func (w *Worker) amend(ctx context.Context, tenant string, table int64, names []string, edit func(*ledger) error) error {
 	for {
 		r, err := w.begin(ctx, tenant, table)
 		if err != nil {
 			return err
 		} else if r.table.ID == table {
-			err = w.amendOnce(ctx, r, edit)
+			err = w.amendOnce(ctx, r, names, edit)
 		}
 		if r.Release(); !fault.Is(err, fault.Conflict) {
 			return err
@@ -41,8 +41,8 @@ func (w *Worker) amend(ctx context.Context, tenant string, table int64, edit fun
 	}
 }
 
-func (w *Worker) amendOnce(ctx context.Context, r *round, edit func(*ledger) error) error {
-	fragments, err := r.Fragments(ctx, r.table, schema.Everything())
+func (w *Worker) amendOnce(ctx context.Context, r *round, names []string, edit func(*ledger) error) error {
+	fragments, err := r.Named(ctx, r.table, append(onRecord(r.table), names...))
 	if err != nil {
 		return err
 	}
@@ -85,6 +85,13 @@ func (w *Worker) amendOnce(ctx context.Context, r *round, edit func(*ledger) err
 	return nil
 }
 
+func onRecord(table catalog.Table) (names []string) {
+	for _, d := range table.State.Damaged {
+		names = append(names, d.Fragment)
+	}
+	return names
+}
+
 // note records how a check of a fragment went. It reports whether the fragment is now on record.
 func (l *ledger) note(name string, damage *fragment.Damage, aside bool) bool {
 	d, known := l.records[name]
@@ -114,19 +121,19 @@ func (w *Worker) diagnose(ctx context.Context, r *round, failure error) (found b
 	if !fault.Is(failure, fault.Corrupt) || r.table.ID == 0 {
 		return false
 	}
-	named, damaged := fragment.DamageIn(failure), []*fragment.Damage(nil)
+	named, damaged := fragment.DamageIn(failure), map[string]*fragment.Damage{}
 	for _, f := range r.suspects.list {
 		// A job that fails on one that is on record cannot go on without it, and would be tried again without end.
 		if named != nil && named.Name != f.Name || r.table.State.IsDamaged(f.Name) {
 			continue
 		} else if d := fragment.DamageIn(w.storage.Verify(ctx, f)); d != nil {
-			damaged = append(damaged, d)
+			damaged[d.Name] = d
 		}
 	}
 	if len(damaged) == 0 {
 		return false
 	}
-	err := w.amend(ctx, r.Tenant, r.table.ID, func(l *ledger) error {
+	err := w.amend(ctx, r.Tenant, r.table.ID, slices.Collect(maps.Keys(damaged)), func(l *ledger) error {
 		for _, d := range damaged {
 			found = l.note(d.Name, d, false) || found
 		}
@@ -174,13 +181,13 @@ func (w *Worker) Apply(ctx context.Context, snap *catalog.Snapshot, name string,
 	unknown := fault.NotFound.New("unknown_object", "no table has a fragment %s; varve.damage and varve.fragments list them", fault.Quote(name))
 	tables, err := snap.Tables(ctx)
 	for _, table := range tables {
-		fragments, err := snap.Fragments(ctx, table, schema.Everything())
+		fragments, err := snap.Named(ctx, table, []string{name})
 		if err != nil {
 			return table, nil, err
 		}
-		if i := slices.IndexFunc(fragments, func(f *catalog.Fragment) bool { return f.Name == name }); i >= 0 {
-			return table, fragments[i], w.inTurn(ctx, func() error {
-				return w.amend(ctx, snap.Tenant, table.ID, func(l *ledger) error {
+		if len(fragments) > 0 {
+			return table, fragments[0], w.inTurn(ctx, func() error {
+				return w.amend(ctx, snap.Tenant, table.ID, []string{name}, func(l *ledger) error {
 					if l.fragments[name] == nil {
 						return unknown
 					}
@@ -196,10 +203,7 @@ func (w *Worker) Apply(ctx context.Context, snap *catalog.Snapshot, name string,
 func EachDamaged(ctx context.Context, snap *catalog.Snapshot, visit func(catalog.Table, *catalog.Fragment, schema.Damage)) error {
 	tables, err := snap.Tables(ctx)
 	for _, table := range tables {
-		if len(table.State.Damaged) == 0 {
-			continue
-		}
-		fragments, err := snap.Fragments(ctx, table, schema.Everything())
+		fragments, err := snap.Named(ctx, table, onRecord(table))
 		if err != nil {
 			return err
 		}

@@ -32,7 +32,7 @@ func (v *verifier) checkFiles(ctx context.Context) {
 		return
 	}
 	for _, name := range orphans[:min(len(orphans), maxOrphans)] {
-		advice := "no data is at fault; VACUUM deletes it, as does the hourly sweep"
+		advice := "no data is at fault; VACUUM deletes it, as does the next sweep"
 		if epoch, ours := catalog.EpochOf(name); !ours || epoch > v.r.Epoch {
 			advice = "no data is at fault; it came from elsewhere, so move it out of the store"
 		}
@@ -76,7 +76,7 @@ func (r *round) ranOutOfRoom() bool {
 	if !r.every(time.Minute) {
 		return false
 	}
-	seen, refusals := memoOf[int64](r.job), r.headroom.Look().Refusals
+	seen, refusals := &memoOf[sweeper](r.job).refusals, r.headroom.Look().Refusals
 	more := refusals > *seen
 	*seen = refusals
 	return more

@@ -71,7 +71,7 @@ func (w *Worker) copyAll(ctx context.Context, fragments []*catalog.Fragment) err
 	memory, made := semaphore.NewWeighted(copyMemory), map[regions.Set][]string{}
 	for _, f := range fragments {
 		size := min(f.Size, copyMemory)
-		if !w.owns(f.Name) || w.failedLately(f, time.Now()) || memory.Acquire(ctx, size) != nil {
+		if !w.Owns(f.Name) || w.failedLately(f, time.Now()) || memory.Acquire(ctx, size) != nil {
 			continue
 		}
 		copying.Go(func() error {

@@ -12,11 +12,14 @@ import (
 	"github.com/varve-db/varve/internal/fault"
 )
 
-// Seeing what is due for a tenant costs a few reads of the catalog, so a worker visits only so many in a tick:
-// those that have waited longest, with each commit since the last visit counting as that wait again.
+// A visit to a tenant costs the catalog a read, and some ten transactions if there is anything to merge. So a worker visits enough in a
+// tick to come round once in roundTime, and then a trickle is merged and collected in one visit. It takes those that have waited
+// longest, with every commitsPerWait since the last visit counting as that wait again.
 const (
-	tick          = 500 * time.Millisecond
-	visitsPerTick = 25
+	tick                 = 500 * time.Millisecond
+	roundTime            = time.Minute
+	minVisits, maxVisits = 8, 25 // in a tick
+	commitsPerWait       = 16
 	// A tenant of another worker is visited after this many commits, to see whether it needs help.
 	commitsToHelp = 64
 )
@@ -74,7 +77,7 @@ func (w *Worker) choose(visits map[string]*visit, heads map[string]catalog.Head)
 		}
 	}
 	for tenant, head := range heads {
-		v, owned := visits[tenant], w.owns(tenant)
+		v, owned := visits[tenant], w.Owns(tenant)
 		if v == nil {
 			v = &visit{at: now.Add(-tick), version: head.Version}
 			visits[tenant] = v
@@ -83,11 +86,11 @@ func (w *Worker) choose(visits map[string]*visit, heads map[string]catalog.Head)
 		}
 		commits := max(head.Version-v.version, 0)
 		if v.owned = owned; owned || commits >= commitsToHelp {
-			urgency[tenant] = now.Sub(v.at).Seconds() * float64(1+commits)
+			urgency[tenant] = now.Sub(v.at).Seconds() * (1 + float64(commits)/commitsPerWait)
 		}
 	}
 	tenants = slices.SortedFunc(maps.Keys(urgency), func(a, b string) int { return cmp.Compare(urgency[b], urgency[a]) })
-	tenants = tenants[:min(len(tenants), visitsPerTick)]
+	tenants = tenants[:min(len(tenants), max(len(tenants)/int(roundTime/tick), minVisits), maxVisits)]
 	for _, tenant := range tenants {
 		visits[tenant].at, visits[tenant].version = now, heads[tenant].Version
 	}
@@ -138,7 +141,7 @@ func (w *Worker) tend(ctx context.Context, tenant string) (more bool, err error)
 			}
 		}
 	}
-	owned := w.owns(tenant)
+	owned := w.Owns(tenant)
 	for _, table := range r.tables {
 		if owned {
 			try(table, w.tableDuties()...)

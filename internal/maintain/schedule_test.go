@@ -33,11 +33,11 @@ func TestVisitsFavourTheBusyAndStarveNone(t *testing.T) {
 			for _, tenant := range chosen {
 				counts[tenant]++
 			}
-			if time.Sleep(tick); len(chosen) > visitsPerTick {
+			if time.Sleep(tick); len(chosen) > minVisits {
 				t.Fatalf("%d visits in a tick", len(chosen))
 			}
 		}
-		if counts["idle"] < 2 || counts["trickle 7"] < 50 || counts["busy"] < 5*counts["trickle 7"] || counts["other busy"] == 0 || counts["other idle"] > 0 {
+		if counts["idle"] < 2 || counts["trickle 7"] < 15 || counts["busy"] < 5*counts["trickle 7"] || counts["other busy"] == 0 || counts["other idle"] > 0 {
 			t.Error(counts["idle"], counts["trickle 7"], counts["busy"], counts["other busy"], counts["other idle"])
 		}
 	})

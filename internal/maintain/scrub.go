@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -22,7 +23,7 @@ const (
 	settleTime = time.Minute
 	// Where it has got to is committed this often, which is the most that a restart repeats.
 	savePeriod = time.Minute
-	// It lists a table anew after so many fragments.
+	// It lists a table anew after so many fragments, and a longer one by pages of that many.
 	scrubAhead = 4096
 )
 
@@ -100,10 +101,13 @@ func (w *Worker) scrub(ctx context.Context, r *round) (more bool, err error) {
 	var unreadable error
 	for charged < rate*tick.Seconds() && unreadable == nil {
 		if len(s.ahead) == 0 {
-			if err := s.list(ctx, r, table); err != nil {
+			last, err := s.list(ctx, w.storage, r, table)
+			if err != nil {
 				return false, err
 			} else if len(s.ahead) == 0 {
-				s.table = 0
+				if s.after = last; last == "" {
+					s.table = 0
+				}
 				break
 			}
 		}
@@ -125,7 +129,7 @@ func (w *Worker) scrub(ctx context.Context, r *round) (more bool, err error) {
 		return false, unreadable
 	}
 	s.saved = r.Now
-	err = w.amend(ctx, r.Tenant, table.ID, func(l *ledger) error {
+	err = w.amend(ctx, r.Tenant, table.ID, slices.Collect(maps.Keys(outcomes)), func(l *ledger) error {
 		for name, damage := range outcomes {
 			l.note(name, damage, false)
 		}
@@ -140,15 +144,20 @@ func (w *Worker) scrub(ctx context.Context, r *round) (more bool, err error) {
 	return false, cmp.Or(err, unreadable)
 }
 
-// list finds the fragments that come next.
-func (s *scrubber) list(ctx context.Context, r *round, table catalog.Table) error {
-	fragments, err := r.Fragments(ctx, table, schema.Everything())
+// list finds the fragments that come next. If it has not looked at all of them, it returns the name up to which it has.
+func (s *scrubber) list(ctx context.Context, storage *catalog.Storage, r *round, table catalog.Table) (last string, err error) {
+	var fragments []*catalog.Fragment
+	if table.Fragments <= scrubAhead {
+		fragments, err = r.Fragments(ctx, table, schema.Everything())
+	} else {
+		fragments, last, err = storage.Catalog.Page(ctx, r.Tenant, table.ID, r.Version, s.after, scrubAhead)
+	}
 	fragments = slices.DeleteFunc(fragments, func(f *catalog.Fragment) bool {
 		return f.Name <= s.after || f.Stage != catalog.Compact && r.Now.Sub(f.Added) < min(settleTime, r.scrub.ScrubPeriod)
 	})
 	slices.SortFunc(fragments, func(a, b *catalog.Fragment) int { return cmp.Compare(a.Name, b.Name) })
 	s.ahead = slices.Clone(fragments[:min(len(fragments), scrubAhead)])
-	return err
+	return last, err
 }
 
 // scrubCatalog gives a flaw in the catalog as the job's failure, since the catalog is no place to record it.

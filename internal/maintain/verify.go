@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -229,7 +230,7 @@ func chargeFor(f *catalog.Fragment) int64 { return max(f.Size, f.RawSize/16, min
 func (v *verifier) record(ctx context.Context, table catalog.Table, outcomes map[string]error) (aside map[string]bool, err error) {
 	aside = map[string]bool{}
 	if len(outcomes) > 0 && !v.ReadOnly {
-		err = v.amend(ctx, v.Tenant, table.ID, func(l *ledger) error {
+		err = v.amend(ctx, v.Tenant, table.ID, slices.Collect(maps.Keys(outcomes)), func(l *ledger) error {
 			for name, err := range outcomes {
 				if statusOf(err) != Unreadable {
 					l.note(name, fragment.DamageIn(err), v.SetAside && err != nil)

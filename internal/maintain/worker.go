@@ -196,7 +196,7 @@ func (w *Worker) finish(ctx context.Context, d duty, tenant string, table int64,
 		if fault.Is(err, fault.Conflict) {
 			more, err = true, pause(ctx, retryPause)
 		}
-		if err != nil && !w.owns(tenant) { // no background job here will take up what it has begun
+		if err != nil && !w.Owns(tenant) { // no background job here will take up what it has begun
 			_ = w.inTurn(context.WithoutCancel(ctx), func() error {
 				w.abandon(func(key undertakingKey) bool { return key == undertakingKey{tenant, jobKey{table, d.name}} })
 				return nil
@@ -234,6 +234,7 @@ func (w *Worker) Vacuum(ctx context.Context, tenant string, ids []int64) error {
 	for _, id := range ids {
 		finish(id, []duty{expiry()}) // whose cutoff can fall only now
 	}
+	failure = cmp.Or(failure, w.settle(ctx, tenant))
 	if finish(0, w.tenantDuties()); ctx.Err() != nil {
 		return ctx.Err()
 	}

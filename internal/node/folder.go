@@ -100,6 +100,11 @@ func Open(ctx context.Context, dir string, config Config) (_ *Node, err error) {
 		n.Root.Disk.Headroom = storage.Headroom
 	}
 	n.unlock = func() error { return errors.Join(storage.Headroom.Close(), lock.Close()) }
+	if opened = (closers{n}); config.Catalog != "" {
+		if err := n.share(ctx); err != nil {
+			return nil, fmt.Errorf("register the node's pins: %w", err)
+		}
+	}
 	return n, nil
 }
 

@@ -69,6 +69,9 @@ func (m tableMetrics) Collect(out chan<- prometheus.Metric) {
 	ctx, log := context.Background(), m.Storage.Catalog
 	tenants, _ := log.Tenants(ctx) // /readyz reports a catalog that fails; the other metrics matter all the more then
 	for _, tenant := range tenants {
+		if !m.Worker.Owns(tenant) { // so a cluster shows, and reads, each tenant once
+			continue
+		}
 		for _, j := range m.Worker.Jobs(tenant) {
 			metric := func(name, help string, kind prometheus.ValueType, value float64) {
 				description := prometheus.NewDesc("varve_job_"+name, help, []string{"tenant", "table", "name"}, nil)

@@ -104,7 +104,7 @@ type Node struct {
 	stop       context.CancelFunc
 	background sync.WaitGroup
 	unlock     func() error
-	unshare    func()        // see Share
+	unshare    func()        // see share
 	kafka      *kafka.Server // see KafkaService
 }
 

@@ -4,7 +4,6 @@ import (
 	"context"
 	"os"
 	"path"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 
@@ -13,11 +12,11 @@ import (
 	"github.com/varve-db/varve/internal/column"
 )
 
-// Share makes the node one of several on its catalog, until Close. It must come before any work. A period of 0 is the default.
-func (n *Node) Share(ctx context.Context, period time.Duration) error {
+// share makes the node one of several on its catalog, until Close. It must come before any work.
+func (n *Node) share(ctx context.Context) error {
 	host, _ := os.Hostname() // only for those who read the catalog
 	stop, err := n.Storage.Snapshots.Share(ctx, catalog.Sharing{
-		Node: host, Period: period, Log: n.config.Log, OnLoss: n.forget,
+		Node: host, Log: n.config.Log, OnLoss: n.forget,
 		Warm: func(ctx context.Context, fragments []*catalog.Fragment) {
 			n.Storage.Prefetch(ctx, fragments, n.Root.Cache)
 		},
@@ -54,6 +53,7 @@ func (m catalogMetrics) Collect(out chan<- prometheus.Metric) {
 	gauge("up", "1 while the catalog is in reach.", column.Bit(s.Reachable))
 	gauge("connections", "Connections in the pool.", s.Connections)
 	counter("calls_total", "Reads and transactions.", s.Calls)
+	counter("statements_total", "Statements in them.", s.Statements)
 	counter("round_trips_total", "Round trips that they took.", s.RoundTrips)
 	metric(prometheus.CounterValue, "seconds_total", "Time that they took.", s.Elapsed.Seconds())
 	counter("failures_total", "Calls that did not reach the primary, or lost it.", s.Failures)
@@ -62,6 +62,7 @@ func (m catalogMetrics) Collect(out chan<- prometheus.Metric) {
 	counter("conflicts_total", "Commits refused over a precondition.", s.Conflicts)
 	counter("lock_timeouts_total", "Transactions that gave up on a lock.", s.LockWaits)
 	counter("evictions_total", "Transactions of stalled nodes that this one has ended.", s.Evictions)
+	counter("unreplicated_total", "Transactions whose wait for a synchronous standby was canceled.", s.Unreplicated)
 	counter("losses_total", "Times that a tenant lacked a commit which this node had seen.", m.Snapshots.Stats.Losses.Load())
 	counter("stale_snapshots_total", "Snapshots given to queries while the catalog was out of reach.", m.Snapshots.Stats.Stale.Load())
 	metric(prometheus.GaugeValue, "silence_seconds", "Time since this node last renewed its pins.", m.Snapshots.Silence().Seconds())

@@ -60,6 +60,7 @@ func (r *Root) answer(ctx context.Context, places *access.Pool, body []byte, sen
 		return err
 	}
 	defer func() { r.Ledger.Add(caller.Tenant, access.Usage{QueryTime: work.End()}) }()
+	r.storage.Prefetch(ctx, asked.Fragments, r.Cache)
 	file := r.Disk.Open()
 	defer file.Close()
 	return r.newRun(source{Root: r}, account, file, asked.UseCache).Answer(ctx, asked.Work, asked.Fragments, func(parcel []byte) error {

@@ -25,7 +25,7 @@ func Run(t *testing.T, open func(t *testing.T, now func() time.Time) catalog.Cat
 		"heads": heads, "unsettled": unsettled, "time ranges": timeRanges, "batches": batches, "collected versions": collectedVersions,
 		"copies": copies, "offsets": offsets, "checks": checks, "states": states, "counts": counts, "registry": registry,
 		"differences": differences, "trimming": trimming, "quotas": quotas, "followed listings": followedListings, "shared pins": sharedPins,
-		"export": export, "export beside commits": exportBesideCommits, "failed import": failedImport, "incarnations": incarnations,
+		"by name": byName, "export": export, "export beside commits": exportBesideCommits, "failed import": failedImport, "incarnations": incarnations,
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := &suite{T: t, now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)}

@@ -42,7 +42,7 @@ func trimming(s *suite) {
 
 func quotas(s *suite) {
 	use := func(events int64) any {
-		return s.change(catalog.Change{TableName: "t", Quota: schema.Quota{Events: 10}, Used: []catalog.Use{{Day: catalog.DayOf(s.now), Events: events}}})
+		return s.change(catalog.Change{TableName: "t", Quota: schema.Quota{Events: 10, Text: "10 events"}, Used: []catalog.Use{{Day: catalog.DayOf(s.now), Events: events}}})
 	}
 	s.equal([]any{use(7), use(4), use(3), use(1), use(0)}, "[1 conflict 2 conflict 3]")
 	s.now = s.now.Add(24 * time.Hour)

@@ -93,3 +93,31 @@ func collectedVersions(s *suite) {
 	refused(s.c.Unsettled(s.Context(), tenant, 1, 1, 1))
 	s.equal(s.tables(2), "[t#1:0]")
 }
+
+func byName(s *suite) {
+	var names []string
+	for i := range 10 {
+		f := newFragment(0, 0)
+		s.change(adding("t", f), adding("u", newFragment(0, 0)))
+		if names = append(names, f.Name); i == 9 {
+			s.change(catalog.Change{TableID: 1, Remove: names[:1]})
+		}
+	}
+	neighbour := &catalog.Fragment{Name: catalog.NewName(tenant+"-2", 0)}
+	s.try(&catalog.Commit{ID: catalog.NewID(), Tenant: tenant + "-2", Changes: []catalog.Change{adding("t", neighbour)}})
+	named := func(table, version int64) int {
+		return len(must(s.c.Named(s.Context(), tenant, table, version, append([]string{neighbour.Name}, names...))))
+	}
+	s.equal([]int{named(1, 3), named(1, 10), named(1, 11), named(2, 11)}, "[3 10 9 0]")
+
+	var paged []string
+	pages := 0
+	for after := ""; pages == 0 || after != ""; pages++ {
+		page, last, err := s.c.Page(s.Context(), tenant, 1, 11, after, 3)
+		for _, f := range must(page, err) {
+			paged = append(paged, f.Name)
+		}
+		after = last
+	}
+	s.equal([]any{pages, slices.Sorted(slices.Values(paged))}, []any{8, slices.Sorted(slices.Values(names[1:]))})
+}

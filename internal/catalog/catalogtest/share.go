@@ -36,8 +36,10 @@ func sharedPins(s *suite) {
 	_, worker, stopWorker := join()
 	defer stopWorker()
 	oldest := func() []int64 {
-		for worker.Settle(s.Context()) != nil { // an overloaded machine passes for an outage
-			time.Sleep(10 * time.Millisecond)
+		for called := time.Now(); !worker.IsSettled(called); time.Sleep(10 * time.Millisecond) {
+			if time.Since(called) > 30*time.Second {
+				s.Fatalf("the claims stay at %+v", must(s.c.Registered(s.Context(), "pins", "")))
+			}
 		}
 		head := must(worker.Oldest(s.Context(), tenant))
 		return []int64{head.Version, head.Epoch}

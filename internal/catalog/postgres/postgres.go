@@ -110,6 +110,7 @@ func parse(address string) (*pgxpool.Config, error) {
 	connection.ConnectTimeout = cmp.Or(connection.ConnectTimeout, connectTimeout)
 	// A standby would hide acknowledged commits, whatever target_session_attrs allows.
 	connection.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
+	connection.OnNotice = noteUnreplicated
 	connection.RuntimeParams["application_name"] = applicationName
 	return config, nil
 }
@@ -117,7 +118,7 @@ func parse(address string) (*pgxpool.Config, error) {
 // Every statement is written to follow an index. These settings keep it so, whatever the statistics were when it was prepared.
 const settings = `SET jit = off; SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off; SET enable_bitmapscan = off;
 	SET enable_hashjoin = off; SET enable_mergejoin = off; SET max_parallel_workers_per_gather = 0;
-	SET default_transaction_isolation = 'read committed'; SET client_encoding = 'UTF8';
+	SET default_transaction_isolation = 'read committed'; SET client_encoding = 'UTF8'; SET client_min_messages = warning;
 	SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off';
 	SET lock_timeout = %d; SET statement_timeout = %d; SET idle_in_transaction_session_timeout = %d`
 

@@ -89,8 +89,9 @@ func (s *session) Run(ctx context.Context, statements ...relational.Statement) (
 	s.watch.Reset(s.timeout)
 	defer s.watch.Stop()
 	s.db.stats.roundTrips.Add(1)
+	s.db.stats.statements.Add(int64(len(statements)))
 	results := s.conn.SendBatch(ctx, &batch)
-	defer func() { err = cmp.Or(err, results.Close()) }()
+	defer func() { err = cmp.Or(err, results.Close(), s.checkReplicated()) }()
 	for _, statement := range statements {
 		if err := s.read(results, statement); err != nil {
 			return err

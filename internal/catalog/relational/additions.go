@@ -2,6 +2,7 @@ package relational
 
 import (
 	"cmp"
+	"context"
 	"math/bits"
 	"math/rand/v2"
 
@@ -65,6 +66,9 @@ func addInline(size int64) Statement {
 	const slots = 16
 	return do(`INSERT INTO totals VALUES ($1, $2) ON CONFLICT (slot) DO UPDATE SET inline_size = totals.inline_size + $2`, rand.Int64N(slots), size)
 }
+
+// Touch commits a write that changes nothing.
+func (c *Catalog) Touch(ctx context.Context) error { return c.write(ctx, addInline(0)) }
 
 // totals are a table's counts.
 type totals struct{ rows, size, fragments, backlog int64 }

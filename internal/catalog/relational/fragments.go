@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/varve-db/varve/internal/catalog"
+	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/schema"
 	"github.com/varve-db/varve/internal/store/regions"
 )
@@ -15,6 +16,8 @@ import (
 const (
 	fragmentColumns = `name, added, place, added_at, stage, inline, row_count, min_time, max_time,
 		min_version, max_version, size, footer_size, raw_size, checksum, sort_values, delta, regions`
+	// liveByName is liveFragments in a form that no index serves, which leaves that of the names.
+	liveByName = `tenant || '' = $1 AND table_id + 0 = $2 AND added <= $3 AND (removed IS NULL OR removed + 0 > $3)`
 	// liveFragments is those of a tenant's table at a version.
 	liveFragments = `tenant = $1 AND table_id = $2 AND added <= $3 AND (removed IS NULL OR removed > $3)`
 )
@@ -24,20 +27,40 @@ const (
 func (c *Catalog) Fragments(ctx context.Context, tenant string, table, version int64, times schema.Range) ([]*catalog.Fragment, error) {
 	return c.fragments(ctx, tenant, version, do(`SELECT `+fragmentColumns+` FROM spans s CROSS JOIN /*postgres LATERAL (SELECT * FROM*/ fragments f
 		WHERE `+liveFragments+` AND f.span = s.span AND max_time >= $4 AND min_time <= $5
-			AND max_time <= CASE WHEN $5 < 9223372036854775807 - s.width THEN $5 + s.width ELSE 9223372036854775807 END /*postgres OFFSET 0) f*/`,
-		tenant, table, version, times.Low, times.High))
+			AND max_time <= CASE WHEN $5 < 9223372036854775807 - s.width THEN $5 + s.width ELSE 9223372036854775807 END /*postgres OFFSET 0) f*/
+		LIMIT $6`, tenant, table, version, times.Low, times.High, int64(catalog.MaxListing+1)))
 }
 
 // FragmentsSince implements catalog.Catalog.
 func (c *Catalog) FragmentsSince(ctx context.Context, tenant string, table, version, low int64) ([]*catalog.Fragment, error) {
 	return c.fragments(ctx, tenant, version, do(`SELECT `+fragmentColumns+` FROM fragments WHERE `+liveFragments+`
-		AND added >= 0 AND max_version >= $4 ORDER BY max_version`, tenant, table, version, low))
+		AND added >= 0 AND max_version >= $4 ORDER BY max_version LIMIT $5`, tenant, table, version, low, int64(catalog.MaxListing+1)))
 }
 
 // Unsettled implements catalog.Catalog.
 func (c *Catalog) Unsettled(ctx context.Context, tenant string, table, version int64, limit int) ([]*catalog.Fragment, error) {
 	return c.fragments(ctx, tenant, version, do(`SELECT `+fragmentColumns+` FROM fragments WHERE `+liveFragments+`
 		AND stage <> 2 ORDER BY min_version, added, place LIMIT $4`, tenant, table, version, int64(limit)))
+}
+
+// Named implements catalog.Catalog.
+func (c *Catalog) Named(ctx context.Context, tenant string, table, version int64, names []string) ([]*catalog.Fragment, error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
+	return c.fragments(ctx, tenant, version, do(`SELECT `+fragmentColumns+` FROM fragments WHERE `+liveByName+` AND name = ANY($4)`, tenant, table, version, names))
+}
+
+// Page implements catalog.Catalog. A fragment's name begins with its tenant's and a slash, which 0 follows.
+func (c *Catalog) Page(ctx context.Context, tenant string, table, version int64, after string, limit int) (fragments []*catalog.Fragment, last string, err error) {
+	after = max(after, tenant+"/")
+	err = c.db.Run(ctx, do(`SELECT coalesce(max(name), '') FROM (SELECT name FROM fragments WHERE name > $1 AND name < $2 ORDER BY name LIMIT $3) page`,
+		after, tenant+"0", int64(limit)).into(&last))
+	if err == nil && last != "" {
+		fragments, err = c.fragments(ctx, tenant, version, do(`SELECT `+fragmentColumns+` FROM fragments WHERE `+liveByName+` AND name > $4 AND name <= $5`,
+			tenant, table, version, after, last))
+	}
+	return fragments, last, err
 }
 
 // Difference implements catalog.Catalog.
@@ -79,6 +102,9 @@ type listed struct {
 
 func (c *Catalog) fragments(ctx context.Context, tenant string, version int64, query Statement) ([]*catalog.Fragment, error) {
 	found, err := list(ctx, c.db, readFragment, query, stillKept(tenant, version))
+	if len(found) > catalog.MaxListing {
+		return nil, fault.Exhausted.New("memory_limit", "this needs over %d fragments of one table; narrow its time range", catalog.MaxListing)
+	}
 	slices.SortFunc(found, func(a, b *listed) int {
 		return cmp.Or(catalog.Compare(&a.Fragment, &b.Fragment), cmp.Compare(a.added, b.added), cmp.Compare(a.place, b.place))
 	})

@@ -7,10 +7,13 @@ import (
 	"github.com/varve-db/varve/internal/catalog"
 )
 
+// hasty spares a transaction the wait for the disk and the standbys. A lease that a crash loses only has its holder's commit refused.
+const hasty = `SELECT /*postgres set_config('synchronous_commit', 'off', true)*/ /*sqlite 1*/`
+
 // Acquire implements catalog.Catalog.
 func (c *Catalog) Acquire(ctx context.Context, lease catalog.Lease, term time.Duration) (bool, error) {
 	var taken int64
-	err := c.write(ctx, Statement{SQL: `INSERT INTO leases VALUES ($1, $2, $3, clock($5) + $4) ON CONFLICT (tenant, job)
+	err := c.write(ctx, do(hasty), Statement{SQL: `INSERT INTO leases VALUES ($1, $2, $3, clock($5) + $4) ON CONFLICT (tenant, job)
 		DO UPDATE SET holder = $3, expires = excluded.expires WHERE leases.holder = $3 OR leases.expires <= clock($5)`,
 		Args: []any{lease.Tenant, lease.Job, lease.Holder, int64(term), c.db.Clock()}, Changed: &taken})
 	return taken > 0 && err == nil, err
@@ -18,7 +21,7 @@ func (c *Catalog) Acquire(ctx context.Context, lease catalog.Lease, term time.Du
 
 // Release implements catalog.Catalog.
 func (c *Catalog) Release(ctx context.Context, lease catalog.Lease) error {
-	return c.write(ctx, do(`DELETE FROM leases WHERE tenant = $1 AND job = $2 AND holder = $3`, lease.Tenant, lease.Job, lease.Holder))
+	return c.write(ctx, do(hasty), do(`DELETE FROM leases WHERE tenant = $1 AND job = $2 AND holder = $3`, lease.Tenant, lease.Job, lease.Holder))
 }
 
 // Leases implements catalog.Catalog.

@@ -15,24 +15,16 @@ func (c *Catalog) Tenants(ctx context.Context) ([]string, error) {
 
 // Head implements catalog.Catalog.
 func (c *Catalog) Head(ctx context.Context, tenant string) (catalog.Head, error) {
-	heads, err := c.HeadsOf(ctx, []string{tenant})
-	return heads[tenant], err
+	heads, empty, err := c.heads(ctx, ` WHERE name = $1`, tenant)
+	if head, exists := heads[tenant]; exists {
+		return head, nil
+	}
+	return empty, err
 }
 
 // Heads implements catalog.Catalog.
 func (c *Catalog) Heads(ctx context.Context) (map[string]catalog.Head, error) {
 	heads, _, err := c.heads(ctx, "")
-	return heads, err
-}
-
-// HeadsOf returns the heads of some tenants, also of those that do not exist yet.
-func (c *Catalog) HeadsOf(ctx context.Context, tenants []string) (map[string]catalog.Head, error) {
-	heads, empty, err := c.heads(ctx, ` WHERE name = ANY($1)`, tenants)
-	for _, tenant := range tenants {
-		if _, exists := heads[tenant]; !exists && err == nil {
-			heads[tenant] = empty
-		}
-	}
 	return heads, err
 }
 

@@ -66,7 +66,7 @@ type Database interface {
 	Generation() int64
 }
 
-// Catalog implements catalog.Catalog, but for Shrink and Close.
+// Catalog implements catalog.Catalog, but for Confirm, Shrink and Close.
 type Catalog struct {
 	db          Database
 	definitions decoded[schema.Definition]

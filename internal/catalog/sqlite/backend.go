@@ -92,6 +92,9 @@ func (c *Catalog) Head(ctx context.Context, tenant string) (catalog.Head, error)
 	return head, ctx.Err()
 }
 
+// Confirm implements catalog.Catalog. A commit is durable before it is shown.
+func (*Catalog) Confirm(context.Context, int64) error { return nil }
+
 // Check implements catalog.Catalog.
 func (c *Catalog) Check(ctx context.Context, tenant string) ([]catalog.Flaw, error) {
 	flaws, err := c.Flaws(ctx, `SELECT 0, integrity_check FROM pragma_integrity_check WHERE integrity_check <> 'ok' LIMIT 20`)

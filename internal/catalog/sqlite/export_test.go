@@ -21,7 +21,7 @@ func TestEveryColumnIsExported(t *testing.T) {
 	}
 	now := time.Date(2026, 6, 15, 12, 0, 0, 0, time.UTC)
 	clock := func() time.Time { return now }
-	source, copied := open(t, filepath.Join(t.TempDir(), "a.db"), clock), open(t, filepath.Join(t.TempDir(), "b.db"), clock)
+	source, copied := openFor(t, filepath.Join(t.TempDir(), "a.db"), clock), openFor(t, filepath.Join(t.TempDir(), "b.db"), clock)
 	tenant := catalogtest.Sample(t, source, now)
 	now = now.Add(time.Minute)
 	if _, err := source.Collect(t.Context(), tenant, 6); err != nil {

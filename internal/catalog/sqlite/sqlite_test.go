@@ -12,7 +12,7 @@ import (
 	"github.com/varve-db/varve/internal/catalog/relational"
 )
 
-func open(t *testing.T, path string, now func() time.Time) *Catalog {
+func openFor(t *testing.T, path string, now func() time.Time) *Catalog {
 	c, err := Open(t.Context(), path, now)
 	if err != nil {
 		t.Fatal(err)
@@ -34,12 +34,12 @@ func textsOf(t *testing.T, c *Catalog, query string) (all []string) {
 
 func TestContract(t *testing.T) {
 	catalogtest.Run(t, func(t *testing.T, now func() time.Time) catalog.Catalog {
-		return open(t, filepath.Join(t.TempDir(), "odd ?#% name.db"), now)
+		return openFor(t, filepath.Join(t.TempDir(), "odd ?#% name.db"), now)
 	})
 }
 
 func TestCommitsAreSynced(t *testing.T) {
-	c := open(t, filepath.Join(t.TempDir(), "c.db"), time.Now)
+	c := openFor(t, filepath.Join(t.TempDir(), "c.db"), time.Now)
 	var level int
 	var mode string
 	err := c.writer.row(t.Context(), `SELECT synchronous, journal_mode FROM pragma_synchronous, pragma_journal_mode`).Scan(&level, &mode)
@@ -50,7 +50,7 @@ func TestCommitsAreSynced(t *testing.T) {
 
 func TestRefusesANewerFormat(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "c.db")
-	if _, err := open(t, path, time.Now).writer.Exec(`PRAGMA user_version = 999`); err != nil {
+	if _, err := openFor(t, path, time.Now).writer.Exec(`PRAGMA user_version = 999`); err != nil {
 		t.Fatal(err)
 	}
 	if _, err := Open(t.Context(), path, time.Now); err == nil || !strings.Contains(err.Error(), "format 999") {
@@ -60,7 +60,7 @@ func TestRefusesANewerFormat(t *testing.T) {
 
 func TestSpaceAndLogAreGivenBack(t *testing.T) {
 	path, now := filepath.Join(t.TempDir(), "c.db"), time.Now()
-	c := open(t, path, func() time.Time { return now })
+	c := openFor(t, path, func() time.Time { return now })
 	f := &catalog.Fragment{Name: catalog.NewName("a", 0), Inline: true, Data: make([]byte, 4<<20)}
 	f.Size = 4 << 20
 	for _, change := range []catalog.Change{{TableName: "t", Add: []*catalog.Fragment{f}}, {TableID: 1, Drop: true}} {

@@ -39,6 +39,7 @@ type index struct {
 
 	// What is in memory belongs to one incarnation, and to a table of ids that existed at the version origin, or 0.
 	incarnation    string
+	losses         int64 // of commits, whose ids it must forget
 	origin, latest int64 // latest is the greatest version that it has looked at
 	began          int64 // the version at which it was last emptied
 	window         time.Duration
@@ -71,14 +72,14 @@ func (x *index) catchUp(ctx context.Context, snap *catalog.Snapshot, window time
 		return err
 	}
 	table, found := catalog.Find(tables, x.idsTable(), 0)
-	restored := x.incarnation != "" && snap.Incarnation != x.incarnation
+	restored := x.incarnation != "" && snap.Incarnation != x.incarnation || snap.Losses > x.losses
 	dropped := x.origin > 0 && snap.Version >= x.origin && (!found || table.Created > x.origin)
-	if !restored && snap.Version < x.latest {
+	if snap.Losses < x.losses || !restored && snap.Version < x.latest {
 		return nil
 	} else if restored || dropped || window > x.window {
 		x.empty(snap.Version)
 	}
-	if x.incarnation, x.latest = snap.Incarnation, snap.Version; window > 0 {
+	if x.incarnation, x.losses, x.latest = snap.Incarnation, snap.Losses, snap.Version; window > 0 {
 		x.window = window
 	}
 	if found && x.origin == 0 {

@@ -58,6 +58,8 @@ func (w *Write) indexOf(table *schema.Table) *index {
 func (w *Write) Sift(ctx context.Context, snap *catalog.Snapshot, table *schema.Table, all []ID, rows []uint32) (repeats []uint32, _ *Claim, _ error) {
 	if all == nil {
 		return nil, nil, nil
+	} else if snap.IsRecent() {
+		return nil, nil, fault.Conflict.New("conflict", "ids can be checked only against the latest version")
 	} else if rows == nil {
 		rows = column.Sequence(make([]uint32, len(all)), 0)
 	}
