@@ -5,6 +5,7 @@ import (
 
 	"github.com/varve-db/varve/internal/fragment"
 	"github.com/varve-db/varve/internal/schema"
+	"github.com/varve-db/varve/internal/store/regions"
 )
 
 // A Record is one item of a tenant's catalog, in a form that belongs to no back end. Exactly one member is set.
@@ -73,6 +74,8 @@ type FragmentRecord struct {
 	Delta      *Delta              `json:"delta,omitempty"`
 	// Data is the bytes of an inline fragment, and nil for one that is in the store.
 	Data []byte `json:"-"`
+	// Regions are those that a restore has put it in, or 0 for the first. An export leaves them out.
+	Regions regions.Set `json:"-"`
 }
 
 // Summary returns what the record says of the fragment's content.

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/varve-db/varve/internal/node"
+	"github.com/varve-db/varve/internal/node/nodetest"
 )
 
 func TestBackupThenRestore(t *testing.T) {
@@ -36,15 +37,47 @@ func TestBackupThenRestore(t *testing.T) {
 	run(t, "restore", t.TempDir(), "--data="+t.TempDir()).says(1, "no finished backup")
 	run(t, "restore", dest).says(2, "--data")
 	run(t, "backup", data, "gs://bucket/prefix").says(1, "gs://")
+	for _, command := range []string{"backup", "restore"} {
+		if o := run(t, command, "--data="+filepath.Join(root, "data"), "s3://key:private@bucket"); o.status != 1 || strings.Contains(o.err, "private") {
+			t.Errorf("%s with keys in the address says %s", command, o.err)
+		}
+	}
 	run(t, "backup", data, filepath.Join(root, "data", "store")).says(1, "the store of a data folder")
 	run(t, "backup", data, root).says(1, "is not empty")
 	run(t, "backup", data, dest, "--keep=0").says(2, "at least 1")
-	other, err := node.OpenBackups(dest, node.ToWrite)
+	other, err := node.OpenBackups(t.Context(), dest, node.ToWrite)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer other.Close() //nolint:errcheck // nothing was written
 	run(t, "backup", data, dest).says(1, "another backup is being written")
+}
+
+func TestRestoreToAStoreOutsideTheFolder(t *testing.T) {
+	data, dest, elsewhere := "--data="+t.TempDir(), t.TempDir(), t.TempDir()
+	run(t, "sql", data, "--inline-size=0", "CREATE TABLE t (); INSERT INTO t (n) VALUES (1), (2)").says(0, "")
+	run(t, "backup", data, dest).says(0, "")
+	dir := t.TempDir()
+	run(t, "restore", dest, "--data="+dir, "--store="+dest).says(1, "is not empty")
+	run(t, "restore", dest, "--data="+dir, "--catalog=postgres://127.0.0.1:1/x", "--store="+elsewhere).says(2, "not both")
+	run(t, "restore", dest, "--data="+dir, "--store="+elsewhere).says(0, "copied 1 fragment")
+	run(t, "restore", dest, "--data="+t.TempDir(), "--store="+elsewhere).says(1, "is not empty")
+	run(t, "backup", data, elsewhere).says(1, "is not empty")
+	run(t, "sql", "--data="+dir, "SELECT 1").says(1, "serve it with that as --store")
+
+	config := nodetest.Config(t)
+	config.Store, config.MinRegions = dest, 1
+	if _, err := node.Open(t.Context(), dir, config); err == nil || !strings.Contains(err.Error(), "holds backups") {
+		t.Errorf("serving from the backups gave %v", err)
+	}
+	config.Store = elsewhere
+	nodetest.Start(t, dir, config).Expect("SELECT sum(n) FROM t", "[3]")
+	// That store has a checkpoint of its own, and its marker stays behind.
+	again := t.TempDir()
+	run(t, "restore", elsewhere, "--data="+again).says(0, "2 rows")
+	if markers, _ := filepath.Glob(filepath.Join(again, node.StoreFolder, "_*")); markers != nil {
+		t.Errorf("it copied %v", markers)
+	}
 }
 
 func TestAnEmptyServerIsBackedUp(t *testing.T) {

@@ -35,8 +35,8 @@ type commands struct {
 	Tail    tailCommand    `cmd:"" help:"Show a table's events as they come."`
 	Tenant  tenantCommand  `cmd:"" help:"Create, list, change and delete tenants."`
 	Token   tokenCommand   `cmd:"" help:"Create, list, change and revoke tokens."`
-	Backup  backupCommand  `cmd:"" help:"Add a backup to a folder, or list those in it."`
-	Restore restoreCommand `cmd:"" help:"Make a data folder from a backup, or its catalog from its store."`
+	Backup  backupCommand  `cmd:"" help:"Add a backup to a folder or to S3, or list those there."`
+	Restore restoreCommand `cmd:"" help:"Bring a backup into a new data folder or a cluster, or restore a lost catalog."`
 	Region  regionCommand  `cmd:"" help:"List, drain or remove a cluster's regions."`
 	Inspect inspectCommand `cmd:"" help:"Show a fragment's columns, encodings and sizes."`
 	Version versionCommand `cmd:"" help:"Print the version."`

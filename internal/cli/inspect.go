@@ -6,29 +6,33 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/alecthomas/kong"
+
 	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/catalog"
+	"github.com/varve-db/varve/internal/client"
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fragment"
 	"github.com/varve-db/varve/internal/node"
 	"github.com/varve-db/varve/internal/render"
-	"github.com/varve-db/varve/internal/schema"
 )
 
 type inspectCommand struct {
-	Names  []string `arg:"" name:"fragment" help:"Fragment files, which are under store/ in a data folder; or with --data, tables."`
-	Data   string   `placeholder:"DIR" help:"Show every fragment of tables in this data folder, the inline ones too."`
-	Tenant string   `help:"Whose tables those are (default: default)."`
+	Names  []string `arg:"" name:"fragment" help:"Fragment files, which are under store/ in a data folder; or tables, of which every fragment is shown."`
+	Target target   `embed:""`
 }
+
+func (c *inspectCommand) Validate(parsed *kong.Context) error { return c.Target.settle(parsed) }
 
 func (c *inspectCommand) Run(ctx context.Context, streams Streams) error {
 	for _, name := range c.Names {
 		data, err := os.ReadFile(name)
-		if errors.Is(err, os.ErrNotExist) && c.Data != "" {
+		if errors.Is(err, os.ErrNotExist) && filepath.Ext(name) != ".frag" {
 			err = c.table(ctx, name, streams)
 		} else if err == nil {
 			var r *fragment.Reader
@@ -43,36 +47,54 @@ func (c *inspectCommand) Run(ctx context.Context, streams Streams) error {
 	return nil
 }
 
-func (c *inspectCommand) table(ctx context.Context, name string, streams Streams) (err error) {
-	if err := checkFolder(c.Data); err != nil {
+// table reads fragments as a backup does, so it needs neither the catalog's password nor the store's keys.
+func (c *inspectCommand) table(ctx context.Context, name string, streams Streams) error {
+	if err := checkFolder(c.Target.Data); err != nil {
 		return err
 	}
-	n, err := openNode(ctx, c.Data, node.DefaultSettings(), quietLog(streams))
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, n.Close()) }()
-	snap, err := n.Storage.Snapshots.Pin(ctx, cmp.Or(c.Tenant, schema.DefaultTenant))
-	if err != nil {
-		return err
-	}
-	defer snap.Release()
-	tables, err := snap.Tables(ctx)
-	table, found := catalog.Find(tables, name, 0)
-	if !found {
-		return cmp.Or(err, fmt.Errorf("no file or table %q", name))
-	}
-	fragments, err := snap.Fragments(ctx, table, schema.Everything())
-	for _, f := range fragments {
-		r, err := n.Storage.Open(ctx, new(fragment.Scanner), f, nil)
-		if err == nil {
-			err = inspect(ctx, r, streams)
-		}
+	return c.Target.use(ctx, streams, func(server *client.Client, _ *node.Node) error {
+		return server.Backup(ctx, "", func(records catalog.Records) error {
+			fragments, err := fragmentsOf(records, name)
+			for i := 0; i < len(fragments) && err == nil; i++ {
+				err = inspectRecord(ctx, server, fragments[i], streams)
+			}
+			return err
+		})
+	})
+}
+
+// fragmentsOf reads the records to their end, since the catalog holds still for them.
+func fragmentsOf(records catalog.Records, table string) (fragments []*catalog.FragmentRecord, err error) {
+	var id int64
+	for record, err := range records {
 		if err != nil {
+			return nil, err
+		} else if t := record.Table; t != nil && t.Name == table {
+			id = t.ID
+		} else if f := record.Fragment; f != nil && f.Table == id {
+			fragments = append(fragments, f)
+		}
+	}
+	if id == 0 {
+		return nil, fmt.Errorf("no file or table %q", table)
+	}
+	slices.SortStableFunc(fragments, func(a, b *catalog.FragmentRecord) int { return cmp.Compare(a.Added, b.Added) })
+	return fragments, nil
+}
+
+func inspectRecord(ctx context.Context, server *client.Client, f *catalog.FragmentRecord, streams Streams) error {
+	data := f.Data
+	if data == nil {
+		data = make([]byte, f.Size)
+		if err := server.ReadAt(ctx, f.Name, data, 0); err != nil {
 			return err
 		}
 	}
-	return err
+	r, err := new(fragment.Scanner).Open(ctx, f.Name, new(f.Summary()), fragment.Memory(data), nil)
+	if err != nil {
+		return err
+	}
+	return inspect(ctx, r, streams)
 }
 
 func inspect(ctx context.Context, r *fragment.Reader, streams Streams) error {

@@ -14,16 +14,41 @@ import (
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/catalog/checkpoint"
 	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/maintain/backup"
 	"github.com/varve-db/varve/internal/server/httpapi"
 )
 
-// Backup calls use with a checkpoint of the server's latest version. The server keeps its fragments, for ReadAt, until use returns.
-func (c *Client) Backup(ctx context.Context, use func(catalog.Records) error) error {
+// Roll says what a backup of a tenant holds; or for "", one of all that the token may back up.
+func (c *Client) Roll(ctx context.Context, tenant string) (roll backup.Roll, err error) {
+	err = c.get(ctx, "backup/roll?tenant="+url.QueryEscape(tenant), &roll)
+	return roll, err
+}
+
+// patiently calls the server again, a few times, while it is busy or away.
+func patiently(ctx context.Context, call func() error) error {
+	const attempts, firstPause = 5, 125 * time.Millisecond
+	err := call()
+	for i := 1; i < attempts && fault.Is(err, fault.Unavailable); i++ {
+		select {
+		case <-time.After(firstPause << i):
+		case <-ctx.Done():
+		}
+		err = call()
+	}
+	return err
+}
+
+// Backup calls use with a checkpoint of the latest version of a tenant, or of the token's for "". The server keeps its fragments, for ReadAt, until use returns.
+func (c *Client) Backup(ctx context.Context, tenant string, use func(catalog.Records) error) error {
 	var draining sync.WaitGroup
 	defer draining.Wait()
 	ctx, hangUp := context.WithCancel(ctx)
 	defer hangUp()
-	reply, err := c.call(ctx, http.MethodGet, "backup", nil, nil) //nolint:bodyclose // it is, below
+	var reply *http.Response
+	err := patiently(ctx, func() (err error) { // the server may have yet to notice that the calls for earlier tenants have ended
+		reply, err = c.call(ctx, http.MethodGet, "backup?tenant="+url.QueryEscape(tenant), nil, nil) //nolint:bodyclose // it is, below
+		return err
+	})
 	if err != nil {
 		return err
 	}
@@ -46,17 +71,8 @@ func (c *Client) Backup(ctx context.Context, use func(catalog.Records) error) er
 
 // ReadAt fills dst from an offset of a stored fragment.
 func (c *Client) ReadAt(ctx context.Context, name string, dst []byte, offset int64) error {
-	const attempts, firstPause = 4, 250 * time.Millisecond
 	for part := range slices.Chunk(dst, httpapi.MaxFragmentRead) {
-		err := c.readPart(ctx, name, part, offset)
-		for i := 1; i < attempts && fault.Is(err, fault.Unavailable); i++ {
-			select {
-			case <-time.After(firstPause << i):
-			case <-ctx.Done():
-			}
-			err = c.readPart(ctx, name, part, offset)
-		}
-		if err != nil {
+		if err := patiently(ctx, func() error { return c.readPart(ctx, name, part, offset) }); err != nil {
 			return err
 		}
 		offset += int64(len(part))
@@ -68,7 +84,8 @@ func (c *Client) readPart(outer context.Context, name string, dst []byte, offset
 	const patience = 5 * time.Minute // so that a backup that nobody watches does not hang for good
 	ctx, cancel := context.WithTimeout(outer, patience)
 	defer cancel()
-	reply, err := c.call(ctx, http.MethodGet, fmt.Sprintf("backup/fragments/%s?offset=%d&length=%d", url.PathEscape(path.Base(name)), offset, len(dst)), nil, nil)
+	route := fmt.Sprintf("backup/fragments/%s?tenant=%s&offset=%d&length=%d", url.PathEscape(path.Base(name)), url.QueryEscape(path.Dir(name)), offset, len(dst))
+	reply, err := c.call(ctx, http.MethodGet, route, nil, nil)
 	if err == nil {
 		defer reply.Body.Close() //nolint:errcheck // it was only read
 		if _, err = io.ReadFull(reply.Body, dst); err == nil {

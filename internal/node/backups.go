@@ -1,21 +1,20 @@
 package node
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/maintain/backup"
 	"github.com/varve-db/varve/internal/store"
 	"github.com/varve-db/varve/internal/store/folder"
 )
-
-// backupsFile shows that a folder is for backups, and is locked by the one process that writes them.
-const backupsFile = "varve-backups"
 
 // Access is what a place for backups is opened for.
 type Access uint8
@@ -28,16 +27,42 @@ const (
 	ToWrite
 )
 
-var urlScheme = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9+.-]*://`)
-
 // OpenBackups returns the store at an address that a user gave.
-func OpenBackups(address string, access Access) (store.Store, error) {
-	if scheme := urlScheme.FindString(address); scheme != "" {
-		return nil, fault.Invalid.New("unsupported_store", "backups are kept in a folder, and %s addresses are not supported; give a path", scheme)
-	} else if address == "" {
-		return nil, fault.Invalid.New("unsupported_store", "give the path of a folder")
+func OpenBackups(ctx context.Context, address string, access Access) (store.Store, error) {
+	if address == "" {
+		return nil, fault.Invalid.New("invalid_store", "give the path of a folder, or an s3:// address")
+	} else if !strings.Contains(address, "://") {
+		return openBackupFolder(address, access)
 	}
-	dir, known := address, exists(filepath.Join(address, backupsFile))
+	s, err := OpenStore(ctx, address)
+	if err != nil || access == ToRead {
+		return s, err
+	}
+	known, err := backup.Has(ctx, s, backup.Marker)
+	if err == nil && !known {
+		if err = checkVacant(ctx, s, address, "give backups a bucket or prefix of their own"); err == nil {
+			err = s.Publish(ctx, backup.Marker, nil)
+		}
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return backup.Lock(ctx, s, Describe(address))
+}
+
+// checkVacant is checkEmpty for any store.
+func checkVacant(ctx context.Context, s store.Store, address, advice string) error {
+	return s.List(ctx, store.Top, func(name string) error {
+		if name == "lost+found" {
+			return nil
+		}
+		return fault.Invalid.New("wrong_store", "%s is not empty: it holds %s; %s", Describe(address), fault.Quote(name), advice)
+	})
+}
+
+// openBackupFolder locks the marker, which the system frees however the writer ends.
+func openBackupFolder(dir string, access Access) (store.Store, error) {
+	known := exists(filepath.Join(dir, backup.Marker))
 	if access == ToRead {
 		if info, err := os.Stat(dir); err != nil {
 			return nil, err
@@ -59,9 +84,9 @@ func OpenBackups(address string, access Access) (store.Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	lock, err := lockPath(filepath.Join(dir, backupsFile))
+	lock, err := lockPath(filepath.Join(dir, backup.Marker))
 	if errors.Is(err, errLocked) {
-		return nil, fault.Conflict.New("folder_in_use", "another backup is being written to %s", dir)
+		return nil, backup.ErrInUse(dir)
 	} else if err != nil {
 		return nil, err
 	}

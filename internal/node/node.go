@@ -152,6 +152,7 @@ func (n *Node) Maintain() {
 	var ctx context.Context
 	ctx, n.stop = context.WithCancel(context.Background())
 	n.background.Go(func() { n.Worker.Run(ctx) })
+	n.background.Go(func() { n.keepRecords(ctx) })
 }
 
 // Checkpoint ends the background jobs, and brings the store's checkpoints up to date for a node that is about to be closed.
@@ -161,7 +162,7 @@ func (n *Node) Checkpoint(ctx context.Context) {
 	n.background.Wait()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
 	defer cancel()
-	if err := n.Worker.Checkpoint(ctx); err != nil {
+	if err := errors.Join(n.Worker.Checkpoint(ctx), n.copyRecords(ctx)); err != nil {
 		n.config.Log.Warn("the last changes are in no checkpoint", "error", err)
 	}
 }

@@ -12,19 +12,20 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/catalog/checkpoint"
 	"github.com/varve-db/varve/internal/catalog/sqlite"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/maintain/backup"
-	"github.com/varve-db/varve/internal/schema"
 	"github.com/varve-db/varve/internal/store"
 	"github.com/varve-db/varve/internal/store/folder"
 )
 
 // IsOwnStore reports whether a source is a data folder itself, or its store.
 func IsOwnStore(source, dir string) bool {
-	return (sameFile(source, dir) || sameFile(source, filepath.Join(dir, StoreFolder))) && !exists(filepath.Join(source, backupsFile))
+	return (sameFile(source, dir) || sameFile(source, filepath.Join(dir, StoreFolder))) && !exists(filepath.Join(source, backup.Marker))
 }
 
 // Recovered is what RestoreInPlace has done.
@@ -32,16 +33,14 @@ type Recovered struct {
 	*backup.Result
 	// OldCatalog is where the catalog that was replaced has been put, if there was one.
 	OldCatalog string
-	// Unrestored counts the fragments that the checkpoint does not name. They have been moved to UnrestoredFolder.
-	Unrestored       int
-	UnrestoredFolder string
+	// Unrestored counts the fragments that no checkpoint names, by the folder that they have been moved to.
+	Unrestored map[string]int
 }
 
-// RestoreInPlace gives a data folder whose catalog is lost, damaged or behind its store the one of the store's checkpoint. It deletes nothing.
+// RestoreInPlace gives a data folder whose catalog is lost, damaged or behind its store the one of the store's checkpoints. It deletes nothing.
 func RestoreInPlace(ctx context.Context, dir string, options backup.Options) (*Recovered, error) {
-	const tenant = schema.DefaultTenant
 	root := filepath.Join(dir, StoreFolder)
-	if !exists(root) || exists(filepath.Join(root, backupsFile)) {
+	if !exists(root) || exists(filepath.Join(root, backup.Marker)) {
 		return nil, fmt.Errorf("%s is not a data folder: it has no %s of its own", dir, StoreFolder)
 	}
 	lock, err := lockFolder(dir)
@@ -52,18 +51,23 @@ func RestoreInPlace(ctx context.Context, dir string, options backup.Options) (*R
 	if err := checkFinished(dir); err != nil {
 		return nil, err
 	}
-	stamp, done := time.Now().UTC().Format("20060102T150405.000Z"), new(Recovered)
-	var later []string
-	err = buildCatalog(ctx, dir, func(own store.Store, log catalog.Catalog) error {
-		c, err := backup.Choose(ctx, own, tenant, 0)
+	own, err := folder.Open(root)
+	if err != nil {
+		return nil, err
+	}
+	defer own.Close() //nolint:errcheck // it is only read
+	stamp, done := time.Now().UTC().Format("20060102T150405.000Z"), &Recovered{Unrestored: map[string]int{}}
+	var later map[string][]string
+	err = buildCatalog(ctx, dir, func(log catalog.Catalog) error {
+		m, err := backup.Choose(ctx, own, 0)
 		if err == nil {
 			err = checkLost(ctx, dir, own)
 		}
 		if err == nil {
-			done.Result, err = backup.Restore(ctx, c, nil, own, log, options)
+			done.Result, err = backup.Restore(ctx, m, own, backup.Target{Catalog: log}, options)
 		}
 		if err == nil {
-			later, err = unknownFragments(ctx, own, log, tenant)
+			later, err = unknownFragments(ctx, own, log)
 		}
 		return err
 	})
@@ -84,13 +88,13 @@ func RestoreInPlace(ctx context.Context, dir string, options backup.Options) (*R
 	if err := folder.Sync(dir); err != nil {
 		return nil, err
 	}
-	if done.Unrestored = len(later); len(later) > 0 {
-		done.UnrestoredFolder = filepath.Join(root, tenant+".unrestored-"+stamp)
-		err = folder.Make(done.UnrestoredFolder)
-		for i := 0; i < len(later) && err == nil; i++ {
-			err = os.Rename(filepath.Join(root, later[i]), filepath.Join(done.UnrestoredFolder, path.Base(later[i])))
+	for tenant, names := range later {
+		aside := filepath.Join(root, tenant+".unrestored-"+stamp)
+		done.Unrestored[aside], err = len(names), folder.Make(aside)
+		for i := 0; i < len(names) && err == nil; i++ {
+			err = os.Rename(filepath.Join(root, names[i]), filepath.Join(aside, path.Base(names[i])))
 		}
-		if err := cmp.Or(err, folder.Sync(done.UnrestoredFolder), folder.Sync(filepath.Join(root, tenant))); err != nil {
+		if err := cmp.Or(err, folder.Sync(aside), folder.Sync(filepath.Join(root, tenant))); err != nil {
 			return nil, err
 		}
 	}
@@ -136,30 +140,48 @@ func restoreAdvice(dir string) string {
 
 // checkCurrent refuses a catalog that is older than its store, since it would take the later fragments for orphans.
 func checkCurrent(ctx context.Context, dir string, own store.Store, log catalog.Catalog) error {
-	head, err := log.Head(ctx, schema.DefaultTenant)
+	const listsAtOnce = 32
+	tenants, err := backup.Tenants(ctx, own)
 	if err != nil {
 		return err
 	}
-	held, err := checkpoint.List(ctx, own, schema.DefaultTenant)
-	if err == nil && held.Latest() != nil && held.Latest().Version > head.Version {
-		return fault.Corruption("%s in %s is at version %d, but its store has seen version %d; put the right file back, or %s",
-			CatalogFile, dir, head.Version, held.Latest().Version, restoreAdvice(dir))
+	heads, err := log.Heads(ctx)
+	if err != nil {
+		return err
 	}
-	return err
+	checks, ctx := errgroup.WithContext(ctx)
+	checks.SetLimit(listsAtOnce)
+	for _, tenant := range tenants {
+		checks.Go(func() error {
+			held, err := checkpoint.List(ctx, own, tenant)
+			if err == nil && held.Latest() != nil && held.Latest().Version > heads[tenant].Version {
+				return fault.Corruption("%s in %s has the tenant %s at version %d, but its store has seen version %d; put the right file back, or %s",
+					CatalogFile, dir, tenant, heads[tenant].Version, held.Latest().Version, restoreAdvice(dir))
+			}
+			return err
+		})
+	}
+	return checks.Wait()
 }
 
-func unknownFragments(ctx context.Context, s store.Store, log catalog.Catalog, tenant string) (unknown []string, err error) {
-	var all []string
-	err = s.List(ctx, tenant, func(name string) error {
-		if _, ours := catalog.EpochOf(name); ours {
-			all = append(all, name)
-		}
-		return nil
-	})
-	for names := range slices.Chunk(all, 1000) {
-		if err == nil {
-			names, err = log.Unknown(ctx, names)
-			unknown = append(unknown, names...)
+// unknownFragments lists, by tenant, those of a store that a catalog does not have.
+func unknownFragments(ctx context.Context, s store.Store, log catalog.Catalog) (map[string][]string, error) {
+	unknown := map[string][]string{}
+	tenants, err := backup.Tenants(ctx, s)
+	for i := 0; i < len(tenants) && err == nil; i++ {
+		var all []string
+		err = s.List(ctx, tenants[i], func(name string) error {
+			if _, ours := catalog.EpochOf(name); ours {
+				all = append(all, name)
+			}
+			return nil
+		})
+		for names := range slices.Chunk(all, 1000) {
+			if err != nil {
+				break
+			} else if names, err = log.Unknown(ctx, names); len(names) > 0 {
+				unknown[tenants[i]] = append(unknown[tenants[i]], names...)
+			}
 		}
 	}
 	return unknown, err

@@ -62,7 +62,7 @@ func openRegions(ctx context.Context, log catalog.Catalog, config Config) (*regi
 		if err != nil {
 			return err
 		}
-		return errors.Join(roster.Claim(ctx, log, name, addresses[name], s), s.Close())
+		return errors.Join(claimStore(ctx, log, name, addresses[name], s), s.Close())
 	}
 	if err := claim(config.region()); err != nil {
 		return nil, err

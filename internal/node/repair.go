@@ -15,8 +15,8 @@ type repairStats struct{ mended, failed atomic.Int64 }
 func (n *Node) arrangeRepairs() {
 	log := n.config.Log
 	if address := n.config.RepairFrom; address != "" {
-		n.Storage.Repairs.Backup = func(context.Context) (store.Store, error) {
-			backups, err := OpenBackups(address, ToRead)
+		n.Storage.Repairs.Backup = func(ctx context.Context) (store.Store, error) {
+			backups, err := OpenBackups(ctx, address, ToRead)
 			if err != nil {
 				log.Warn("the backups of --repair-from cannot be opened", "error", err)
 			}

@@ -12,13 +12,13 @@ import (
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/catalog/sqlite"
 	"github.com/varve-db/varve/internal/maintain/backup"
-	"github.com/varve-db/varve/internal/schema"
 	"github.com/varve-db/varve/internal/store"
 	"github.com/varve-db/varve/internal/store/folder"
+	"github.com/varve-db/varve/internal/store/regions"
 )
 
 const (
-	// restoringFile is in a data folder from before a restore copies anything into it until it is whole.
+	// restoringFile is in a data folder from before a restore copies anything into it until it is whole. It holds the address of a store elsewhere.
 	restoringFile = "restoring"
 	// newCatalogFile is where a restore builds the catalog.
 	newCatalogFile = CatalogFile + ".new"
@@ -27,13 +27,14 @@ const (
 // catalogFiles returns the files of a catalog. The main one is first, so that it is never found without the others.
 func catalogFiles(path string) []string { return []string{path, path + "-wal", path + "-shm"} }
 
-// Restore makes a data folder from a backup in source: the one with a number, or the latest for 0.
-// The folder must be empty, or be one whose restore was cut short, which then goes on.
-func Restore(ctx context.Context, source store.Store, number int64, dir string, options backup.Options) (*backup.Result, error) {
-	c, err := backup.Choose(ctx, source, schema.DefaultTenant, number)
+// Restore makes a data folder from a backup in source. Its fragments go to the store that the location names, if it names one.
+// Folder and store must be empty, or be those of a restore that was cut short, which then goes on.
+func Restore(ctx context.Context, source store.Store, m *backup.Manifest, dir string, location Location, options backup.Options) (*backup.Result, error) {
+	addresses, err := location.stores()
 	if err != nil {
 		return nil, err
 	}
+	address := addresses[location.region()]
 	unfinished := filepath.Join(dir, restoringFile)
 	check := func() error {
 		if err := checkEmpty(dir, lockFile); err != nil && !exists(unfinished) {
@@ -51,13 +52,22 @@ func Restore(ctx context.Context, source store.Store, number int64, dir string, 
 	defer lock.Close() //nolint:errcheck // nothing is written to it
 	if err := check(); err != nil {
 		return nil, err
-	} else if err := errors.Join(os.WriteFile(unfinished, nil, 0o600), folder.Sync(dir)); err != nil {
+	}
+	to, err := beginRestore(ctx, dir, address)
+	if err != nil {
 		return nil, err
 	}
+	defer to.Close() //nolint:errcheck // each write has been made durable
 	var result *backup.Result
-	err = buildCatalog(ctx, dir, func(to store.Store, log catalog.Catalog) (err error) {
-		result, err = backup.Restore(ctx, c, source, to, log, options)
-		return err
+	err = buildCatalog(ctx, dir, func(log catalog.Catalog) (err error) {
+		// The store is claimed last, since an attempt that fails takes its catalog with it.
+		if result, err = backup.Restore(ctx, m, source, backup.Target{Store: to, Catalog: log, Checkpoint: true}, options); err == nil && address != "" {
+			err = claimStore(ctx, log, location.region(), address, to)
+		}
+		if err != nil {
+			return err
+		}
+		return backup.KeepRecords(ctx, to, m.Records)
 	})
 	if err == nil {
 		err = installCatalog(dir)
@@ -71,8 +81,36 @@ func Restore(ctx context.Context, source store.Store, number int64, dir string, 
 	return result, folder.Sync(dir)
 }
 
-// buildCatalog gives fill a data folder's store and an empty catalog, which no node opens until installCatalog.
-func buildCatalog(ctx context.Context, dir string, fill func(store.Store, catalog.Catalog) error) (err error) {
+// beginRestore marks a data folder as unfinished, and returns the store for its fragments: its own, or one at an address.
+func beginRestore(ctx context.Context, dir, address string) (store.Store, error) {
+	unfinished := filepath.Join(dir, restoringFile)
+	mark := func() error { return errors.Join(os.WriteFile(unfinished, []byte(address), 0o600), folder.Sync(dir)) }
+	begun, err := os.ReadFile(unfinished)
+	resumed := err == nil && string(begun) == address
+	if address == "" {
+		if err := mark(); err != nil {
+			return nil, err
+		}
+		return OpenStore(ctx, filepath.Join(dir, StoreFolder))
+	}
+	to, err := OpenStore(ctx, address)
+	if err != nil {
+		return nil, err
+	}
+	claimed, err := backup.Has(ctx, to, regions.MarkerName)
+	if err == nil && (claimed || !resumed) {
+		if err = checkVacant(ctx, to, address, "a restore overwrites nothing, so give it an empty bucket or prefix"); err == nil {
+			err = mark()
+		}
+	}
+	if err != nil {
+		return nil, errors.Join(err, to.Close())
+	}
+	return to, nil
+}
+
+// buildCatalog gives fill an empty catalog, which no node opens until installCatalog.
+func buildCatalog(ctx context.Context, dir string, fill func(catalog.Catalog) error) (err error) {
 	path := filepath.Join(dir, newCatalogFile)
 	discard := func() (err error) {
 		for _, file := range catalogFiles(path) {
@@ -85,18 +123,14 @@ func buildCatalog(ctx context.Context, dir string, fill func(store.Store, catalo
 	if err := discard(); err != nil {
 		return err
 	}
-	to, err := folder.Open(filepath.Join(dir, StoreFolder))
-	if err != nil {
-		return err
-	}
 	log, err := sqlite.Open(ctx, path, time.Now)
 	if err != nil {
 		return err
 	}
-	if err = fill(to, log); err == nil {
+	if err = fill(log); err == nil {
 		err = log.Shrink(ctx) // which leaves all of it in the one file that is renamed
 	}
-	if err = errors.Join(err, log.Close(), to.Close()); err != nil {
+	if err = errors.Join(err, log.Close()); err != nil {
 		return errors.Join(err, discard())
 	}
 	return nil

@@ -6,7 +6,10 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/varve-db/varve/internal/catalog"
+	"github.com/varve-db/varve/internal/catalog/roster"
 	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/maintain/backup"
 	"github.com/varve-db/varve/internal/store"
 	"github.com/varve-db/varve/internal/store/folder"
 	"github.com/varve-db/varve/internal/store/s3"
@@ -28,6 +31,26 @@ func OpenStore(ctx context.Context, address string) (store.Store, error) {
 		return nil, err
 	}
 	return opened, nil
+}
+
+// Describe names a store in a message. It leaves out what a URL may have of keys, even a malformed one.
+func Describe(address string) string {
+	if parsed, err := s3.Parse(address); err == nil {
+		return parsed.String()
+	} else if scheme, _, isURL := strings.Cut(address, "://"); isURL {
+		return scheme + "://…"
+	}
+	return address
+}
+
+// claimStore ties a store to a region of a catalog. Collection would take the fragments of backups for orphans.
+func claimStore(ctx context.Context, log catalog.Catalog, region, address string, s store.Store) error {
+	if forBackups, err := backup.Has(ctx, s, backup.Marker); err != nil {
+		return err
+	} else if forBackups {
+		return fault.Invalid.New("wrong_store", "%s holds backups; give an empty bucket or prefix, and bring the data in with varve restore", Describe(address))
+	}
+	return roster.Claim(ctx, log, region, address, s)
 }
 
 // registerStore adds the metrics of a store that has any, with the label store.

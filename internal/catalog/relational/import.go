@@ -115,7 +115,7 @@ func (in *importer) addFragment(r *catalog.FragmentRecord) {
 		in.err = fault.Corruption("the fragment %s is of no table", r.Name)
 		return
 	}
-	f := &catalog.Fragment{Name: r.Name, Summary: r.Summary(), Stage: r.Stage, Delta: r.Delta, Inline: r.Data != nil, Data: r.Data}
+	f := &catalog.Fragment{Name: r.Name, Summary: r.Summary(), Stage: r.Stage, Delta: r.Delta, Inline: r.Data != nil, Data: r.Data, Regions: r.Regions}
 	sum.count(f, 1)
 	in.inlineSize += in.added.addFragment(in.transaction, arrival{in.tenant, r.Table, r.Added, in.place, r.AddedAt}, f, f.Summary)
 	in.place, in.held = in.place+1, in.held+len(r.Data)

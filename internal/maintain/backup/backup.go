@@ -1,10 +1,10 @@
-// Package backup copies a tenant to another store, and back.
+// Package backup copies tenants, with their settings and tokens, to another store, and back.
 //
-// A backup is a checkpoint, and the fragments that it names under their own names. Fragments are
-// immutable and names are never reused, so the backups in one store share those that they have in common.
+// A backup is a manifest, which names a checkpoint of each tenant, and the fragments that those name under their own names.
+// Fragments are immutable and names are never reused, so the backups in one store share those that they have in common.
 //
-//   - A checkpoint is marked only after all its fragments have been checked and stored.
-//   - A fragment is deleted only after every checkpoint that names it.
+//   - A checkpoint is marked only after all its fragments have been checked and stored, and a manifest is written after all its marks.
+//   - A checkpoint is deleted only after every manifest that names it, and a fragment after every checkpoint.
 //   - An object that no marked checkpoint names may be torn, and is checked before it is relied on.
 //
 // So a run can be cut short anywhere. Only one may write to a store at a time: the caller sees to that.
@@ -12,7 +12,6 @@ package backup
 
 import (
 	"context"
-	"fmt"
 	"iter"
 
 	"github.com/varve-db/varve/internal/catalog"
@@ -45,29 +44,30 @@ func (o Options) warn(format string, args ...any) {
 
 // A Result is what a backup or a restore has done.
 type Result struct {
-	*catalog.TenantRecord
-	Number             int64 // of the checkpoint
+	*Manifest
 	Copied, CopiedSize int64
 	Skipped            int64 // fragments that are missing or damaged
 }
 
-// Take adds a backup to dest. The fragments that the records name must stay in the source until it returns.
-func Take(ctx context.Context, dest store.Store, records catalog.Records, source Source, options Options) (*Result, error) {
+// takeTenant adds a checkpoint to dest, and to the result's manifest. The fragments that the records name must stay in the source until it returns.
+func takeTenant(ctx context.Context, dest store.Store, name string, records catalog.Records, source Source, options Options, done *Result) error {
 	next, stop := iter.Pull2(records)
 	defer stop()
 	first, err, _ := next()
 	if err != nil {
-		return nil, err
+		return err
+	} else if first.Tenant.Name != name {
+		return fault.Corruption("the server gave the catalog of the tenant %s", fault.Quote(first.Tenant.Name))
 	}
-	earlier, err := checkpoint.List(ctx, dest, first.Tenant.Name)
+	earlier, err := checkpoint.List(ctx, dest, name)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	previous := earlier.Latest()
 	if err := checkOrigin(ctx, earlier, first.Tenant); err != nil {
-		return nil, err
+		return err
 	} else if err := checkpoint.DeleteAll(ctx, earlier.Unfinished); err != nil {
-		return nil, err
+		return err
 	}
 	// The records are stored before anything slow is done, since the catalog holds still for them.
 	c, tenant, err := earlier.Write(ctx, func(yield func(*catalog.Record, error) bool) {
@@ -75,21 +75,22 @@ func Take(ctx context.Context, dest store.Store, records catalog.Records, source
 		}
 	})
 	if err != nil {
-		return nil, err
+		return err
 	}
 
-	copier := &copier{Options: options, from: source, to: dest, Result: Result{TenantRecord: tenant, Number: c.Number}}
+	copier := &copier{Options: options, tenant: tenant, from: source, to: dest, done: done}
 	if previous != nil && !options.Recheck {
 		if copier.trusted, err = needed(ctx, previous); fault.Is(err, fault.Corrupt) {
 			options.warn("the last backup cannot be read, so every fragment is checked again: %v", err)
 		} else if err != nil {
-			return nil, err
+			return err
 		}
 	}
 	if err := copier.run(ctx, c); err != nil {
-		return nil, err
+		return err
 	}
-	return &copier.Result, c.Mark(ctx)
+	done.Tenants = append(done.Tenants, Entry{c.Number, *tenant})
+	return c.Mark(ctx)
 }
 
 // checkOrigin keeps the backups of one database from being pushed out by those of another, such as a new and empty one.
@@ -99,35 +100,9 @@ func checkOrigin(ctx context.Context, earlier *checkpoint.Listing, tenant *catal
 		if fault.Is(err, fault.Corrupt) {
 			continue
 		} else if err == nil && last.Origin != "" && last.Origin != tenant.Origin {
-			return fault.Invalid.New("other_origin", "the backups there are of another database; give this one a place of its own")
+			return errOtherOrigin()
 		}
 		return err
 	}
 	return nil
-}
-
-// Pruned counts what Prune has deleted.
-type Pruned struct{ Backups, Fragments int }
-
-// Prune keeps the last backups of a tenant, at least one, and deletes the rest and the fragments that only they need.
-func Prune(ctx context.Context, dest store.Store, tenant string, keep int) (pruned Pruned, err error) {
-	all, err := checkpoint.List(ctx, dest, tenant)
-	if err != nil || len(all.Whole) == 0 {
-		return pruned, err
-	}
-	pruned.Backups = max(len(all.Whole)-max(keep, 1), 0)
-	kept, err := needed(ctx, all.Whole[pruned.Backups:]...)
-	if err != nil {
-		return Pruned{}, fmt.Errorf("nothing was deleted, since a backup that is to be kept cannot be read: %w", err)
-	} else if err := checkpoint.DeleteAll(ctx, all.Whole[:pruned.Backups], all.Unfinished); err != nil {
-		return pruned, err
-	}
-	err = dest.List(ctx, tenant, func(name string) error {
-		if _, ours := catalog.EpochOf(name); !ours || kept.has(name) {
-			return nil
-		}
-		pruned.Fragments++
-		return dest.Delete(ctx, name)
-	})
-	return pruned, err
 }

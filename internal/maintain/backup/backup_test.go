@@ -55,26 +55,30 @@ func many(batch int) string {
 
 func openDest(t *testing.T) (dest store.Store, dir string) {
 	dir = t.TempDir()
-	dest = must(node.OpenBackups(dir, node.ToWrite))
+	dest = must(node.OpenBackups(t.Context(), dir, node.ToWrite))
 	t.Cleanup(func() { _ = dest.Close() })
 	return dest, dir
 }
 
 // take backs a server up over HTTP.
-func take(t *testing.T, s *nodetest.Server, dest store.Store, options backup.Options) (done *backup.Result, err error) {
-	c := &client.Client{URL: s.URL, HTTP: &http.Client{Transport: new(http.Transport)}}
+func take(t *testing.T, s *nodetest.Server, dest store.Store, options backup.Options) (*backup.Result, error) {
+	c := &client.Client{URL: s.URL, Token: s.Token, HTTP: &http.Client{Transport: new(http.Transport)}}
 	defer c.HTTP.CloseIdleConnections()
-	err = c.Backup(t.Context(), func(records catalog.Records) (err error) {
-		done, err = backup.Take(t.Context(), dest, records, c, options)
-		return err
-	})
-	return done, err
+	return backup.Take(t.Context(), dest, must(c.Roll(t.Context(), "")), c, options)
+}
+
+func restore(t *testing.T, source store.Store, number int64, dir string, options backup.Options) (*backup.Result, error) {
+	m, err := backup.Choose(t.Context(), source, number)
+	if err != nil {
+		return nil, err
+	}
+	return node.Restore(t.Context(), source, m, dir, node.Location{}, options)
 }
 
 func restored(t *testing.T, source store.Store, number int64) *nodetest.Server {
 	t.Helper()
 	dir := filepath.Join(t.TempDir(), "data")
-	if _, err := node.Restore(t.Context(), source, number, dir, backup.Options{}); err != nil {
+	if _, err := restore(t, source, number, dir, backup.Options{}); err != nil {
 		t.Fatal(err)
 	}
 	return start(t, dir)
@@ -104,7 +108,7 @@ func TestARestoreHasEverything(t *testing.T) {
 
 	r := restored(t, dest, 0)
 	for _, sql := range []string{"SELECT * FROM varve.tables", "SELECT * FROM varve.fragments ORDER BY 1, 2", "SELECT * FROM varve.retention", "SELECT * FROM v", "SELECT * FROM t ORDER BY id"} {
-		if got, want := r.Query(sql), s.Query(sql); got.Lines() != want.Lines() || got.Version != done.Version || want.Lines() == "" {
+		if got, want := r.Query(sql), s.Query(sql); got.Lines() != want.Lines() || got.Version != done.Tenants[0].Version || want.Lines() == "" {
 			t.Errorf("%s at version %d:\n%s\nwant:\n%s", sql, got.Version, got.Lines(), want.Lines())
 		}
 	}
@@ -168,18 +172,18 @@ func TestABackupUnderLoadEqualsItsVersion(t *testing.T) {
 				found, _ := writes.Load([2]any{table, batch})
 				w, ok := found.(write)
 				rows := []int{1, 100, 100}[batch%3]
-				if w.deleted <= b.Version {
+				if w.deleted <= b.Tenants[0].Version {
 					rows /= 2
 				}
-				if ok && w.version <= b.Version && rows > 0 {
+				if ok && w.version <= b.Tenants[0].Version && rows > 0 {
 					want = append(want, fmt.Sprintf("[%d,%d,%d]", batch, w.version, rows))
 				}
 			}
 			r.Expect("SELECT batch, _version, count(*) FROM "+table+" GROUP BY 1, 2 ORDER BY 1", strings.Join(want, "\n"))
 			// The rows that no DELETE touches are still in the source as they were.
 			sql := "SELECT _version, _event::text FROM " + table + " WHERE batch % 4 <> 0 OR i >= 50 ORDER BY 1, 2"
-			if got := r.Query(sql); got.Version != b.Version || got.Lines() != s.Query(sql, "version", b.Version).Lines() {
-				t.Errorf("backup %d of version %d has other rows in %s", b.Number, b.Version, table)
+			if got := r.Query(sql); got.Version != b.Tenants[0].Version || got.Lines() != s.Query(sql, "version", b.Tenants[0].Version).Lines() {
+				t.Errorf("backup %d of version %d has other rows in %s", b.Number, b.Tenants[0].Version, table)
 			}
 		}
 		r.Stop()
@@ -214,7 +218,7 @@ func TestLaterBackupsCopyOnlyWhatIsNew(t *testing.T) {
 		want backup.Pruned
 	}{{9, backup.Pruned{}}, {2, backup.Pruned{Backups: 2}}, {1, backup.Pruned{Backups: 1, Fragments: 4}}} {
 		oldest := max(len(versions)-step.keep, 0)
-		if got := must(backup.Prune(t.Context(), dest, tenant, step.keep)); got != step.want || contents(restored(t, dest, int64(oldest+1))) != versions[oldest] {
+		if got := must(backup.Prune(t.Context(), dest, step.keep)); got != step.want || contents(restored(t, dest, int64(oldest+1))) != versions[oldest] {
 			t.Errorf("keeping %d deleted %+v", step.keep, got)
 		}
 	}
@@ -255,6 +259,19 @@ func (b *breaking) ReadAt(ctx context.Context, name string, dst []byte, offset i
 	return b.unless(func() error { return b.Store.ReadAt(ctx, name, dst, offset) })
 }
 
+func (b *breaking) ReadWhole(ctx context.Context, name string, dst []byte) error {
+	return b.unless(func() error { return b.Store.ReadWhole(ctx, name, dst) })
+}
+
+func (b *breaking) Size(ctx context.Context, name string) (int64, error) {
+	size, err := b.Store.Size(ctx, name)
+	return size, b.unless(func() error { return err })
+}
+
+func (b *breaking) Publish(ctx context.Context, name string, data []byte) error {
+	return b.unless(func() error { return b.Store.Publish(ctx, name, data) })
+}
+
 func (b *breaking) Delete(ctx context.Context, name string) error {
 	return b.unless(func() error { return b.Store.Delete(ctx, name) })
 }
@@ -263,10 +280,28 @@ func (b *breaking) List(ctx context.Context, folder string, visit func(string) e
 	return b.unless(func() error { return b.Store.List(ctx, folder, visit) })
 }
 
+// direct is a database that nothing changes while it is backed up.
+type direct struct {
+	backup.Source
+	catalog.Catalog
+}
+
+func (d direct) Backup(ctx context.Context, tenant string, use func(catalog.Records) error) error {
+	return use(d.Export(ctx, tenant))
+}
+
 // checkWhole holds every backup that counts to the source's own bytes.
 func checkWhole(t *testing.T, dest store.Store, files map[string][]byte) (whole int) {
 	t.Helper()
 	all := must(checkpoint.List(t.Context(), dest, tenant))
+	err := backup.List(t.Context(), dest, func(m *backup.Manifest, err error) {
+		if whole++; err != nil || !slices.ContainsFunc(all.Whole, func(c *checkpoint.Stored) bool { return c.Number == m.Tenants[0].Checkpoint }) {
+			t.Errorf("a backup lacks its checkpoint: %v", err)
+		}
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
 	for _, c := range all.Whole {
 		if err := c.Fragments(t.Context(), func(f *catalog.FragmentRecord) error {
 			data := make([]byte, f.Size)
@@ -278,7 +313,7 @@ func checkWhole(t *testing.T, dest store.Store, files map[string][]byte) (whole 
 			t.Fatal(err)
 		}
 	}
-	return len(all.Whole)
+	return whole
 }
 
 func TestEachCallOfABackupMayFail(t *testing.T) {
@@ -297,15 +332,15 @@ func TestEachCallOfABackupMayFail(t *testing.T) {
 	s.Query("DROP TABLE dropped")
 	send("new")
 	run := func(dest, source store.Store) error {
-		_, err := backup.Take(t.Context(), dest, s.Storage.Catalog.Export(t.Context(), tenant), source, backup.Options{})
+		_, err := backup.Take(t.Context(), dest, must(backup.RollOf(t.Context(), s.Storage.Catalog)), direct{source, s.Storage.Catalog}, backup.Options{})
 		if err == nil {
-			_, err = backup.Prune(t.Context(), dest, tenant, 1)
+			_, err = backup.Prune(t.Context(), dest, 1)
 		}
 		return err
 	}
 	for n, failed := int64(1), true; failed; n++ {
 		dest, destDir := openDest(t)
-		if err := os.Remove(filepath.Join(destDir, "varve-backups")); err != nil || os.CopyFS(destDir, os.DirFS(firstDir)) != nil {
+		if err := os.Remove(filepath.Join(destDir, backup.Marker)); err != nil || os.CopyFS(destDir, os.DirFS(firstDir)) != nil {
 			t.Fatal(err)
 		}
 		if run(dest, breakAt(s.Storage.Store, 1)) == nil {
@@ -332,11 +367,11 @@ func TestEachCallOfARestoreMayFail(t *testing.T) {
 	want, dir := contents(s), t.TempDir()
 	// Each attempt goes on in the folder that the last one left.
 	for n := int64(1); ; n++ {
-		if _, err := node.Restore(t.Context(), breakAt(source, n), 0, dir, backup.Options{}); err == nil && n > 8 {
+		if _, err := restore(t, breakAt(source, n), 0, dir, backup.Options{}); err == nil && n > 8 {
 			break
 		} else if err == nil || !strings.Contains(err.Error(), "injected") {
 			t.Fatalf("with call %d failing: %v", n, err)
-		} else if n == 1 {
+		} else if len(must(os.ReadDir(dir))) == 0 {
 			continue // the folder has not been touched
 		} else if _, err := node.Open(t.Context(), dir, nodetest.Config(t)); err == nil || !strings.Contains(err.Error(), "cut short") {
 			t.Fatalf("with call %d failing, opening the folder gave %v", n, err)
@@ -346,14 +381,14 @@ func TestEachCallOfARestoreMayFail(t *testing.T) {
 		t.Error("the restore has other rows")
 	}
 	// Whichever call to the new store fails, that is reported, and what it tore is not relied on.
-	c := must(backup.Choose(t.Context(), source, tenant, 0))
+	m := must(backup.Choose(t.Context(), source, 0))
 	for n, failed := int64(1), true; failed; n++ {
 		first, second := nodetest.StartApart(t, t.TempDir(), nodetest.Config(t), time.Now, nil), start(t, t.TempDir())
 		broken := breakAt(second.Storage.Store, n)
-		_, err := backup.Restore(t.Context(), c, source, broken, first.Storage.Catalog, backup.Options{})
+		_, err := backup.Restore(t.Context(), m, source, backup.Target{Store: broken, Catalog: first.Storage.Catalog, Checkpoint: true}, backup.Options{})
 		if failed = err != nil; failed != (broken.left.Load() <= 0) {
 			t.Fatalf("with call %d failing: %v", n, err)
-		} else if must(backup.Restore(t.Context(), c, source, second.Storage.Store, second.Storage.Catalog, backup.Options{})); contents(second) != want {
+		} else if must(backup.Restore(t.Context(), m, source, backup.Target{Store: second.Storage.Store, Catalog: second.Storage.Catalog, Checkpoint: true}, backup.Options{})); contents(second) != want {
 			t.Fatalf("after call %d failed, the restore has other rows", n)
 		}
 		first.Stop()
@@ -386,9 +421,9 @@ func TestDamageIsNeverCopied(t *testing.T) {
 	}
 
 	name, to := flip(t, filepath.Join(destDir, tenant, "*")), t.TempDir()
-	done, err := node.Restore(t.Context(), dest, 0, to, backup.Options{})
+	done, err := restore(t, dest, 0, to, backup.Options{})
 	fails(name, done, err)
-	if done := must(node.Restore(t.Context(), dest, 0, to, backup.Options{SkipDamaged: true})); done.Skipped != 1 {
+	if done := must(restore(t, dest, 0, to, backup.Options{SkipDamaged: true})); done.Skipped != 1 {
 		t.Errorf("skipped %d", done.Skipped)
 	} else if r := start(t, to); r.Query("SELECT count(*) FROM u").Lines() != "[1]" || !strings.Contains(r.Ask("SELECT max(id) FROM t").Error.Message, name) {
 		t.Error("the fragment that was skipped is not missed")
@@ -398,10 +433,10 @@ func TestDamageIsNeverCopied(t *testing.T) {
 	}
 
 	flip(t, filepath.Join(destDir, checkpoint.Folder(tenant), "2-*.part"))
-	done, err = node.Restore(t.Context(), dest, 0, t.TempDir(), backup.Options{})
+	done, err = restore(t, dest, 0, t.TempDir(), backup.Options{})
 	fails("checkpoint 2: part 0 fails its checksum", done, err)
 	must(take(t, s, dest, backup.Options{}))
-	if _, err := backup.Prune(t.Context(), dest, tenant, 2); err == nil || contents(restored(t, dest, 1)) != contents(s) {
+	if _, err := backup.Prune(t.Context(), dest, 2); err == nil || contents(restored(t, dest, 1)) != contents(s) {
 		t.Error("a sound backup gave way to a damaged one")
 	}
 

@@ -18,25 +18,26 @@ import (
 
 // Fragments are copied a few at a time, and whole. One that is larger than copyMemory goes alone.
 const (
-	copiesAtOnce = 4
+	copiesAtOnce = 8
 	copyMemory   = 256 << 20
 )
 
 // A copier makes a store hold the fragments of a checkpoint.
 type copier struct {
 	Options
+	tenant  *catalog.TenantRecord
 	from    Source // nil if they are only to be checked
 	to      store.Store
 	trusted nameSet // those that need no check if they are there
 	present nameSet
 	epoch   int64 // the last among those present
 
-	mu sync.Mutex
-	Result
+	mu   sync.Mutex
+	done *Result
 }
 
 func (c *copier) run(ctx context.Context, records *checkpoint.Stored) error {
-	err := c.to.List(ctx, c.Name, func(name string) error {
+	err := c.to.List(ctx, c.tenant.Name, func(name string) error {
 		epoch, _ := catalog.EpochOf(name)
 		c.epoch = max(c.epoch, epoch)
 		c.present.add(name)
@@ -106,17 +107,17 @@ func (c *copier) note(f *catalog.FragmentRecord, copied, aside bool, err error) 
 	defer c.mu.Unlock()
 	switch damaged := fault.Is(err, fault.Corrupt); {
 	case damaged && (aside || c.SkipDamaged):
-		c.Skipped++
+		c.done.Skipped++
 		c.warn("going on without %d rows: %v", f.Rows, err)
 	case damaged && fragment.DamageIn(err) == nil:
 		return &fragment.Damage{Name: f.Name, Err: err}
 	case err != nil:
 		return err
 	case copied:
-		c.Copied, c.CopiedSize = c.Copied+1, c.CopiedSize+f.Size
+		c.done.Copied, c.done.CopiedSize = c.done.Copied+1, c.done.CopiedSize+f.Size
 	}
 	if c.Progress != nil {
-		c.Progress(c.TenantRecord, f)
+		c.Progress(c.tenant, f)
 	}
 	return nil
 }

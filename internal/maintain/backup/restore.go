@@ -3,49 +3,90 @@ package backup
 import (
 	"context"
 
+	"github.com/varve-db/varve/internal/access"
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/catalog/checkpoint"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/store"
+	"github.com/varve-db/varve/internal/store/regions"
 )
 
-// Choose returns a tenant's checkpoint by its number, or the latest for 0.
-func Choose(ctx context.Context, source store.Store, tenant string, number int64) (*checkpoint.Stored, error) {
-	all, err := checkpoint.List(ctx, source, tenant)
-	if err != nil {
-		return nil, err
-	} else if len(all.Whole) == 0 {
-		return nil, fault.NotFound.New("no_backup", "there is no finished backup or checkpoint there")
-	} else if number == 0 {
-		return all.Latest(), nil
-	}
-	for _, c := range all.Whole {
-		if c.Number == number {
-			return c, nil
-		}
-	}
-	return nil, fault.NotFound.New("no_backup", "there is no backup %d there; they go from %d to %d", number, all.Whole[0].Number, all.Latest().Number)
+// A Target is where a restore goes.
+type Target struct {
+	// Store is nil if the fragments are to stay in the source, and only be checked. The objects there that
+	// no checkpoint names are orphans from then on: the caller saves them, or the first sweep takes them.
+	Store   store.Store
+	Catalog catalog.Catalog
+	// Region is the store's, in a catalog that has several.
+	Region regions.Set
+	// Checkpoint gives the store checkpoints of its own, so that it can stand alone from the start.
+	Checkpoint bool
+	// Resume says that the tenants which exist are those that an earlier attempt has restored.
+	Resume bool
 }
 
-// Restore copies the fragments of a checkpoint from its source to a store, and then creates the tenant in a
-// catalog. With no source the checkpoint is that store's own, and its fragments are only checked. The objects of the
-// store that the checkpoint does not name are orphans from then on: the caller saves them, or the first sweep takes them.
-func Restore(ctx context.Context, c *checkpoint.Stored, source Source, to store.Store, log catalog.Catalog, options Options) (*Result, error) {
-	tenant, err := c.Tenant(ctx)
-	if err == nil {
-		err = c.Fragments(ctx, nil) // so that damage near its end does not show only after hours of copying
+// CheckFree refuses a catalog that has one of a backup's tenants.
+func CheckFree(ctx context.Context, m *Manifest, log catalog.Catalog) error {
+	for _, e := range m.Tenants {
+		if head, err := log.Head(ctx, e.Name); err != nil {
+			return err
+		} else if head.Incarnation != "" && e.Version > 0 {
+			return fault.Conflict.New("tenant_exists", "the catalog has the tenant %s already, and a restore overwrites nothing; give it a new database, or choose a tenant that it lacks with --tenant", e.Name)
+		}
 	}
+	return nil
+}
+
+// Restore copies each tenant's fragments from the source, and then creates it in the catalog. Tokens go first, so that no data is ever there without them.
+func Restore(ctx context.Context, m *Manifest, source store.Store, to Target, options Options) (*Result, error) {
+	if err := access.Import(ctx, to.Catalog, m.Records); err != nil {
+		return nil, err
+	}
+	done := &Result{Manifest: m}
+	for _, e := range m.Tenants {
+		if err := restoreTenant(ctx, e, source, to, options, done); err != nil {
+			return nil, ofTenant(e.Name, len(m.Tenants), err)
+		}
+	}
+	return done, nil
+}
+
+func restoreTenant(ctx context.Context, e Entry, source store.Store, to Target, options Options, done *Result) error {
+	head, err := to.Catalog.Head(ctx, e.Name)
+	if err != nil || e.Version == 0 {
+		return err
+	}
+	found, err := find(ctx, source, e)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	copier := &copier{Options: options, from: source, to: to, Result: Result{TenantRecord: tenant, Number: c.Number}}
+	c := found[0]
+	if to.Resume && head.Incarnation != "" {
+		return checkRestored(ctx, e, to.Catalog)
+	} else if err := c.Fragments(ctx, nil); err != nil { // so that damage near its end does not show only after hours of copying
+		return err
+	}
+	copier := &copier{Options: options, tenant: &e.TenantRecord, from: source, to: to.Store, done: done}
+	if to.Store == nil {
+		copier.from, copier.to = nil, source
+	}
 	if err := copier.run(ctx, c); err != nil {
-		return nil, err
-	} else if err := log.Import(ctx, c.Records(ctx), copier.epoch); err != nil || source == nil {
-		return &copier.Result, err
+		return err
 	}
-	// The new store can stand alone from the start.
-	earlier, err := checkpoint.List(ctx, to, tenant.Name)
+	placed := func(yield func(*catalog.Record, error) bool) {
+		for record, err := range c.Records(ctx) {
+			if err == nil && record.Fragment != nil {
+				record.Fragment.Regions = to.Region
+			}
+			if !yield(record, err) {
+				return
+			}
+		}
+	}
+	if err := to.Catalog.Import(ctx, placed, copier.epoch); err != nil || !to.Checkpoint {
+		return err
+	}
+	earlier, err := checkpoint.List(ctx, to.Store, e.Name)
 	if err == nil {
 		err = checkpoint.DeleteAll(ctx, earlier.Whole, earlier.Unfinished)
 	}
@@ -53,7 +94,18 @@ func Restore(ctx context.Context, c *checkpoint.Stored, source Source, to store.
 		c, _, err = earlier.Write(ctx, c.Records(ctx))
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return &copier.Result, c.Mark(ctx)
+	return c.Mark(ctx)
+}
+
+// checkRestored tells a tenant that was restored from one that a write has made meanwhile.
+func checkRestored(ctx context.Context, e Entry, log catalog.Catalog) error {
+	for record, err := range log.Export(ctx, e.Name) {
+		if err == nil && record.Tenant.Origin != e.Origin {
+			return fault.Conflict.New("tenant_exists", "the tenant %s has been written to since the restore began, and a restore overwrites nothing", e.Name)
+		}
+		return err
+	}
+	return nil
 }

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"strconv"
@@ -10,6 +11,7 @@ import (
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/catalog/checkpoint"
 	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/maintain/backup"
 )
 
 const (
@@ -32,12 +34,37 @@ type backups struct {
 
 func (a *API) backupRoutes() map[string]route {
 	b := backups{a, access.NewPool(maxBackups, nil), access.NewPool(maxFragmentReads, nil)}
-	return map[string]route{"GET /api/v1/backup": b.checkpoint, "GET /api/v1/backup/fragments/{file}": b.fragment}
+	return map[string]route{"GET /api/v1/backup": b.checkpoint, "GET /api/v1/backup/roll": b.roll, "GET /api/v1/backup/fragments/{file}": b.fragment}
+}
+
+// backedUp returns the tenant that a request is about. Only an operator may name another than its own.
+func backedUp(r *http.Request) (string, error) {
+	caller := access.From(r.Context())
+	tenant := cmp.Or(r.URL.Query().Get("tenant"), caller.Tenant)
+	if caller.Scopes.Allow(access.Operator) {
+		return tenant, access.CheckName("tenant", tenant)
+	}
+	return tenant, caller.CheckTenant(tenant, "the tenant")
+}
+
+// roll says what the caller's backup holds: for an operator who names no tenant, all of them and their tokens.
+func (b backups) roll(w http.ResponseWriter, r *http.Request) error {
+	tenant, err := backedUp(r)
+	if err != nil {
+		return err
+	} else if r.URL.Query().Get("tenant") == "" && access.From(r.Context()).Scopes.Allow(access.Operator) {
+		return answer(w)(backup.RollOf(r.Context(), b.Storage.Catalog))
+	}
+	return answer(w)(backup.Roll{Tenants: []string{tenant}}, b.Access.CheckTenant(r.Context(), tenant))
 }
 
 // checkpoint sends one, and then keeps its fragments from collection until the client hangs up. So
 // a client that dies holds nothing back, and any node can serve the fragments, with no session to look up.
 func (b backups) checkpoint(w http.ResponseWriter, r *http.Request) error {
+	tenant, err := backedUp(r)
+	if err != nil {
+		return err
+	}
 	caller := access.From(r.Context())
 	if !b.running.TryAcquire(caller, 1) {
 		return fault.Unavailable.New("busy", "%d backups are being taken already", b.running.Used())
@@ -45,7 +72,7 @@ func (b backups) checkpoint(w http.ResponseWriter, r *http.Request) error {
 	defer b.running.Release(caller, 1)
 	ctx, cancel := context.WithTimeout(r.Context(), maxBackupTime)
 	defer cancel()
-	snap, err := b.Storage.Snapshots.Pin(ctx, tenantOf(r))
+	snap, err := b.Storage.Snapshots.Pin(ctx, tenant)
 	if err != nil {
 		return err
 	}
@@ -84,6 +111,10 @@ func (b backups) checkpoint(w http.ResponseWriter, r *http.Request) error {
 
 // fragment sends a range of one of the tenant's stored fragments.
 func (b backups) fragment(w http.ResponseWriter, r *http.Request) error {
+	tenant, err := backedUp(r)
+	if err != nil {
+		return err
+	}
 	file := r.PathValue("file")
 	offset, badOffset := strconv.ParseUint(r.URL.Query().Get("offset"), 10, 62)
 	length, badLength := strconv.ParseUint(r.URL.Query().Get("length"), 10, 62)
@@ -91,7 +122,7 @@ func (b backups) fragment(w http.ResponseWriter, r *http.Request) error {
 		return fault.Invalid.New("invalid_option", "give an offset, and a length from 1 to %d", MaxFragmentRead)
 	}
 	// Only a name that the catalog has reaches the store.
-	name := tenantOf(r) + "/" + file
+	name := tenant + "/" + file
 	if unknown, err := b.Storage.Catalog.Unknown(r.Context(), []string{name}); err != nil {
 		return err
 	} else if _, ours := catalog.EpochOf(name); !ours || len(unknown) > 0 {
