@@ -10,7 +10,7 @@ LINT = .tools/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
 
 PYTHON_LINT = .tools/python/bin/mypy
 
-.PHONY: build run cluster test test-integration test-explorer lint bench bench-explorer bench-cliffs bench-aggregates bench-isolation bench-kafka clean
+.PHONY: build run cluster test test-integration test-explorer lint bench bench-explorer bench-cliffs bench-aggregates bench-isolation bench-kafka bench-latency clean
 
 NODE_MODULES = web/node_modules/.package-lock.json
 EXPLORER = web/static/built/index.html
@@ -164,6 +164,9 @@ bench-kafka: build .bench/produce $(LOGS) $(POSTGRES) $(KAFKA)
 
 bench-explorer: build $(LOGS) $(NODE_MODULES) $(filter $(CURDIR)/%,$(CHROMIUM))
 	node web/e2e/firstview.js bin/varve --load $(LOGS)
+
+bench-latency: build $(LOGS) $(SEAWEEDFS)
+	python3 bench/latency.py $(LOGS) --varve bin/varve
 
 .bench/genspans: bench/genspans/main.go
 	go build -o $@ ./bench/genspans

@@ -6,7 +6,10 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"net/http"
+	"os/exec"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -76,6 +79,54 @@ func TestS3(t *testing.T) {
 			if err := far.ReadAt(ctx, "a/1", part, 0); err != nil || string(part) != "object" || between.Requests() == before {
 				t.Errorf("%s: afterwards a read gave %q, %v", name, part, err)
 			}
+		}
+	})
+
+	// With -outage=1m this shows how long a node takes to be well again.
+	t.Run("a node rides out an outage", func(t *testing.T) {
+		ways, nodes := map[string]*proxy{}, map[string]*process{}
+		for _, name := range []string{"hung", "cut"} {
+			ways[name] = startProxy(t, server.Endpoint)
+			nodes[name] = startProcess(t, "--store", ways[name].Via(server.Bucket()), "--inline-size=0", "--checkpoint-interval=1s")
+			nodes[name].send(t, "t", `{"n":1}`)
+		}
+		ways["hung"].Hang()
+		ways["cut"].Cut()
+		var trying sync.WaitGroup
+		for name, node := range nodes {
+			trying.Go(func() {
+				for ends := time.Now().Add(*outageTime); time.Now().Before(ends); time.Sleep(time.Second) {
+					if status, reply, err := node.offer(patientClient, "t", "k", `{"n":2}`); status != http.StatusServiceUnavailable {
+						t.Errorf("%s: a write gives %d %s %v", name, status, reply, err)
+					}
+				}
+				if a, err := node.try("SELECT sum(n) FROM t", 0); err == nil || !strings.Contains(err.Error(), "503 store_unavailable") {
+					t.Errorf("%s: a cold query gives %s, %v", name, a, err)
+				}
+			})
+		}
+		trying.Wait()
+		ways["hung"].Heal()
+		ways["cut"].Heal()
+		healed := time.Now()
+		for name, node := range nodes {
+			if status, reply, err := node.offer(patientClient, "t", "k", `{"n":2}`); status != http.StatusOK {
+				t.Errorf("%s: afterwards the first write gives %d %s %v", name, status, reply, err)
+			} else if err := expect(node.server, "SELECT sum(n) FROM t", "[[3]]"); err != nil {
+				t.Errorf("%s: afterwards: %v", name, err)
+			}
+			node.awaitAnswer(t, "SELECT count(*) FROM varve.jobs WHERE state = 'failing'", "[[0]]")
+			if t.Logf("%s: well again after %v", name, time.Since(healed)); strings.Contains(node.Log(), s3SecretKey) {
+				t.Errorf("%s: the log has the secret key", name)
+			}
+		}
+	})
+
+	t.Run("wrong keys", func(t *testing.T) {
+		cmd := exec.Command(tool(t, "bin/varve"), "backup", "--list", address)
+		cmd.Env = append(cleanEnv(), "AWS_SECRET_ACCESS_KEY=mistyped-secret", "AWS_SESSION_TOKEN=mistyped-token")
+		if said, err := cmd.CombinedOutput(); err == nil || !strings.Contains(string(said), "check the credentials") || strings.Contains(string(said), "mistyped") {
+			t.Errorf("%v: %s", err, said)
 		}
 	})
 
