@@ -3,7 +3,6 @@ package exec
 import (
 	"context"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/varve-db/varve/internal/column"
@@ -17,7 +16,7 @@ const runsBeforeKeyed = 8
 
 // A subquery remembers what a Subplan gave for each value of its parameters.
 type subquery struct {
-	mu      sync.Mutex
+	latch   latch
 	params  *column.Interner
 	values  *column.Vector // by the number of the parameters
 	tooMany map[uint32]bool
@@ -62,8 +61,10 @@ func (w *worker) evalSubquery(e *sql.Expr, in input) (*column.Vector, error) {
 		return nil, err
 	}
 	q, out := stateOf[subquery](w.run, e.Sub), w.Arena.New(e.Type)
-	q.mu.Lock()
-	defer q.mu.Unlock()
+	if err := q.latch.lock(w.ctx); err != nil {
+		return nil, err
+	}
+	defer q.latch.unlock()
 	var key []byte
 	for row := range in.len() {
 		id, known, err := q.find(w, e, args, row, &key)
@@ -86,8 +87,10 @@ func (w *worker) evalSubquery(e *sql.Expr, in input) (*column.Vector, error) {
 // lateralRows returns what a subquery gives for one row of its arguments.
 func (w *worker) lateralRows(e *sql.Expr, args *column.Batch, row int) (*column.Batch, error) {
 	q := stateOf[subquery](w.run, e.Sub)
-	q.mu.Lock()
-	defer q.mu.Unlock()
+	if err := q.latch.lock(w.ctx); err != nil {
+		return nil, err
+	}
+	defer q.latch.unlock()
 	id, _, err := q.find(w, e, args, row, new([]byte))
 	if err != nil {
 		return nil, err
