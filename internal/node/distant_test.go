@@ -118,7 +118,7 @@ func distantFolder(t *testing.T) (string, node.Config) {
 		s.Send("logs", fleetLogs(96_000+200*i, 96_200+200*i))
 		s.Query(fmt.Sprintf(`INSERT INTO sales VALUES (1, 1, '', 1), (777, %d, '', 1), (39999, 30000, '', 1)`, i))
 	}
-	s.Query("INSERT INTO many SELECT i, i * 7919 % 100003 FROM generate_series(1, 2200000) i")
+	s.Query("INSERT INTO many SELECT i, i::bigint * i * 7919 % 1000003 FROM generate_series(1, 1100000) i")
 	var wide strings.Builder
 	noise, random := make([]byte, 100), rand.NewChaCha8([32]byte{})
 	for i := range 48_000 {
@@ -144,6 +144,7 @@ func TestARemoteStore(t *testing.T) {
 		"a subquery":        "SELECT count(*) FROM logs WHERE bytes IN (SELECT n FROM wide WHERE n < 100)",
 		"a view with edges": "SELECT service, count(*) FROM logs WHERE timestamp >= '2026-12-01 01:00:30' AND timestamp < '2026-12-01 22:10:30' GROUP BY 1 ORDER BY 1",
 		"all keys":          "SELECT count(*), sum(n) FROM (SELECT * FROM many ORDER BY k OFFSET 1) swept",
+		"a system table":    "SELECT count(*) FROM logs WHERE host = 'h7' AND service NOT IN (SELECT name FROM varve.tables)",
 		"any field":         "SELECT timestamp FROM logs WHERE search('quetzalcoatl') ORDER BY 1",
 		"either":            "SELECT count(*) FROM logs WHERE search(message, 'quetzalcoatl') OR host = 'h7' OR user_id < 100",
 		"slowest":           "SELECT _event FROM logs ORDER BY duration_ms DESC, timestamp LIMIT 5",
@@ -175,6 +176,8 @@ func TestARemoteStore(t *testing.T) {
 				t.Errorf("cold, it took %+v to give\n%.500s\nin place of\n%.500s", cold, answer, answers[name])
 			} else if strings.Contains(name, "few") && cold.bytes > 4<<20 {
 				t.Errorf("it read %d bytes", cold.bytes)
+			} else if name == "all keys" && (cold.trips > 2 || cold.bytes < 2<<20) {
+				t.Errorf("its ranges of keys were not fetched together, or are too small to show it: %+v", cold)
 			}
 			// With a limit, the cores may race to a block that they did not read the first time.
 			if answer, warm := d.run(sql); answer != answers[name] || warm.requests > 0 && !strings.Contains(sql, "LIMIT") {
@@ -217,7 +220,7 @@ func TestARemoteStore(t *testing.T) {
 		if _, merging := d.run("VACUUM logs"); merging.trips > 8 || merging.requests < 20 {
 			t.Errorf("merging took %+v", merging)
 		}
-		d.run("DROP TABLE logs CASCADE; VACUUM")
+		d.run("DROP TABLE logs CASCADE; DROP TABLE many; DROP TABLE wide; VACUUM")
 		if files, _ := os.ReadDir(filepath.Join(dir, node.CacheFolder)); len(before) < 20 || len(files) > 0 || d.Storage.Ranges.Stats().Memory > 0 {
 			t.Errorf("of %d objects, the cache still has %v", len(before), d.Storage.Ranges.Names())
 		}
