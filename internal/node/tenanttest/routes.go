@@ -25,7 +25,7 @@ var needs = map[string][]string{
 		"GET /api/v3/services", "GET /api/v3/operations", "GET /api/v3/traces/{id}",
 	},
 	"admin": {
-		"GET /api/v1/backup", "GET /api/v1/backup/fragments/{file}",
+		"GET /api/v1/backup", "GET /api/v1/backup/roll", "GET /api/v1/backup/fragments/{file}",
 		"GET /api/v1/tokens", "POST /api/v1/tokens", "PATCH /api/v1/tokens/{id}", "DELETE /api/v1/tokens/{id}",
 	},
 	"monitor": {"GET /metrics"},
