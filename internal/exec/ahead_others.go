@@ -8,6 +8,7 @@ import (
 
 	"github.com/varve-db/varve/internal/budget/turns"
 	"github.com/varve-db/varve/internal/catalog"
+	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/fragment"
 	"github.com/varve-db/varve/internal/sql"
@@ -50,42 +51,38 @@ func (r *Run) openEarly(ctx context.Context, scan *sql.Scan) {
 	}
 }
 
-// readAheadOfSweep fetches for all the ranges of a sweep at once, or for as many of the first as fit. Their scans find it in the cache of
-// byte ranges, or on its way there. The result must be closed.
-func (r *Run) readAheadOfSweep(ctx context.Context, step *sql.Step, readers []*fragment.Reader) *ahead {
-	a := r.readAhead(ctx, &scan{})
-	if a == nil || step.Sweep.Limited {
-		return a
+// sweep fetches the blocks of a sweep's coming ranges at once, or up to size bytes of the first. Their
+// scans find them in the cache of byte ranges, or on their way there. It is for an ahead that has no tasks.
+func (a *ahead) sweep(step *sql.Step, readers []*fragment.Reader, keys column.KeyRange, size int) {
+	bounds := step.Scanning().Scan
+	if a == nil || len(bounds.Seek) > 0 { // which passes over most of these blocks
+		return
 	}
-	bounds, rows := step.Scanning().Scan, 0
-	reached := make([][]int, len(readers))
+	reached, total := make([][]int, len(readers)), 0
 	for i, reader := range readers {
-		for block, size := range reader.Blocks {
-			if !slices.Equal(reader.SortBy, bounds.Table.Aggregate.Keys) || reader.Reached(block, bounds.Keys) {
-				reached[i], rows = append(reached[i], block), rows+size
+		for block := range reader.Blocks {
+			if !slices.Equal(reader.SortBy, bounds.Table.Aggregate.Keys) || reader.Reached(block, keys) {
+				reached[i], total = append(reached[i], block), total+1
 			}
 		}
 	}
-	if rows <= sweepRows || len(bounds.Seek) > 0 { // there is one range, or most of these blocks will be passed over
-		return a
-	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	size = min(size, (a.limit-a.held)/2) // the gaps that a request spans take more
 	for i, reader := range readers {
-		wants, share := reader.Wants(), int(float64(a.limit)/2*float64(reader.Summary.Rows)/float64(rows))
 		if step.Sweep.Descending {
 			slices.Reverse(reached[i])
 		}
-		for j := 0; j < len(reached[i]) && wants.Size() < share; j++ {
+		wants := reader.Wants()
+		for j := 0; j < len(reached[i]) && wants.Size() < size*len(reached[i])/total; j++ {
 			for _, heading := range bounds.Columns {
 				for k, stored := 0, reader.Field(heading.Name); k < len(stored); k++ {
 					wants.Page(&stored[k], reached[i][j])
 				}
 			}
 		}
-		if f := wants.Plan(wants.Size() / 2); a.held+f.Size <= a.limit {
+		if f := wants.Plan(wants.Size() / 2); f.Size > 0 && a.held+f.Size <= a.limit {
 			a.begin(a.ctx, f) // closing ends it, and the readers go with the sweep
 		}
 	}
-	return a
 }

@@ -20,12 +20,13 @@ const sweepRows = 64 * fragment.BlockRows
 
 // sweep runs a step on one range of keys after another.
 func (r *Run) sweep(ctx context.Context, step *sql.Step, emit Emit) error {
+	ahead := r.readAhead(ctx, new(scan))
+	defer ahead.close()
 	scan, enough := step.Scanning().Scan, errors.New("enough rows")
 	readers, rows, err := r.sparseIndexes(ctx, scan, step.Sweep)
 	if err != nil {
 		return err
 	}
-	defer r.readAheadOfSweep(ctx, step, readers).close()
 	left := step.Limit
 	if left != sql.NoLimit {
 		left = max(left+step.Offset, left)
@@ -44,6 +45,11 @@ func (r *Run) sweep(ctx context.Context, step *sql.Step, emit Emit) error {
 		cuts := cutsOf(delta.Split(scan.Table.Aggregate, readers, scan.Keys.Clip(rest), rows, int64(max(r.MaxSize/4, 1))), scan, step.Sweep, rest)
 		if more = rows < sweepRows && len(cuts) > 0; more {
 			cuts = cuts[:1]
+		}
+		if !more && len(cuts) > 0 {
+			ahead.sweep(step, readers, scan.Keys.Clip(rest), maxAhead)
+		} else if more && !rest.IsEverything() { // the first range was not enough, but a few more may be
+			ahead.sweep(step, readers, scan.Keys.Clip(rest), firstStretch)
 		}
 		for i := 0; i < len(cuts) && err == nil; i++ {
 			keys := rest

@@ -176,7 +176,7 @@ func TestARemoteStore(t *testing.T) {
 				t.Errorf("cold, it took %+v to give\n%.500s\nin place of\n%.500s", cold, answer, answers[name])
 			} else if strings.Contains(name, "few") && cold.bytes > 4<<20 {
 				t.Errorf("it read %d bytes", cold.bytes)
-			} else if name == "all keys" && (cold.trips > 2 || cold.bytes < 2<<20) {
+			} else if name == "all keys" && (cold.trips > 3 || cold.bytes < 2<<20) {
 				t.Errorf("its ranges of keys were not fetched together, or are too small to show it: %+v", cold)
 			}
 			// With a limit, the cores may race to a block that they did not read the first time.
