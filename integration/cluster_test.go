@@ -63,7 +63,7 @@ func startProcess(t testing.TB, flags ...string) *process {
 	p := &process{t: t, args: append([]string{"serve", "--data", t.TempDir(), "--listen", "127.0.0.1:0", "--pg-listen", "127.0.0.1:0"}, flags...)}
 	t.Cleanup(func() {
 		if p.Stop(); t.Failed() {
-			t.Logf("the log of %s ends:\n%s", p.HTTP, lastLines(p.Log(), 30))
+			t.Logf("the log of %s ends:\n%s", p.HTTP, lastLines(p.Log(), 15))
 		}
 	})
 	p.server = p.start()

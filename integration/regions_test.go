@@ -152,7 +152,7 @@ func TestLossOfARegion(t *testing.T) {
 		t.Error(err)
 	}
 	await(t, "writes are refused", func() error {
-		if _, reply, _ := south.offer(patientClient, "probe", "k", "{}"); !strings.Contains(reply, "too_few_regions") {
+		if _, reply, _ := south.offer(patientClient, "probe", time.Now().String(), "{}"); !strings.Contains(reply, "too_few_regions") {
 			return fmt.Errorf("the reply is %s", reply)
 		}
 		return nil

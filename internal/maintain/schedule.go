@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/varve-db/varve/internal/catalog"
@@ -105,7 +106,8 @@ func (w *Worker) report(ctx context.Context, err error) {
 		w.config.Log.Warn("background job has no room", "error", err)
 	case isOutage(err):
 		w.outages.Do(func() {
-			w.config.Log.Warn("background jobs wait for the catalog or the store", "error", fault.Quote(err.Error()))
+			first, _, _ := strings.Cut(err.Error(), "\n")
+			w.config.Log.Warn("background jobs wait for the catalog or the store", "error", first)
 		})
 	default:
 		w.config.Log.Error("background job failed", "error", err)

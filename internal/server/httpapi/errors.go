@@ -68,9 +68,17 @@ func (a *API) fail(w http.ResponseWriter, r *http.Request, err error) string {
 // logged logs an error that is the server's own trouble. The stack of a panic goes only there.
 func (a *API) logged(r *http.Request, err error) *fault.Error {
 	e := fault.From(err)
-	if e.Message = access.Mask(e.Message); e.Kind == fault.Internal || e.Kind == fault.Corrupt || e.Kind == fault.Unavailable && e.Code != "busy" && !fault.IsDiskFull(e) {
-		a.Log.Error("request failed", "route", r.Pattern, "error", e.Message)
-		e.Message, _, _ = strings.Cut(e.Message, "\n")
+	log := func() { a.Log.Error("request failed", "route", r.Pattern, "error", e.Message) }
+	switch e.Message = access.Mask(e.Message); {
+	case e.Kind == fault.Internal || e.Kind == fault.Corrupt:
+		log()
+	case e.Kind == fault.Unavailable && e.Code != "busy" && !fault.IsDiskFull(e):
+		if now := time.Now().Unix(); a.outageLogged.Swap(now) != now {
+			log()
+		}
+	default:
+		return e
 	}
+	e.Message, _, _ = strings.Cut(e.Message, "\n")
 	return e
 }

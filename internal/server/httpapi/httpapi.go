@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -51,6 +52,8 @@ type API struct {
 	stopping context.Context
 	// tailPlaces keeps one tenant from opening all the tails that there can be.
 	tailPlaces *access.Pool
+	// outageLogged is in Unix seconds. An outage fails every request, and so is logged only once a second.
+	outageLogged atomic.Int64
 }
 
 // A route returns an error only if it has sent nothing.
