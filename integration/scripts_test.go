@@ -32,7 +32,7 @@ func tenantsOf(t *testing.T, s server) func(name string) *nodetest.Server {
 }
 
 // TestScriptsOnThreeReaders plays every script on a cluster, a tenant to a case. A few are written for a clock that
-// stands still, and so go astray here. Those must go astray at the same steps on a single node.
+// stands still, and so go astray here. Those must go astray at the same steps on a node that calls no reader.
 func TestScriptsOnThreeReaders(t *testing.T) {
 	t.Parallel()
 	flags := []string{"--fragment-rows", "2", "--inline-size", "0", "--spread-rows", "0", "--reader-timeout", "1m"}
@@ -40,7 +40,8 @@ func TestScriptsOnThreeReaders(t *testing.T) {
 	for range 3 {
 		c.Start("reader", flags...)
 	}
-	inCluster, alone := tenantsOf(t, c.Start("writer", flags...).server), tenantsOf(t, startVarve(t, "--roles", "writer,reader", "--fragment-rows", "2"))
+	newTenant := tenantsOf(t, c.Start("writer", flags...).server)
+	alone := "http://" + c.Start("writer", "--fragment-rows", "2", "--spread-rows", "1000000000").HTTP
 	play := func(c *script.Case, s *nodetest.Server, spread bool) (places, failures []string) {
 		p := &script.Player{Server: s, Spread: spread, Settle: func() { s.Query("VACUUM") }, Fail: func(format string, args ...any) {
 			places, failures = append(places, fmt.Sprint(args[0])), append(failures, fmt.Sprintf(format, args...))
@@ -50,10 +51,9 @@ func TestScriptsOnThreeReaders(t *testing.T) {
 	}
 	cases, astray := script.Read(t, "../internal/node/testdata/scripts"), 0
 	for i, c := range cases {
-		tenant := fmt.Sprint("case", i)
-		if places, failures := play(c, inCluster(tenant), true); len(places) > 0 {
+		if places, failures := play(c, newTenant(fmt.Sprint("spread", i)), true); len(places) > 0 {
 			astray++
-			if same, _ := play(c, alone(tenant), false); !slices.Equal(places, same) {
+			if same, _ := play(c, nodetest.At(t, alone, newTenant(fmt.Sprint("alone", i)).Token), false); !slices.Equal(places, same) {
 				t.Errorf("%s: one node goes astray at %q, and the cluster here:\n%s", c.Name, same, strings.Join(failures, "\n"))
 			}
 			t.Logf("%s needs the clock at %q", c.Name, places)
