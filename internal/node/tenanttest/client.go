@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/varve-db/varve/internal/catalog/checkpoint"
 )
@@ -31,7 +30,7 @@ func (w *world) open(token, route, body string, headers ...string) (*http.Respon
 	for i := 0; i < len(headers); i += 2 {
 		req.Header.Set(headers[i], headers[i+1])
 	}
-	return (&http.Client{Transport: &http.Transport{DisableKeepAlives: true}, Timeout: 5 * time.Minute}).Do(req)
+	return w.client.Do(req)
 }
 
 // call reads a whole reply, or of an endless one what there is so far. Any goroutine may call it.

@@ -6,6 +6,7 @@ package tenanttest
 import (
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -20,6 +21,7 @@ const (
 // A world is two tenants, with a token of each scope.
 type world struct {
 	t      *testing.T
+	client *http.Client
 	url    string            // of the node that is being walked
 	tokens map[string]string // secrets, by names such as "aviary read"
 	// fragment is the name of one of the owner's.
@@ -30,6 +32,8 @@ type world struct {
 // Some node must run jobs. It then tries the routes, each a method and a path, and every system table, on each node.
 func Walk(t *testing.T, routes []string, urls ...string) {
 	w := &world{t: t, url: urls[0], tokens: map[string]string{}}
+	w.client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: len(routes)}, Timeout: 5 * time.Minute}
+	defer w.client.CloseIdleConnections()
 	w.makeTokens()
 	w.fill()
 	before := w.holdings()

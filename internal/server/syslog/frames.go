@@ -7,6 +7,8 @@ import (
 	"io"
 	"math"
 	"unicode/utf8"
+
+	"github.com/varve-db/varve/internal/access"
 )
 
 // A framer splits a stream into messages, in either framing of RFC 6587: a count of bytes and a space before
@@ -76,19 +78,19 @@ func (f *framer) keep(chunk []byte) {
 	f.text = append(f.text, chunk[:min(len(chunk), f.limit+len("\r\n")-len(f.text))]...)
 }
 
-// count reads the count of a frame, if it has one. A line may start with a number too, so the first count must be followed by a priority.
+// count reads the count of a frame, if it has one. A line may start with a number too, so the first count must be followed by a priority or a token.
 func (f *framer) count() (size int, counted bool, err error) {
 	const mostDigits = 9
 	for n := 1; n <= mostDigits+1; n++ {
 		head, err := f.source.Peek(n)
-		if err == nil && head[n-1] == ' ' && n > 1 && !f.counted {
-			head, err = f.source.Peek(n + 1)
+		for err == nil && head[n-1] == ' ' && n > 1 && !f.counted && isShortOfPrefix(head[n:]) {
+			head, err = f.source.Peek(len(head) + 1)
 		}
 		if err != nil {
 			f.keep(head)
 			return 0, false, err
 		}
-		if c := head[n-1]; c == ' ' && n > 1 && (f.counted || head[n] == '<') {
+		if c := head[n-1]; c == ' ' && n > 1 && (f.counted || head[n] == '<' || string(head[n:]) == access.SecretPrefix) {
 			f.counted = true
 			_, err = f.source.Discard(n)
 			return size, true, err
@@ -98,6 +100,11 @@ func (f *framer) count() (size int, counted bool, err error) {
 		size = size*10 + int(head[n-1]-'0')
 	}
 	return 0, false, nil
+}
+
+// isShortOfPrefix reports whether more bytes could make some the prefix of a secret.
+func isShortOfPrefix(text []byte) bool {
+	return len(text) < len(access.SecretPrefix) && string(text) == access.SecretPrefix[:len(text)]
 }
 
 // lineEnd also takes a NUL, with which some devices and Python's handler end a message.
