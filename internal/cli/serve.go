@@ -8,13 +8,10 @@ import (
 	"log/slog"
 	"net"
 	"os"
-	"runtime"
-	"runtime/debug"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/demo"
 	"github.com/varve-db/varve/internal/node"
 	"github.com/varve-db/varve/internal/server/kafka"
@@ -96,17 +93,7 @@ func openNode(ctx context.Context, dir string, settings node.Settings, log *slog
 }
 
 func openNodeAt(ctx context.Context, dir string, location node.Location, settings node.Settings, log *slog.Logger) (*node.Node, error) {
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(int64(settings.Memory) / 5 * 4) // the program itself and SQLite are outside Go's count
-	}
-	budget.Overbook()
-	// The heap is nearly all buffers without pointers, so a collection is cheap, and frequent ones keep the process
-	// small. The ballast is never touched and so takes no memory; it spaces collections out while the heap is tiny.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(20)
-		ballast := make([]byte, min(settings.Memory/16, 128<<20))
-		context.AfterFunc(ctx, func() { runtime.KeepAlive(ballast) })
-	}
+	tuneRuntime(ctx, settings.Memory)
 	return node.Open(ctx, dir, node.Config{Settings: settings, Location: location, Log: log, Now: time.Now})
 }
 
@@ -167,6 +154,7 @@ func (c *serveCommand) Run(ctx context.Context, streams Streams) (err error) {
 	if c.Location.Has(node.WorkerRole) {
 		n.Maintain()
 	}
+	running.Go(func() error { spaceCollections(ctx, n.Root.Turns.IsContended); return nil })
 	running.Go(func() error { return n.ServeAll(ctx, web, services...) })
 	log.Info("ready", append(ready, "data", dir, "version", version)...)
 	if c.Demo && web != nil {

@@ -33,17 +33,13 @@ const (
 	memory = time.Second
 	// reserve is how long a core is kept free after a quick answer.
 	reserve = 500 * time.Millisecond
-
-	// tick is how often the scheduler looks around while something waits.
-	tick = 5 * time.Millisecond
-	// After these many ticks without a word, some work's goroutines are taken to wait for one of its own, or for something else.
-	stuckTicks, absentTicks = 4, 40
 )
 
 // A Scheduler is safe for concurrent use. A nil one gives work that never waits.
 type Scheduler struct {
 	cores int
 	clock func() time.Duration
+	spent func() time.Duration // of a core, by the whole process
 	// alone is the flow that need not look at the others, if there is one.
 	alone atomic.Pointer[flow]
 
@@ -60,6 +56,7 @@ type Scheduler struct {
 	express    int // those of them that went ahead
 	waiting    int
 	ticking    bool
+	looked     struct{ at, spent time.Duration }
 	quick      [2]answer // the latest, and the latest of another flow
 }
 
@@ -100,7 +97,7 @@ type answer struct {
 func New(cores int) *Scheduler {
 	started := time.Now()
 	return &Scheduler{
-		cores: cores, clock: func() time.Duration { return time.Since(started) },
+		cores: cores, clock: func() time.Duration { return time.Since(started) }, spent: processTime,
 		flows: map[flowKey]*flow{}, allowances: map[string]*allowance{}, active: map[*flow]bool{}, works: map[*Work]bool{},
 	}
 }
@@ -110,6 +107,19 @@ func (s *Scheduler) Waiting() int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return int64(s.waiting)
+}
+
+// IsContended reports whether one flow is working hard while another is being answered quickly.
+func (s *Scheduler) IsContended() bool {
+	const hard = 0.25 // cores
+	s.lock()
+	defer s.unlock()
+	for f := range s.active {
+		if s.fade(f); f.use > hard && s.quickBesides(f) != nil {
+			return true
+		}
+	}
+	return false
 }
 
 func (s *Scheduler) lock() {
@@ -314,22 +324,5 @@ func (s *Scheduler) dispatch() {
 			return
 		}
 		s.grant(best)
-	}
-}
-
-// lookAround lets time do its part: allowances fill, the reserve ends, and work that is blocked loses its turns.
-func (s *Scheduler) lookAround() {
-	s.lock()
-	defer s.unlock()
-	s.ticking = false
-	for w := range s.works {
-		if w.counted == 0 {
-			continue
-		}
-		if w.quiet++; w.quiet >= stuckTicks && w.waiter() != nil { // it may hold the lock that the others are blocked on
-			s.grant(w.waiter())
-		} else if w.quiet >= absentTicks {
-			s.count(w, 0)
-		}
 	}
 }

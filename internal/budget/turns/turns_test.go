@@ -96,17 +96,31 @@ func TestSmallQueriesStartAtOnceAndFindACoreFree(t *testing.T) {
 			}
 			time.Sleep(10 * time.Millisecond)
 		}
+		during := s.IsContended()
 		expectCores(t, map[*flood]float64{f: 8}) // the reserve has ended
+		if after := s.IsContended(); !during || after {
+			t.Errorf("contended: %v with the small queries, and %v after them", during, after)
+		}
 	})
 }
 
-func TestBlockedWorkLosesItsTurns(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s := turns.New(1)
-		_, blocked, _ := s.Begin(t.Context(), turns.Claim{Tenant: "a"})
-		defer blocked.End()
-		expectCores(t, map[*flood]float64{startFlood(t, s, turns.Claim{Tenant: "b"}, 1): 1})
-	})
+func TestSilentWorkLosesItsTurnsSoonOnlyIfACoreIsIdle(t *testing.T) {
+	for used, want := range map[float64]time.Duration{0: 200 * time.Millisecond, 1: 2 * time.Second} {
+		synctest.Test(t, func(t *testing.T) {
+			s, began := turns.NewUsing(1, used), time.Now()
+			_, silent, _ := s.Begin(t.Context(), turns.Claim{Tenant: "a"})
+			defer silent.End()
+			ctx, w, _ := s.Begin(t.Context(), turns.Claim{Tenant: "b"})
+			defer w.End()
+			for time.Since(began) < 100*time.Millisecond { // by when it is no longer small
+				time.Sleep(step)
+				w.Pass(ctx)
+			}
+			if waited := time.Since(began); waited < want || waited > want+100*time.Millisecond {
+				t.Errorf("with %v cores in use, the next turn came after %v, want %v", used, waited, want)
+			}
+		})
+	}
 }
 
 func TestAWaitEndsWithItsContext(t *testing.T) {

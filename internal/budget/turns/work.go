@@ -27,13 +27,13 @@ type Work struct {
 	passed      atomic.Int64 // when, by the scheduler's clock
 
 	// The rest is under the scheduler's lock.
-	held    int     // turns; below 0 if goroutines without one have stepped aside
-	counted int     // those of them that the scheduler takes to be running
-	since   float64 // the scheduler's service when used was brought up to date
-	used    float64 // seconds of a core
-	slice   float64 // used, when it last went to the back of its queue
-	express bool    // whether it went ahead of all others, and is still young
-	quiet   int     // ticks since it was heard of
+	held    int           // turns; below 0 if goroutines without one have stepped aside
+	counted int           // those of them that the scheduler takes to be running
+	since   float64       // the scheduler's service when used was brought up to date
+	used    float64       // seconds of a core
+	slice   float64       // used, when it last went to the back of its queue
+	express bool          // whether it went ahead of all others, and is still young
+	quiet   time.Duration // since it was heard of, as lookAround counts
 	ended   bool
 }
 

@@ -1,0 +1,58 @@
+package cli
+
+import (
+	"context"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"time"
+
+	"github.com/varve-db/varve/internal/budget"
+)
+
+const (
+	// The heap is nearly all buffers without pointers, so a collection is cheap, and frequent ones keep the process small.
+	usualGC = 20
+	// But each stops all goroutines twice, waiting for any that is in a large copy, and marks on every core. One
+	// tenant's flood causes several a second, which is often enough to decide the 99th percentile of another's small queries.
+	contendedGC = 300
+	// calmTime is how long there must be no contention before collections are frequent again.
+	calmTime = 10 * time.Second
+)
+
+// tuneRuntime holds the process to some memory, unless Go's own variables say otherwise.
+func tuneRuntime(ctx context.Context, memory budget.Size) {
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(int64(memory) / 5 * 4) // the program itself and SQLite are outside Go's count
+	}
+	budget.Overbook()
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(usualGC)
+		// The ballast is never touched and so takes no memory; it spaces collections out while the heap is tiny.
+		ballast := make([]byte, min(memory/16, 128<<20))
+		context.AfterFunc(ctx, func() { runtime.KeepAlive(ballast) })
+	}
+}
+
+// spaceCollections makes those of garbage rare while tenants contend, within the limit on memory, until ctx ends.
+func spaceCollections(ctx context.Context, contended func() bool) {
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	for last := (time.Time{}); os.Getenv("GOGC") == ""; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		// Setting the percentage stops all goroutines too, so it is done only for a change.
+		if contended() {
+			if last.IsZero() {
+				debug.SetGCPercent(contendedGC)
+			}
+			last = time.Now()
+		} else if !last.IsZero() && time.Since(last) >= calmTime {
+			debug.SetGCPercent(usualGC)
+			last = time.Time{}
+		}
+	}
+}
