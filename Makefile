@@ -10,7 +10,7 @@ LINT = .tools/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
 
 PYTHON_LINT = .tools/python/bin/mypy
 
-.PHONY: build run cluster test test-integration test-explorer lint bench bench-explorer bench-cliffs bench-aggregates bench-isolation bench-kafka bench-latency clean
+.PHONY: build dist run cluster test test-integration test-explorer lint bench bench-explorer bench-cliffs bench-aggregates bench-isolation bench-kafka bench-latency clean
 
 NODE_MODULES = web/node_modules/.package-lock.json
 EXPLORER = web/static/built/index.html
@@ -18,6 +18,12 @@ EXPLORER = web/static/built/index.html
 build: $(if $(shell command -v npm),$(EXPLORER))
 	@command -v npm >/dev/null || echo 'no npm: the explorer is not built; install Node.js 20.19 or later to get it'
 	go build -ldflags '-X github.com/varve-db/varve/internal/cli.version=$(VERSION)' -o bin/varve ./cmd/varve
+
+# Archives and Debian packages, in dist. Linux's platforms need dpkg-deb.
+PLATFORMS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+
+dist: $(EXPLORER)
+	packaging/dist.sh $(VERSION) $(PLATFORMS)
 
 run: build
 	bin/varve serve --demo
@@ -185,4 +191,4 @@ $(CLICKHOUSE):
 	npm install --prefix .tools/chdb chdb@3.4.0
 
 clean:
-	rm -rf bin .tools .bench web/node_modules web/static/built
+	rm -rf bin dist .tools .bench web/node_modules web/static/built

@@ -40,6 +40,8 @@ type commands struct {
 	Region  regionCommand  `cmd:"" help:"List, drain or remove a cluster's regions."`
 	Inspect inspectCommand `cmd:"" help:"Show a fragment's columns, encodings and sizes."`
 	Version versionCommand `cmd:"" help:"Print the version."`
+
+	Completion completionCommand `cmd:"" help:"Print a script that completes commands and flags in a shell."`
 }
 
 // Streams are a process's standard input, output and error.
@@ -91,6 +93,11 @@ func Main(ctx context.Context, args []string, streams Streams) (status int) {
 		kong.BindTo(ctx, (*context.Context)(nil)), kong.Bind(streams), helpVars(), kong.PostBuild(hideSettings))
 	if len(args) == 0 {
 		parser.Stdout, parser.Exit, args = streams.Err, func(int) { panic(exited(wrongUsage)) }, []string{"--help"}
+	} else if args[0] == completeCommand {
+		for _, word := range commandWords(parser.Model.Node, args[1:]) {
+			_, _ = fmt.Fprintln(streams.Out, word) // a shell that has gone needs no words
+		}
+		return success
 	}
 	parsed, err := parser.Parse(args)
 	if err != nil {
