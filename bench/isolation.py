@@ -17,6 +17,7 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import chain
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -116,7 +117,8 @@ def probe(client: Client, monitor: Client, answers: dict[str, Any], seconds: flo
 
     def totals() -> tuple[float, float]:
         metrics = monitor.call("/metrics").decode()
-        cpu, cycles = (re.findall(rf"^{name} (\S+)", metrics, re.M)[0] for name in ("process_cpu_seconds_total", "go_gc_duration_seconds_count"))
+        names = "process_cpu_seconds_total", "go_gc_duration_seconds_count"
+        cpu, cycles = (re.findall(rf"^{name} (\S+)", metrics, re.MULTILINE)[0] for name in names)
         return float(cpu), float(cycles)
 
     requests = {name: query(sql) for name, sql in SMALL.items()}
@@ -141,7 +143,7 @@ def percentile(times: list[float], share: float) -> float:
 def report(idle: Phase, flooded: Phase) -> None:
     print("| Query | Idle p50 | Idle p99 | Flooded p50 | Flooded p99 | Ratio of p99 |\n|---|---:|---:|---:|---:|---:|")
     for name in [*SMALL, "all"]:
-        samples = [phase.times.get(name) or sum(phase.times.values(), []) for phase in (idle, flooded)]
+        samples = [phase.times.get(name) or list(chain(*phase.times.values())) for phase in (idle, flooded)]
         cells = [percentile(times, share) for times in samples for share in (0.5, 0.99)]
         print(f"| {name} | {' | '.join(f'{ms:.2f} ms' for ms in cells)} | {cells[3] / cells[1]:.1f} |")
     for label, phase in ("Idle", idle), ("Flooded", flooded):
