@@ -73,5 +73,7 @@ func commandWords(command *kong.Node, words []string) []string {
 			found = append(found, child.Name)
 		}
 	}
-	return slices.DeleteFunc(found, func(word string) bool { return word == "" || strings.HasSuffix(word, "=") || !strings.HasPrefix(word, last) })
+	return slices.DeleteFunc(found, func(word string) bool {
+		return word == "" || strings.HasSuffix(word, "=") || !strings.HasPrefix(word, last)
+	})
 }

@@ -144,6 +144,15 @@ func (w *world) walkRoutes(routes []string) {
 			}
 		})
 	}
+	w.each(routes, func(route string) { // some take this option from an operator, and the others must ignore or refuse it
+		request, body := w.aimed(route, "logs")
+		if request += "?tenant=" + owner; strings.Count(request, "?") > 1 {
+			request = strings.Replace(request, "?tenant=", "&tenant=", 1)
+		}
+		if r := w.call(w.tokens[other+" admin"], request, body); shows(route, r) || r.status == http.StatusOK && strings.Contains(r.text, owner) {
+			w.t.Errorf("%s with the other's token: %d %.300s", request, r.status, r.body)
+		}
+	})
 	for _, name := range []string{"../" + w.fragment, w.fragment} {
 		if r := w.call(w.tokens[other+" admin"], "GET /api/v1/backup/fragments/"+url.PathEscape(name)+"?offset=0&length=1", ""); r.status != http.StatusNotFound {
 			w.t.Errorf("the fragment %s: %d %s", name, r.status, r.body)
