@@ -10,7 +10,7 @@ LINT = .tools/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
 
 PYTHON_LINT = .tools/python/bin/mypy
 
-.PHONY: build dist run cluster test test-integration test-explorer lint bench bench-explorer bench-cliffs bench-aggregates bench-isolation bench-kafka bench-latency clean
+.PHONY: build dist run cluster test test-integration test-explorer lint bench bench-explorer bench-cliffs bench-aggregates bench-catalog bench-isolation bench-kafka bench-latency clean
 
 NODE_MODULES = web/node_modules/.package-lock.json
 EXPLORER = web/static/built/index.html
@@ -158,6 +158,10 @@ bench-aggregates: build $(LOGS) $(CLICKHOUSE) $(POSTGRES) $(PSYCOPG)
 	$(AGGREGATES) updates --clickhouse $(CLICKHOUSE) --postgres $(dir $(POSTGRES))
 	$(AGGREGATES) dashboard
 	$(AGGREGATES) ingest $(LOGS)
+
+bench-catalog: build $(POSTGRES) $(SEAWEEDFS)
+	python3 bench/catalog.py tenants
+	python3 bench/catalog.py fragments
 
 bench-isolation: build
 	python3 bench/isolation.py --varve bin/varve

@@ -16,6 +16,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/varve-db/varve/internal/node/tenanttest"
 )
 
 const kafkaUser, kafkaPassword = "varve", "not-a-real-password"
@@ -55,7 +57,7 @@ func startBroker(t *testing.T) *broker {
 		held, ports = append(held, unused), append(ports, unused.Addr().(*net.TCPAddr).Port)
 	}
 	b.Address, b.Secure = fmt.Sprint("127.0.0.1:", ports[0]), fmt.Sprint("localhost:", ports[1])
-	writeCertificate(t, b.dir)
+	tenanttest.WriteCertificate(t, b.dir)
 	writeFile(t, b.file("both.pem"), slices.Concat(readFile(t, b.file("key.pem")), readFile(t, b.file("cert.pem"))))
 	writeFile(t, b.file("properties"), fmt.Appendf(readFile(t, "testdata/kafka.properties"), `
 log.dirs=data
