@@ -17,8 +17,8 @@ const linger = 5 * time.Millisecond
 // after it did. A transaction costs the catalog as much as some twenty commits in it.
 const (
 	minPaced      = 3
-	pacePerTenant = 2 * time.Millisecond
-	maxPace       = 25 * time.Millisecond
+	pacePerTenant = 4 * time.Millisecond
+	maxPace       = 40 * time.Millisecond
 )
 
 // A write is a request that waits for its commit.

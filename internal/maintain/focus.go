@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/varve-db/varve/internal/catalog"
+	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/schema"
 )
 
@@ -16,6 +17,7 @@ const (
 	listWhole = 4096
 	// maxStretches bounds one step. The oldest fragments come first, so the others get their turn.
 	maxStretches = 8
+	strayRest    = 24 * time.Hour
 )
 
 // A focus is some stretches of a table's time, and the fragments that reach into them.
@@ -66,7 +68,11 @@ func (w *Worker) focus(ctx context.Context, r *round) (f *focus, err error) {
 	for i := 0; i < len(unsettled) && len(f.stretches) < maxStretches && err == nil; i++ {
 		at := unsettled[i].Times.High
 		if at >= kept.Low && !f.covers(schema.Range{Low: at, High: at}) && !w.avoids(r, unsettled[i]) && !r.isStranded(unsettled[i]) {
-			err = f.widen(w.config.Target, at, list)
+			// A stray in a thin stretch next to more than can be listed is left as it is, so that it holds up no other.
+			if err = f.widen(w.config.Target, at, list); fault.Is(err, fault.Exhausted) {
+				w.failed.Store(unsettled[i].Name, r.Now.Add(strayRest))
+				err = nil
+			}
 		}
 	}
 	return f, err
