@@ -56,6 +56,11 @@ try {
   if (values.load) {
     for (const command of [["load", data, "logs", values.load], ["sql", data, "VACUUM"]]) execFileSync(target, command, { env: cleanEnv, stdio: ["ignore", "ignore", "inherit"] });
   }
+  // A browser that has just started is still busy with itself, which a user's is not.
+  const blank = await browser.newPage();
+  await blank.setContent("<p>warm</p><pre>warm</pre>");
+  await blank.waitForTimeout(2000);
+  await blank.close();
   const times = [];
   while (times.length < Number(values.visits)) {
     const server = running ? undefined : await serve(target, data);

@@ -1,4 +1,4 @@
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 
 /** A value that components can follow. */
 export class Store<T> {
@@ -20,7 +20,7 @@ export class Store<T> {
 
 export function useStore<T>(store: Store<T>): T {
   const [, show] = useState(store.value);
-  useEffect(() => {
+  useLayoutEffect(() => {
     show(store.value);
     return store.subscribe(() => show(store.value));
   }, [store]);

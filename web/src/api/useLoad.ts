@@ -1,4 +1,4 @@
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { Store, useStore } from "../store";
 import { query, type Paging, type Result } from "./query";
 
@@ -31,7 +31,8 @@ export function useLoad<T>(key: unknown[], load: (run: Run, signal: AbortSignal)
   const [got, setGot] = useState<{ key?: string; data?: T; error?: Error; results: Result[] }>({ results: [] });
   const latest = useRef(load);
   latest.current = load;
-  useEffect(() => {
+  // A layout effect, so that a request does not wait for the page to be painted.
+  useLayoutEffect(() => {
     const control = new AbortController();
     const { signal } = control;
     const started: Promise<Result>[] = [];

@@ -10,6 +10,10 @@ import { useKeys } from "../ui/keys";
 import { shorten, toggleColumn, Value } from "../ui/Value";
 import type { Event } from "./event";
 
+/** The characters of a message and its fields that a wide screen has room for. */
+const lineLength = 240;
+const maxPairs = 10;
+
 export function Highlighted({ text, pattern }: { text: string; pattern?: RegExp | null }) {
   return <>{pattern ? text.split(pattern).map((part, i) => (i % 2 === 1 ? <mark key={i}>{part}</mark> : part)) : text}</>;
 }
@@ -102,10 +106,18 @@ function Row({ source, event, columns, highlight, onPick, own, utc, selected }: 
       return value === null ? null : own ? <Value source={source} field={name} value={value} class={style}>{text}</Value> : <span class={style}>{text}</span>;
     };
     const others = Object.entries(fields).filter(([name]) => ![source.time, source.message, "_weight", "_rule", ...columns].includes(name));
-    // A field that the search has found comes first, so that it is in sight.
+    // A field that the search has found comes first, so that it is in sight. Then come the outermost, which say most about an event.
+    others.sort(([a], [b]) => a.split(".").length - b.split(".").length);
     const found = ([, value]: [string, Json]) => Number(highlight ? shorten(textOf(value)).search(highlight) >= 0 : false);
     const matched = others.filter(found);
     const message = shorten(textOf(member(fields, source.message)));
+    // Fields that lie beyond the end of the line would only cost time.
+    let room = lineLength - message.length;
+    const pairs = [...matched, ...others.filter((each) => !matched.includes(each) && each[0] !== source.trace && each[0] !== source.span)].filter(([name, value], i) => {
+      const fits = room > 0 || i < matched.length;
+      room -= name.length + textOf(value).length + 2;
+      return fits;
+    });
     return (
       <div
         class={`event ${severity}`}
@@ -125,9 +137,9 @@ function Row({ source, event, columns, highlight, onPick, own, utc, selected }: 
           {rule && <span class="badge" title="This event was kept out of the table">excluded: {rule}</span>}
           {weight !== 1 && <span class="badge" title={`This row was sampled, and stands for ${long(weight)} events`}>×{long(weight)}</span>}
           {message && <span class="message"><Highlighted text={message} pattern={highlight} /></span>}
-          {[...matched, ...others.filter((each) => !matched.includes(each) && each[0] !== source.trace && each[0] !== source.span)].slice(0, 10).map(([name, value]) => (
+          {pairs.slice(0, maxPairs).map(([name, value]) => (
             <span key={name} class={message ? "pair faint" : "pair"}>
-              <i>{shorten(name, 100)}=</i>
+              <i>{`${shorten(name, 100)}=`}</i>
               <Highlighted text={shorten(textOf(value), 200)} pattern={highlight} />
             </span>
           ))}

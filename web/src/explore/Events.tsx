@@ -20,7 +20,8 @@ import { NoRows } from "./NoRows";
 import { markOf, rangeAt, SelectionMenu } from "./selection";
 import { loadHistogram, type Timed } from "./timelines";
 
-const pageSize = 100;
+/** The first page fills a screen and little more, since drawing rows is much of the time to the first view. */
+const [firstPage, pageSize] = [40, 200];
 /** Beyond this many rows a browser gets slow. */
 const maxListed = 10_000;
 
@@ -70,7 +71,7 @@ function List({ scope }: { scope: Scope }) {
   const order = source.time === undefined ? "1" : column(source, source.time) + (oldestFirst ? "" : " DESC");
   const sql = `SELECT ${eventColumns(source)}\n${rowsOf(scope)}\nORDER BY ${order}`;
   const load = useLoad([sql], async (run) => {
-    const first = await run(sql, { page_size: pageSize });
+    const first = await run(sql, { page_size: firstPage });
     return { first, events: eventsIn(source, first) };
   });
 
@@ -84,7 +85,7 @@ function List({ scope }: { scope: Scope }) {
     if (!first) return;
     const { signal } = control.abort;
     try {
-      const next = await query(first.sql, signal, { page_size: 2 * pageSize, cursor });
+      const next = await query(first.sql, signal, { page_size: pageSize, cursor });
       setLater({ first, results: [...pages.results, next], events: [...pages.events, ...eventsIn(source, next)] });
     } catch (error) {
       if (!signal.aborted) setLater({ ...pages, error: asError(error) });

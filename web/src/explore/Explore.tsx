@@ -1,4 +1,4 @@
-import { useEffect, useMemo } from "preact/hooks";
+import { useLayoutEffect, useMemo } from "preact/hooks";
 import { textOf } from "../api/json";
 import { describe, listTables, type Table } from "../api/tables";
 import { asError, refreshes, useLoad } from "../api/useLoad";
@@ -28,7 +28,7 @@ export function Explore() {
     return { tables, newest: newestTable(tables, new Map(times?.rows.map(([name, at]) => [textOf(name), millisOf(textOf(at))]))) };
   });
   const newest = listing.loading ? undefined : listing.data?.newest;
-  useEffect(() => {
+  useLayoutEffect(() => {
     if (table === "" && newest) amend({ table: newest });
   }, [table, newest]);
 
@@ -39,14 +39,13 @@ export function Explore() {
 
 function ExploreTable({ tables }: { tables: Table[] }) {
   const { table, from, to, search, view } = usePlace();
-  const described = useLoad([table, from === ""], async (run, signal) => {
-    const source = await describe(table, signal);
-    const opening = from === "" && source.time !== undefined ? await rangeWithRows(source, [], run) : undefined;
-    return { source, opening: opening ?? { from: "now-1h", to: "now" } };
-  });
-  const source = described.data?.source;
-  const opening = described.loading || source?.time === undefined ? undefined : described.data?.opening;
-  useEffect(() => {
+  const described = useLoad([table], (_, signal) => describe(table, signal));
+  const source = described.data;
+  const unranged = from === "" && source?.time !== undefined;
+  const found = useLoad([unranged], async (run) => (unranged ? ((await rangeWithRows(source, [], run)) ?? { from: "now-1h", to: "now" }) : undefined));
+  const opening = found.loading ? undefined : found.data;
+  const failed = described.error ? described : found;
+  useLayoutEffect(() => {
     if (from === "" && opening) amend(opening);
   }, [from, opening]);
 
@@ -68,8 +67,8 @@ function ExploreTable({ tables }: { tables: Table[] }) {
   return (
     <div class="explore">
       <QueryBar tables={tables} source={source} scope={scope} problem={problem} />
-      {described.error ? (
-        <Failure error={described.error} retry={described.retry} />
+      {failed.error ? (
+        <Failure error={failed.error} retry={failed.retry} />
       ) : (
         <div class="workspace">
           <Fields scope={scope} />

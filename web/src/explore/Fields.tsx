@@ -8,12 +8,13 @@ import { negate } from "../query/search";
 import { column, countOf, isNumeric, isTime, type Field } from "../query/source";
 import { IconButton, Meter } from "../ui/controls";
 import { Icon } from "../ui/Icon";
+import { More } from "../ui/More";
 import { Cost } from "../ui/Panel";
 import { ShowSql } from "../ui/ShowSql";
 import { Loading, Warnings } from "../ui/states";
 import { groupBy, Plain, termOf, toggleColumn } from "../ui/Value";
 
-const maxListed = 300;
+const pageSize = 50;
 const topCount = 8;
 
 function glyph(type: string): string {
@@ -35,6 +36,7 @@ function useCalm(started: boolean): boolean {
 export function Fields({ scope }: { scope?: Scope }) {
   const [typed, setTyped] = useState("");
   const [toggled, setToggled] = useState<string[]>([]);
+  const [shown, setShown] = useState(pageSize);
   const calm = useCalm(scope !== undefined);
   if (!scope) return <aside class="fields"><Loading /></aside>;
 
@@ -47,7 +49,7 @@ export function Fields({ scope }: { scope?: Scope }) {
     <aside class="fields" aria-label="Fields">
       <input aria-label="Find a field" placeholder={`Find among ${long(source.fields.length - Number(source.time !== undefined))} fields`} value={typed} onInput={(event) => setTyped(event.currentTarget.value)} />
       <ul>
-        {matches.slice(0, maxListed).map((field) => {
+        {matches.slice(0, shown).map((field) => {
           const { name, type } = field;
           const open = usual.includes(name) !== toggled.includes(name);
           return (
@@ -63,7 +65,7 @@ export function Fields({ scope }: { scope?: Scope }) {
         })}
       </ul>
       {matches.length === 0 && <p class="muted">No such field</p>}
-      {matches.length > maxListed && <p class="muted">Type to find the other {long(matches.length - maxListed)}</p>}
+      {matches.length > shown && <More key={shown} onReach={() => setShown(shown + pageSize)} />}
     </aside>
   );
 }
