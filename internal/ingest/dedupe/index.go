@@ -28,8 +28,11 @@ type index struct {
 
 	mu sync.Mutex
 	memory
-	held    struct{ recent, filters int64 }
-	pending map[ID]*Claim
+	held struct{ recent, filters int64 }
+	// pending has the number of each id's claim. Numbers start again whenever there are no claims.
+	pending  idTable
+	claims   map[tick]*Claim
+	numbered tick
 
 	// Every id that was committed by the version seen is in memory. Checked is the same, but stays put while nobody else writes.
 	seen, checked int64
@@ -52,7 +55,7 @@ func (x *index) idsTable() string { return x.key.table + schema.IDsSuffix }
 
 func (x *index) empty(version int64) {
 	x.dropRuns(func(*run) bool { return true })
-	x.recent, x.newest, x.seen, x.checked, x.own, x.read = nil, 0, 0, 0, nil, nil
+	x.recent, x.newest, x.seen, x.checked, x.own, x.read = idTable{}, 0, 0, 0, nil, nil
 	x.origin, x.latest, x.began, x.generation, x.author = 0, 0, version, x.generation+1, catalog.NewID()
 	x.account()
 }
@@ -130,8 +133,10 @@ func (x *index) load(ctx context.Context, f *catalog.Fragment, expired tick) err
 		id, came := ID{uint64(high[row]), uint32(low[row])}, tickOf(nanos)
 		if came <= expired || row < len(versions) && versions[row] <= x.seen {
 			continue
-		} else if x.remember(id, came); x.pending[id] != nil {
-			x.pending[id].spoiled = true
+		}
+		x.remember(id, came)
+		if c := x.claimOf(id); c != nil {
+			c.spoiled = true
 		}
 		if row%(16*minRecent) == 0 {
 			if err := x.tidy(expired, false); err != nil {
@@ -150,30 +155,43 @@ func (x *index) claim(c *Claim, ids []ID, rows []uint32) (repeats []uint32, inTh
 		return nil, nil, err
 	} else if err := x.find(ids, seen, expired); err != nil {
 		return nil, nil, err
-	} else if len(x.pending) == 0 && len(ids) > minRecent || x.pending == nil {
-		x.pending = make(map[ID]*Claim, len(ids))
+	} else if x.claims == nil {
+		x.claims = map[tick]*Claim{}
 	}
-	c.ids = make([]ID, 0, len(ids))
+	x.pending.reserve(len(ids))
+	x.numbered++
+	c.ids, c.number, x.claims[x.numbered] = make([]ID, 0, len(ids)), x.numbered, c
 	for i, id := range ids {
-		switch other := x.pending[id]; {
+		switch other := x.claimOf(id); {
 		case seen[i] || other != nil && other.write == c.write:
 			repeats = append(repeats, rows[i])
 		case other != nil:
 			x.unclaim(c)
 			return nil, other, nil
 		default:
-			x.pending[id], c.ids = c, append(c.ids, id)
+			x.pending.raise(id, c.number)
+			c.ids = append(c.ids, id)
 		}
+	}
+	if len(c.ids) == 0 { // nobody will settle it
+		x.unclaim(c)
 	}
 	return repeats, nil, nil
 }
 
-func (x *index) unclaim(c *Claim) {
-	if len(c.ids) == len(x.pending) {
-		x.pending = nil
+func (x *index) claimOf(id ID) *Claim {
+	if number := x.pending.get(id); number > 0 {
+		return x.claims[number]
 	}
-	for i := 0; i < len(c.ids) && x.pending != nil; i++ {
-		delete(x.pending, c.ids[i])
+	return nil
+}
+
+func (x *index) unclaim(c *Claim) {
+	if delete(x.claims, c.number); len(x.claims) == 0 {
+		x.pending, x.numbered = idTable{}, 0
+	}
+	for i := 0; i < len(c.ids) && x.pending.count > 0; i++ {
+		x.pending.remove(c.ids[i])
 	}
 	c.ids = nil
 }
@@ -182,6 +200,7 @@ func (x *index) unclaim(c *Claim) {
 func (x *index) committed(c *Claim, version int64) {
 	if version > x.began { // else they were a dropped table's, or have been read since
 		came := tickOf(c.came.UnixNano())
+		x.recent.reserve(len(c.ids))
 		for _, id := range c.ids {
 			x.remember(id, came)
 		}

@@ -3,7 +3,7 @@ package dedupe
 import "slices"
 
 const (
-	// The latest ids of a table are in a map, at about recentCost bytes each, until there are maxRecent or memory is short.
+	// The latest ids of a table are in memory, at about recentCost bytes each, until there are maxRecent or memory is short.
 	recentCost, minRecent, maxRecent = 48, 1 << 10, 1 << 18
 	// So many runs are merged into one, up to maxLevel times. Larger ones would keep expired ids for long.
 	mergeWidth, maxLevel = 4, 3
@@ -11,24 +11,20 @@ const (
 
 // A memory is the committed ids of one table. Its index's lock guards it.
 type memory struct {
-	recent  map[ID]tick
+	recent  idTable
 	newest  tick // among those
 	runs    []*run
 	merging []*run // which must stay open until that ends
 }
 
 func (x *index) remember(id ID, came tick) {
-	if x.recent == nil {
-		x.recent = map[ID]tick{}
-	}
-	if came >= x.newest || came > x.recent[id] {
-		x.recent[id], x.newest = came, max(x.newest, came)
-	}
+	x.recent.raise(id, came)
+	x.newest = max(x.newest, came)
 }
 
 // account tells the keeper what the index now holds.
 func (x *index) account() {
-	recent, filters := int64(recentCost*len(x.recent)), int64(0)
+	recent, filters := int64(recentCost*x.recent.count), int64(0)
 	for _, r := range x.runs {
 		filters += r.memory()
 	}
@@ -40,7 +36,7 @@ func (x *index) account() {
 // find sets seen for those of the ids that came after a time.
 func (x *index) find(ids []ID, seen []bool, after tick) error {
 	for i, id := range ids {
-		seen[i] = x.recent[id] > after
+		seen[i] = x.recent.get(id) > after
 	}
 	for _, r := range x.runs {
 		if r.newest > after {
@@ -57,14 +53,14 @@ func (x *index) tidy(after tick, idle bool) error {
 	defer x.account()
 	x.dropRuns(func(r *run) bool { return r.newest <= after })
 	if x.account(); x.newest <= after {
-		x.recent = nil
+		x.recent = idTable{}
 	}
 	short := x.keeper.recent.Load() > x.keeper.config.Memory/4
-	if len(x.recent) < maxRecent && (len(x.recent) < minRecent || !short && !idle) {
+	if x.recent.count < maxRecent && (x.recent.count < minRecent || !short && !idle) {
 		return nil
 	}
-	r, err := writeRun(x.keeper.config.Folder, len(x.recent), x.keeper.room(), func(add func(entry)) error {
-		for _, e := range sorted(x.recent) {
+	r, err := writeRun(x.keeper.config.Folder, x.recent.count, x.keeper.room(), func(add func(entry)) error {
+		for _, e := range sorted(&x.recent) {
 			add(e)
 		}
 		return nil
@@ -72,9 +68,9 @@ func (x *index) tidy(after tick, idle bool) error {
 	if err != nil {
 		return err
 	} else if x.runs = append(x.runs, r); short || idle {
-		x.recent = nil
+		x.recent = idTable{}
 	}
-	clear(x.recent)
+	x.recent.clear()
 	x.merge(after)
 	return nil
 }

@@ -178,20 +178,23 @@ func merged(runs []*run, after tick, add func(entry)) error {
 }
 
 // sorted returns the entries for some ids. Hashes are spread evenly, so dealing them by their first bits nearly sorts them.
-func sorted(ids map[ID]tick) []entry {
-	shift := 64 - bits.Len(uint(len(ids)/8))
-	starts, loose := make([]int32, 1<<(64-shift)+1), make([]entry, 0, len(ids))
-	for id, came := range ids {
-		loose = append(loose, entryOf(id, came))
-		starts[id.High>>shift+1]++
+func sorted(ids *idTable) []entry {
+	shift := 64 - bits.Len(uint(ids.count/8))
+	starts := make([]int32, 1<<(64-shift)+1)
+	for _, e := range ids.slots {
+		if e.rest != 0 {
+			starts[e.high>>shift+1]++
+		}
 	}
 	for i := 1; i < len(starts); i++ {
 		starts[i] += starts[i-1]
 	}
-	entries, from := make([]entry, len(loose)), int32(0)
-	for _, e := range loose {
-		entries[starts[e.high>>shift]] = e
-		starts[e.high>>shift]++
+	entries, from := make([]entry, ids.count), int32(0)
+	for _, e := range ids.slots {
+		if e.rest != 0 {
+			entries[starts[e.high>>shift]] = e
+			starts[e.high>>shift]++
+		}
 	}
 	for _, end := range starts[:len(starts)-1] {
 		slices.SortFunc(entries[from:end], entry.compare)

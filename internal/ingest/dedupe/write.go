@@ -32,6 +32,7 @@ type Claim struct {
 	settled chan struct{}
 	// The index's lock guards these.
 	ids     []ID
+	number  tick
 	spoiled bool
 }
 
