@@ -71,7 +71,7 @@ class Bench:
         while metric(writer, "varve_ingest_events_total") < self.rows:
             if time.perf_counter() - began > 600:
                 raise RuntimeError(f"the events were not stored:\n{writer.log.read_text()}")
-            time.sleep(0.05)
+            time.sleep(0.1)
         return time.perf_counter() - began, metric(writer, "process_cpu_seconds_total")
 
     def http(self, options: str = "") -> tuple[float, float]:

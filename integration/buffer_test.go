@@ -4,7 +4,9 @@ package integration
 
 import (
 	"fmt"
+	"io"
 	"net/http"
+	"os/exec"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -119,6 +121,67 @@ func testBufferedOutages(t *testing.T, r kafkaRig) {
 	stored()
 	r.awaitNoLag(t, "outages")
 	first.awaitAnswer(t, "SELECT count(*), count(DISTINCT id) FROM t", fmt.Sprint([][]int{{sent, sent}}))
+}
+
+// Two tenants share the buffer's one partition, which is read again from before their offsets after a kill.
+func testBufferedTenants(t *testing.T, r kafkaRig) {
+	const rounds, size = 12, 50
+	varve := func(args ...string) string {
+		cmd := exec.Command(tool(t, "bin/varve"), append(args, "--catalog", r.catalog)...)
+		cmd.Env = cleanEnv()
+		output, err := cmd.Output()
+		if err != nil {
+			t.Fatalf("varve %s: %v", args, err)
+		}
+		return strings.TrimSpace(string(output))
+	}
+	w := r.writer(t, "--kafka-buffer", "shared", "--kafka-buffer-partitions", "1")
+	var clients []*http.Client
+	for _, tenant := range []string{"one", "two"} {
+		varve("tenant", "create", tenant)
+		clients = append(clients, &http.Client{Transport: bearer(varve("token", "create", "--tenant", tenant, "--scopes", "read,write"))})
+	}
+	stored := func(tenant, from, count int) {
+		want := fmt.Sprintf(`"rows":[[%d,%[1]d,%d]]`, count, from)
+		await(t, "the tenant has "+want, func() error {
+			response, err := clients[tenant].Post("http://"+w.HTTP+"/api/v1/query", "application/json", strings.NewReader(`{"sql": "SELECT count(*), count(DISTINCT id), min(id) FROM t"}`))
+			if err != nil {
+				return err
+			}
+			defer response.Body.Close() //nolint:errcheck // it is only read
+			if body, err := io.ReadAll(response.Body); err != nil || !strings.Contains(string(body), want) {
+				return fmt.Errorf("it has %s %v", body, err)
+			}
+			return nil
+		})
+	}
+	for round := range rounds {
+		for tenant, client := range clients {
+			if status, reply, err := w.offer(client, "t", "", identified(1000*tenant+round*size, size)); status != http.StatusOK {
+				t.Fatalf("a write gives %d %s %v", status, reply, err)
+			}
+		}
+		if round == 3 {
+			r.produce(t, "shared", "a stray record")
+			stored(0, 0, (round+1)*size)
+		} else if round == 4 {
+			w.Kill()
+			w.Restart()
+		}
+	}
+	r.awaitNoLag(t, "shared")
+	for tenant := range clients {
+		stored(tenant, 1000*tenant, rounds*size)
+	}
+}
+
+// A bearer sends a token with each request.
+type bearer string
+
+func (token bearer) RoundTrip(r *http.Request) (*http.Response, error) {
+	r = r.Clone(r.Context())
+	r.Header.Set("Authorization", "Bearer "+string(token))
+	return http.DefaultTransport.RoundTrip(r)
 }
 
 func testRouter(t *testing.T, r kafkaRig) {

@@ -42,6 +42,7 @@ func TestKafka(t *testing.T) {
 	run("exactly_once", true, testExactlyOnce)
 	run("outages", true, testBufferedOutages)
 	run("router", false, testRouter)
+	run("tenants", false, testBufferedTenants)
 	run("incidents", false, testIncidents)
 	run("records", false, testRecords)
 	run("secure", false, testSecureBrokers)

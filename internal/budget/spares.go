@@ -1,6 +1,7 @@
 package budget
 
 import (
+	"cmp"
 	"sync"
 	"time"
 )
@@ -11,6 +12,9 @@ const spareTime = 2 * time.Second
 // Spares keeps large scratch objects for reuse, up to two for each core, until they go unused. A sync.Pool
 // would lose them to the frequent collections, and cannot hand one core's spare to another. The zero value is empty.
 type Spares[T any] struct {
+	// Most, unless it is 0, is how many are kept instead.
+	Most int
+
 	mu    sync.Mutex
 	items []*T
 	idle  *time.Timer
@@ -33,7 +37,7 @@ func (s *Spares[T]) Get() *T {
 func (s *Spares[T]) Put(item *T) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.items) < 2*Cores() {
+	if len(s.items) < cmp.Or(s.Most, 2*Cores()) {
 		s.items = append(s.items, item)
 	}
 	if s.idle == nil {

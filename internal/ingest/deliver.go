@@ -145,6 +145,11 @@ func (w *Writer) unpack(ctx context.Context, e *eventWrite, parcels []intake.Mes
 	var r parcelReader
 	gathered, keys := map[string]*gathering{}, map[string]bool{}
 	receipts := map[string][]catalog.Receipt{}
+	sizes := map[string]int{}
+	for _, parcel := range parcels {
+		name, _, _ := r.open(parcel.Data) // the next loop finds any error
+		sizes[name] += len(parcel.Data)
+	}
 	for _, parcel := range parcels {
 		name, key, err := r.open(parcel.Data)
 		if err := cmp.Or(err, schema.CheckTableName(name), checkKey(key)); err != nil {
@@ -160,11 +165,14 @@ func (w *Writer) unpack(ctx context.Context, e *eventWrite, parcels []intake.Mes
 			keys[key] = true
 			receipts[name] = append(receipts[name], catalog.Receipt{Key: key, Digest: []byte{}, Reply: []byte("{}"), Keep: keepKey})
 		}
-		if gathered[name] == nil {
+		first := gathered[name] == nil
+		if first {
 			gathered[name] = &gathering{columns: map[gatheredColumn]int{}}
 		}
 		if err := r.gather(gathered[name]); err != nil {
 			return err
+		} else if first && sizes[name] > len(parcel.Data) {
+			gathered[name].expect(float64(sizes[name]) / float64(len(parcel.Data)))
 		}
 	}
 	e.receipts = map[*intake.Batch][]catalog.Receipt{}

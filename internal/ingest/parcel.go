@@ -3,6 +3,7 @@ package ingest
 import (
 	"bytes"
 	"encoding/binary"
+	"slices"
 
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/encoding"
@@ -123,6 +124,17 @@ type gathering struct {
 type gatheredColumn struct {
 	name string
 	kind column.Type
+}
+
+// expect makes room for so many times what it has, and a little more.
+func (g *gathering) expect(times float64) {
+	more := func(n int) int { return int(float64(n) * (1.1*times - 1)) }
+	g.Times = slices.Grow(g.Times, more(len(g.Times)))
+	for i := range g.Columns {
+		c := &g.Columns[i]
+		c.Rows = slices.Grow(c.Rows, more(len(c.Rows)))
+		c.Values.Reserve(more(len(c.Rows)), more(len(c.Values.Data)))
+	}
 }
 
 // gather adds the events of the parcel that is open. After an error the gathering is of no use.

@@ -35,7 +35,11 @@ type parser struct {
 // Parse reads UTF-8 text. A line that cannot be read is kept as a malformed event, but in an array
 // there is no telling where the next event starts, so bad syntax there is an error.
 func Parse(text []byte, b *event.Builder) error {
-	return (&parser{b: b, text: text, root: rootOf(b)}).events()
+	root := rootOf(b)
+	p := &parser{b: b, text: text, root: root, path: root.path}
+	err := p.events()
+	root.path = p.path
+	return err
 }
 
 // rootOf returns where the guess at an event's first key hangs: from a field that holds no values.
@@ -157,6 +161,7 @@ func (p *parser) array(open int) (int, error) {
 
 // A key is how a field was last spelled in its object, and what came after it.
 type key struct {
+	path   []byte // on the root, the parser's own between texts, which may each be one event
 	field  *event.Field
 	parent *key   // of the object that it was in
 	raw    []byte // from its opening quote to its colon

@@ -41,7 +41,7 @@ func newBuffer(s *Server) (b *buffer, err error) {
 	b.router = shard.NewRouter(c.Catalog, shard.Config{Topic: c.Buffer, Rate: int64(c.PartitionRate), Window: c.PlacementWindow, Now: c.Now})
 	b.client, err = kgo.NewClient(append(slices.Clone(s.connection),
 		kgo.DefaultProduceTopic(c.Buffer), kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.RequiredAcks(kgo.AllISRAcks()), kgo.ProducerLinger(0),
-		kgo.ProducerBatchCompression(kgo.Lz4Compression()), kgo.ProducerBatchMaxBytes(int32(c.MaxRecordSize)),
+		kgo.ProducerBatchCompression(kgo.SnappyCompression()), kgo.ProducerBatchMaxBytes(int32(c.MaxRecordSize)),
 		kgo.MaxBufferedBytes(max(int(c.Memory), 2*int(c.MaxRecordSize))), kgo.AllowIdempotentProduceCancellation(),
 	)...)
 	return b, err

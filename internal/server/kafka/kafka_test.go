@@ -22,9 +22,10 @@ import (
 )
 
 func settingsFor(topics ...string) kafka.Settings {
-	settings := kafka.DefaultSettings()
-	settings.Brokers, settings.Topics = []string{"broker.invalid:9092"}, topics // no test here makes a client
-	return settings
+	return kafka.Settings{
+		Brokers: []string{"broker.invalid:9092"}, Topics: topics, // no test here makes a client
+		Group: "varve", SessionTimeout: time.Minute, BufferPartitions: 1, MaxRecordSize: 1 << 20, PartitionRate: 1 << 20, PlacementWindow: time.Minute,
+	}
 }
 
 func configFor(t *testing.T, s *nodetest.Server, topic string) kafka.Config {

@@ -139,6 +139,8 @@ func (n *session) judge(p catalog.Partition, known offsets, first, end int64) st
 	case s.From == catalog.NoOffset:
 		if s.Next = first; known.hasAny(p) {
 			s.incident, s.what = recreated, "the topic was deleted and created again; any of its old records that had not been read are lost, and the new ones are read from the start"
+		} else if first > 0 && n.sources[p.Topic].isBuffer() { // as after a restore
+			s.incident, s.what = dropped, fmt.Sprintf("this catalog has not read the buffer, and Kafka has dropped the offsets before %d; any events there that it lacks are lost", first)
 		}
 	case s.From < first:
 		s.Next, s.incident, s.what = first, dropped, fmt.Sprintf("Kafka dropped the offsets from %d to %d before they were read; their records are lost", s.From, first-1)
@@ -176,7 +178,7 @@ func (n *session) record(ctx context.Context, src *source, starts []start) error
 			n.config.Log.Error(s.what, "topic", s.Topic, "partition", s.Number, "see", ingest.ErrorsTable)
 			n.incidents.WithLabelValues(s.Topic, s.incident).Inc()
 		}
-		if s.incident == dropped {
+		if s.incident == dropped && s.From != catalog.NoOffset {
 			n.lost.WithLabelValues(s.Topic).Add(float64(s.Next - s.From))
 		}
 	}

@@ -83,7 +83,7 @@ func (s *Server) newSession(ctx context.Context) (*session, context.Context) {
 	n := &session{Server: s, started: make(chan struct{}), partitions: map[place]*partition{}, streams: map[streamKey]*stream{},
 		batchSize: min(8<<20, memory/16), share: memory / 4}
 	if n.room = semaphore.NewWeighted(int64(memory)); len(s.sources) == 1 && s.buffer == nil { // there is one stream, and waiting is cheaper than pausing
-		n.room, n.share = semaphore.NewWeighted(int64(n.share)), memory
+		n.room, n.share = semaphore.NewWeighted(int64(min(memory, (s.config.Writer.AtOnce()+2)*n.batchSize))), memory
 	}
 	ctx, n.end = context.WithCancelCause(ctx)
 	return n, ctx
@@ -95,11 +95,12 @@ func (s *Server) consume(ctx context.Context) (err error) {
 	defer n.end(nil)
 	connected, disconnect := context.WithCancel(context.WithoutCancel(ctx))
 	defer disconnect()
-	n.client, err = kgo.NewClient(append(slices.Clone(s.connection), kgo.WithContext(connected),
+	n.client, err = kgo.NewClient(append(slices.Clone(s.connection), kgo.WithContext(connected), kgo.WithPools(newPools()),
 		kgo.ConsumerGroup(s.config.Group), kgo.ConsumeTopics(slices.Collect(maps.Keys(s.sources))...), kgo.DisableAutoCommit(),
 		kgo.SessionTimeout(s.config.SessionTimeout), kgo.HeartbeatInterval(min(s.config.SessionTimeout/4, 3*time.Second)),
 		kgo.FetchIsolationLevel(kgo.ReadCommitted()), kgo.KeepControlRecords(), kgo.ConsumeResetOffset(kgo.NoResetOffset()),
-		kgo.FetchMaxBytes(int32(n.batchSize)), kgo.FetchMaxPartitionBytes(int32(n.batchSize/2)), kgo.FetchMaxWait(500*time.Millisecond), kgo.MaxConcurrentFetches(4),
+		// Logs are compressed about four times, so that a fetch makes about a batch.
+		kgo.FetchMaxBytes(int32(n.batchSize/4)), kgo.FetchMaxPartitionBytes(int32(n.batchSize/4)), kgo.FetchMaxWait(500*time.Millisecond), kgo.MaxConcurrentFetches(4),
 		kgo.AdjustFetchOffsetsFn(n.assigned), kgo.OnPartitionsRevoked(n.revoked), kgo.OnPartitionsLost(n.revoked),
 	)...)
 	if err != nil {

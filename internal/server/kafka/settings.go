@@ -54,11 +54,6 @@ type source struct {
 
 func (s *source) isBuffer() bool { return s.table == "" }
 
-// DefaultSettings returns the settings that apply when no flag changes them.
-func DefaultSettings() Settings {
-	return Settings{Group: "varve", SessionTimeout: 20 * time.Second, BufferPartitions: 32, MaxRecordSize: 1e6, PartitionRate: 4 << 20, PlacementWindow: 5 * time.Minute}
-}
-
 // IsSet reports whether Kafka is to be used.
 func (s Settings) IsSet() bool { return len(s.Brokers) > 0 }
 

@@ -6,7 +6,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/ingest"
 )
 
@@ -84,7 +83,7 @@ type line struct {
 
 // pump stores the stream's records until there are no more. Full batches follow each other in a line; anything less waits for the line to end.
 func (s *stream) pump(ctx context.Context) {
-	slots := make(chan struct{}, budget.Cores()+1)
+	slots := make(chan struct{}, s.config.Writer.AtOnce())
 	for ctx.Err() == nil {
 		runs, due := s.next(false), time.Now().Add(linger)
 		if len(runs) == 0 {
@@ -155,10 +154,16 @@ func (s *stream) launch(ctx context.Context, l *line, runs []*run, slots <-chan 
 
 // finish lets go of runs that have been stored. After the session has ended they may not have been.
 func (s *stream) finish(ctx context.Context, runs []*run) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for i := 0; i < len(runs) && ctx.Err() == nil; i++ {
-		delete(runs[i].partition.open, runs[i])
-		s.room.Release(int64(runs[i].size))
+	if ctx.Err() != nil {
+		return
+	}
+	for _, r := range runs {
+		for _, record := range r.records {
+			record.Recycle()
+		}
+		s.mu.Lock()
+		delete(r.partition.open, r)
+		s.mu.Unlock()
+		s.room.Release(int64(r.size))
 	}
 }
