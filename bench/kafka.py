@@ -31,7 +31,8 @@ def write_with_ids(source: Path, target: Path, rows: int | None) -> int:
     """Copy some events, giving each a random UUID, and return how many."""
     rng, count = random.Random(1), 0
     with source.open("rb") as lines, target.open("wb") as out:
-        for count, line in enumerate(islice(lines, rows), 1):
+        for line in islice(lines, rows):
+            count += 1
             out.write(b'{"id":"%s",%s' % (str(uuid.UUID(int=rng.getrandbits(128))).encode(), line[1:]))
     return count
 

@@ -16,6 +16,7 @@ import (
 
 	"github.com/varve-db/varve/internal/access"
 	"github.com/varve-db/varve/internal/budget"
+	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/node/nodetest"
 	"github.com/varve-db/varve/internal/server/kafka"
@@ -123,6 +124,34 @@ func TestRecordsAfterALongLineOfFullCommitsAreStored(t *testing.T) {
 	})
 	read(t, consumer(t, s, "topic=t"), logsOf(1, numbered(1001, `{"n":%d}`)...), all)
 	s.Expect("SELECT count(*) FROM t", "[1001]")
+}
+
+// unconfirmed is a catalog whose commits are shown, and might be lost.
+type unconfirmed struct{ catalog.Catalog }
+
+func (unconfirmed) Confirm(context.Context, int64) error {
+	return fault.Unavailable.New("catalog_unavailable", "no standby answers")
+}
+
+func TestRecordsAreNotSkippedForACommitThatMayBeLost(t *testing.T) {
+	t.Parallel()
+	s := nodetest.Start(t, t.TempDir(), nodetest.Config(t))
+	config, logs := configFor(t, s, "topic=t"), logsOf(1, "{}")
+	config.Catalog = unconfirmed{config.Catalog}
+	late, err := kafka.New(t.Context(), config)
+	if err != nil {
+		t.Fatal(err)
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	err = late.Read(ctx, "topic", logs, func() int {
+		read(t, consumer(t, s, "topic=t"), logs, all)
+		time.AfterFunc(300*time.Millisecond, cancel)
+		return 1
+	})
+	if !errors.Is(err, context.Canceled) {
+		t.Errorf("it has passed the record, with %v", err)
+	}
 }
 
 func TestTheFirstRecordWithAnIDWins(t *testing.T) {

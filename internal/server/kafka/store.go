@@ -41,9 +41,27 @@ func (o offsets) of(p catalog.Partition) int64 {
 	return catalog.NoOffset
 }
 
+// A reading is a stream's offsets, as the catalog gave them in a generation.
+type reading struct {
+	offsets
+	generation int64
+}
+
+func (s *stream) read(ctx context.Context) (r reading, err error) {
+	r.generation = s.config.Catalog.Generation()
+	r.offsets, err = s.readOffsets(ctx, s.tenant)
+	return r, err
+}
+
 // delivery returns the records of some runs that lie at or after the offsets, and moves those past them.
-func (s *stream) delivery(runs []*run, at offsets) (ingest.Delivery, error) {
+// The others are skipped only once no failover can lose the commit that has them.
+func (s *stream) delivery(ctx context.Context, runs []*run, at reading) (ingest.Delivery, error) {
 	d := ingest.Delivery{Tenant: s.tenant, Topic: s.source.topic, Table: s.source.table, Options: s.source.options}
+	if slices.ContainsFunc(runs, func(r *run) bool { return r.records[0].Offset < at.of(r.partition.Partition) }) {
+		if err := s.config.Catalog.Confirm(ctx, at.generation); err != nil {
+			return d, err
+		}
+	}
 	count, advances := 0, map[*partition]int{}
 	for _, r := range runs {
 		count += len(r.records)
@@ -65,7 +83,7 @@ func (s *stream) delivery(runs []*run, at offsets) (ingest.Delivery, error) {
 		if _, found := advances[r.partition]; !found {
 			advances[r.partition], d.Offsets = len(d.Offsets), append(d.Offsets, catalog.Advance{Offset: catalog.Offset{Partition: p}, From: from})
 		}
-		d.Offsets[advances[r.partition]].Next, at[p] = next, next
+		d.Offsets[advances[r.partition]].Next, at.offsets[p] = next, next
 	}
 	return d, nil
 }
@@ -91,9 +109,9 @@ func isRecordsFault(err error) bool {
 func (s *stream) persist(ctx context.Context, runs []*run) {
 	for wait := time.Duration(0); ctx.Err() == nil && pause(ctx, wait); wait = backOff(wait) {
 		var d ingest.Delivery
-		at, err := s.readOffsets(ctx, s.tenant)
+		at, err := s.read(ctx)
 		if err == nil {
-			d, err = s.delivery(runs, at)
+			d, err = s.delivery(ctx, runs, at)
 		}
 		if err == nil {
 			err = s.deliver(ctx, d)

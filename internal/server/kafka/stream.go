@@ -75,7 +75,7 @@ func (s *stream) next(full bool) (runs []*run) {
 
 // A line is commits that are under way at once. Each counts on the offsets that those before it will leave.
 type line struct {
-	offsets offsets
+	offsets reading
 	last    *ingest.Place
 	done    chan struct{} // closed when the last has ended, and so all have
 	broken  atomic.Bool
@@ -92,7 +92,7 @@ func (s *stream) pump(ctx context.Context) {
 		l := &line{done: make(chan struct{})}
 		close(l.done)
 		var err error
-		if l.offsets, err = s.readOffsets(ctx, s.tenant); err != nil {
+		if l.offsets, err = s.read(ctx); err != nil {
 			s.persist(ctx, runs)
 			s.finish(ctx, runs)
 			continue
@@ -128,7 +128,7 @@ func (s *stream) follow(ctx context.Context, l *line, due time.Time) []*run {
 
 // launch starts the commit of some runs. If that fails, they are stored the slow way once those before them have been.
 func (s *stream) launch(ctx context.Context, l *line, runs []*run, slots <-chan struct{}) {
-	d, err := s.delivery(runs, l.offsets)
+	d, err := s.delivery(ctx, runs, l.offsets)
 	before, done := l.done, make(chan struct{})
 	if l.done = done; err == nil && len(d.Offsets) > 0 {
 		l.last = ingest.Behind(l.last)
