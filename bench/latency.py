@@ -77,9 +77,10 @@ def thinned(logs: Path, rows: int | None, folder: Path) -> tuple[Path, int]:
         total = sum(1 for _ in lines)
     if rows is None or rows >= total:
         return logs, total
-    with logs.open("rb") as lines, (folder / logs.name).open("wb") as out:
+    part = folder / f"{rows}.ndjson"
+    with logs.open("rb") as lines, part.open("wb") as out:
         out.writelines(line for i, line in enumerate(lines) if i * rows % total < rows)
-    return folder / logs.name, rows
+    return part, rows
 
 
 def ask(server: Node, sql: str) -> bytes:
@@ -159,6 +160,8 @@ def main() -> int:
             return lambda: node(args.varve, "--data", f"{scratch}/{name}", "--scrub-rate", "0", *store)
 
         near, far = setup("disk", False), setup("delayed", True)
+        # A new SeaweedFS takes seconds over its first large writes.
+        load(args.varve, setup("first", True), *thinned(logs, 50_000, Path(scratch)), compact=False)
         rates = {"Local disk": load(args.varve, near, logs, rows, compact=True)}
         rates["S3"] = load(args.varve, setup("prompt", True), logs, rows, compact=False)
         proxy.delay = args.delay / 1000
