@@ -70,7 +70,7 @@ func (l Location) Validate() error {
 		return errors.New("--region-store needs --region, which says which region is this node's")
 	case !elsewhere && (l.Catalog != "" || l.Region != "" || l.MinRegions > 1):
 		return errors.New("--catalog, --region and --min-regions need --store")
-	case l.Catalog == "" && !(l.Has(WriterRole) && l.Has(ReaderRole) && l.Has(WorkerRole)):
+	case l.Catalog == "" && (!l.Has(WriterRole) || !l.Has(ReaderRole) || !l.Has(WorkerRole)):
 		return errors.New("--roles needs --catalog: a node on its own has all three")
 	case l.MinRegions < 0 || elsewhere && l.MinRegions == 0:
 		return errors.New("--min-regions must be at least 1")

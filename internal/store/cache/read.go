@@ -77,7 +77,7 @@ func (s *Store) Fetch(ctx context.Context, name string, dst []byte, offset int64
 // fill reads from the start of the first extent to the end of the last, and keeps what it can.
 func (s *Store) fill(ctx context.Context, claimed []*extent, dst []byte) error {
 	o, offset := claimed[0].object, claimed[0].offset
-	err := s.Store.ReadAt(ctx, o.name, dst, offset)
+	err := s.ReadAt(ctx, o.name, dst, offset)
 	if err == nil {
 		s.counts.missed.Add(int64(len(dst)))
 	}
