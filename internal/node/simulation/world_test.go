@@ -1,0 +1,155 @@
+package simulation
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"log/slog"
+	"math/rand/v2"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/varve-db/varve/internal/budget"
+	"github.com/varve-db/varve/internal/catalog"
+	"github.com/varve-db/varve/internal/catalog/sqlite"
+	"github.com/varve-db/varve/internal/encoding"
+	"github.com/varve-db/varve/internal/node"
+)
+
+var (
+	firstSeed = flag.Uint64("first", 1, "the first seed")
+	seeds     = flag.Uint64("seeds", 8, "how many seeds to run")
+
+	faults, operations atomic.Int64
+)
+
+const (
+	processes = 3
+	// The clients work for this long. It is enough for compaction and collection to come round by themselves.
+	duration = 45 * time.Second
+)
+
+// A world is one seed's cluster.
+type world struct {
+	t       *testing.T
+	seed    uint64
+	rates   struct{ fail, slow, stall, flip float64 }
+	healed  atomic.Bool
+	catalog catalog.Catalog
+	objects objects
+	auditor *auditor
+
+	running [processes]atomic.Pointer[process]
+	closing sync.WaitGroup
+}
+
+type process struct {
+	*node.Node
+	*link
+	ctx     context.Context
+	end     context.CancelFunc
+	busy    sync.WaitGroup
+	unshare func()
+}
+
+func TestSimulation(t *testing.T) {
+	t.Cleanup(func() { t.Logf("%d seeds, %d operations, %d faults", *seeds, operations.Load(), faults.Load()) })
+	// zstd makes its channels when it is first used, and they must not belong to one seed's bubble.
+	var decoder encoding.Decoder
+	decoder.Reset((&encoding.Encoder{Effort: encoding.Best}).Blob(nil, make([]byte, 1000)))
+	decoder.Blob(nil)
+	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
+			synctest.Test(t, func(t *testing.T) { simulate(t, seed) })
+		})
+	}
+}
+
+func simulate(t *testing.T, seed uint64) {
+	log, err := sqlite.Open(t.Context(), filepath.Join(t.TempDir(), node.CatalogFile), time.Now)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer log.Close() //nolint:errcheck // nothing of it is kept
+	w, random := &world{t: t, seed: seed, catalog: log}, rand.New(rand.NewPCG(seed, 0))
+	w.auditor = newAuditor(w)
+	// Each seed leaves some kinds of fault out, so that the others get further.
+	sometimes := func(most float64) float64 { return most * random.Float64() * float64(min(random.IntN(4), 1)) }
+	w.rates.fail, w.rates.slow, w.rates.stall, w.rates.flip = sometimes(0.04), sometimes(0.02), sometimes(0.002), sometimes(0.03)
+
+	w.healed.Store(true)
+	for slot := range processes {
+		w.start(slot, 0)
+	}
+	defer w.stop()
+	w.prepare()
+	w.healed.Store(false)
+
+	var actors sync.WaitGroup
+	ends := time.Now().Add(duration)
+	for i, a := range w.actors() {
+		actors.Go(func() {
+			c := &client{world: w, random: rand.New(rand.NewPCG(seed, uint64(i+1)))}
+			for c.pause(a.period); time.Now().Before(ends) && !t.Failed(); c.pause(a.period) {
+				a.act(c)
+			}
+		})
+	}
+	time.Sleep(duration)
+	w.healed.Store(true)
+	if actors.Wait(); !t.Failed() {
+		w.auditor.conclude(&client{world: w, random: random})
+	}
+}
+
+// start puts a process in a slot, and crashes the one that was there.
+func (w *world) start(slot, generation int) {
+	l := &link{world: w, name: fmt.Sprint(slot, ".", generation), counts: map[string]int{}}
+	settings := node.DefaultSettings()
+	settings.ScrubRate, settings.FragmentRows, settings.InlineSize = 0, 60, budget.Size(w.seed%3*400)
+	config := node.Config{
+		Settings: settings, Location: node.Location{Catalog: "simulated"}, Now: time.Now,
+		Log: slog.New(slog.DiscardHandler), SpillFolder: w.t.TempDir(), ArchiveStore: faultyStore{l},
+	}
+	if *seeds == 1 {
+		config.Log = slog.New(slog.NewTextHandler(w.t.Output(), nil)).With("process", l.name)
+	}
+	p := &process{Node: node.New(catalog.NewStorage(faultyCatalog{w.catalog, l}, faultyStore{l}), config), link: l}
+	for p.share(w.t.Context()) != nil {
+		time.Sleep(time.Second)
+	}
+	p.ctx, p.end = context.WithCancel(w.t.Context())
+	p.Maintain()
+	if old := w.running[slot].Swap(p); old != nil {
+		w.crash(old)
+	}
+}
+
+// crash lets no further call of a process through.
+func (w *world) crash(p *process) {
+	p.dead.Store(true)
+	p.end()
+	w.closing.Go(func() {
+		time.Sleep(time.Nanosecond) // a client that has just picked it has then said so
+		p.busy.Wait()
+		_ = p.Close() // whose last calls fail
+		p.unshare()
+	})
+}
+
+func (w *world) stop() {
+	for slot := range w.running {
+		w.crash(w.running[slot].Load())
+	}
+	w.closing.Wait()
+}
+
+func (p *process) share(ctx context.Context) (err error) {
+	p.unshare, err = p.Storage.Snapshots.Share(ctx, catalog.Sharing{Node: p.name})
+	return err
+}
