@@ -24,7 +24,7 @@ type building struct {
 }
 
 func buildJob() duty {
-	return duty{"build", func(r *round) bool { return !r.table.IsReadable() }, (*Worker).build}
+	return duty{"build", func(r *round) bool { return !r.table.IsReadable() }, alone((*Worker).build)}
 }
 
 // Build returns when a rollup has been filled, with a version at which it can be read. If ctx ends first, that goes on in the background.

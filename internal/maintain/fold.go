@@ -34,7 +34,7 @@ type folding struct {
 	yields bool
 }
 
-func foldingJob() duty { return duty{"fold", foldingIsDue, (*Worker).fold} }
+func foldingJob() duty { return duty{"fold", foldingIsDue, alone((*Worker).fold)} }
 
 func foldingIsDue(r *round) bool {
 	a := r.table.Aggregate

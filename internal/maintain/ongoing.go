@@ -1,9 +1,14 @@
 package maintain
 
 import (
+	"cmp"
+	"context"
+	"fmt"
 	"slices"
+	"time"
 
 	"github.com/varve-db/varve/internal/catalog"
+	"github.com/varve-db/varve/internal/fault"
 )
 
 // An undertaking is work that takes several steps, and keeps a snapshot pinned between them. It belongs to the job of a table,
@@ -17,6 +22,30 @@ type undertakingKey struct {
 
 func (r *round) undertakingKey() undertakingKey {
 	return undertakingKey{r.Tenant, jobKey{r.table.ID, r.job.Name}}
+}
+
+// undertakingTerm is how long a node keeps an undertaking to itself after each of its steps has begun.
+const undertakingTerm = 30 * time.Second
+
+// alone makes a step that may undertake something keep its job from a cluster's other nodes until that is
+// done. A statement's node and the tenant's worker would otherwise make each other start again, without end.
+func alone(step stepFunc) stepFunc {
+	return func(w *Worker, ctx context.Context, r *round) (more bool, err error) {
+		if w.config.Crew == nil {
+			return step(w, ctx, r)
+		}
+		lease := catalog.Lease{Tenant: r.Tenant, Job: fmt.Sprintf("%s of table %d", r.job.Name, r.table.ID), Holder: w.id}
+		if held, err := w.storage.Catalog.Acquire(ctx, lease, undertakingTerm); err != nil {
+			return false, err
+		} else if !held {
+			w.setOngoing(r, nil)
+			return false, fault.Conflict.New("conflict", "another node holds the lease on %s", lease.Job)
+		}
+		if more, err = step(w, ctx, r); w.ongoing(r) == nil {
+			err = cmp.Or(err, w.storage.Catalog.Release(context.WithoutCancel(ctx), lease))
+		}
+		return more, err
+	}
 }
 
 func (w *Worker) ongoing(r *round) undertaking {

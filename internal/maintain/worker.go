@@ -32,10 +32,12 @@ import (
 type duty struct {
 	name string
 	// due reports whether a step may find work, from what is known without I/O.
-	due func(r *round) bool
-	// step does some of the work, and reports whether more may be left.
-	step func(w *Worker, ctx context.Context, r *round) (more bool, err error)
+	due  func(r *round) bool
+	step stepFunc
 }
+
+// A stepFunc does some of a job's work, and reports whether more may be left.
+type stepFunc = func(w *Worker, ctx context.Context, r *round) (more bool, err error)
 
 // tableDuties are for each table, and tenantDuties for each tenant. VACUUM does them in this order.
 func (w *Worker) tableDuties() []duty {
@@ -111,6 +113,7 @@ type Stats struct{ Compactions, Rows, Written, Collected, Expired, Thinned, Scru
 type Worker struct {
 	Stats Stats
 
+	id       string // holds the leases of its undertakings
 	config   Config
 	storage  *catalog.Storage
 	turn     chan struct{} // held for a step, which bounds the memory of jobs
@@ -128,7 +131,7 @@ type Worker struct {
 
 // New returns a Worker that does nothing until it is asked.
 func New(storage *catalog.Storage, config Config) *Worker {
-	return &Worker{config: config, storage: storage, turn: make(chan struct{}, 1), jobs: map[string]map[jobKey]*job{},
+	return &Worker{id: catalog.NewID(), config: config, storage: storage, turn: make(chan struct{}, 1), jobs: map[string]map[jobKey]*job{},
 		undertakings: map[undertakingKey]undertaking{}, shared: map[string]sharing{}, outages: rate.Sometimes{Interval: 10 * time.Second}}
 }
 

@@ -14,6 +14,9 @@ import (
 	"github.com/varve-db/varve/internal/statement"
 )
 
+// patience is far longer than the faults go on.
+const patience = 3 * time.Minute
+
 // A client does one thing at a time, each at any process.
 type client struct {
 	*world
@@ -47,7 +50,9 @@ func (c *client) try(what string, operation func(context.Context, *process) erro
 	p.busy.Add(1)
 	defer p.busy.Done()
 	operations.Add(1)
-	err := operation(p.ctx, p)
+	ctx, cancel := context.WithTimeout(p.ctx, patience)
+	defer cancel()
+	err := operation(ctx, p)
 	if *seeds == 1 {
 		c.t.Logf("%v to %v at %s: %.150s: %v", began.Format("04:05.000"), time.Now().Format("04:05.000"), p.name, what, err)
 	}
@@ -68,7 +73,7 @@ func (c *client) try(what string, operation func(context.Context, *process) erro
 func (c *client) insist(attempt func() error) bool {
 	began := time.Now()
 	for err := attempt(); err != nil && !c.t.Failed(); err = attempt() {
-		if c.pause(200 * time.Millisecond); time.Since(began) > 10*time.Minute {
+		if c.pause(200 * time.Millisecond); time.Since(began) > patience {
 			c.t.Errorf("long after the faults have ended: %v", err)
 		}
 	}
