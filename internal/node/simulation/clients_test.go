@@ -115,12 +115,6 @@ func (c *client) must(format string, args ...any) (a *answer) {
 	return a
 }
 
-func (w *world) prepare() {
-	c := &client{world: w, random: rand.New(rand.NewPCG(w.seed, 1<<32))}
-	c.must(`CREATE TABLE totals (batch bigint, n bigint, PRIMARY KEY (batch)) WITH (aggregate = 'sum(n)')`)
-	c.send()
-}
-
 // send writes a batch of events under an idempotency key.
 func (c *client) send() {
 	b := c.auditor.begin(1+c.random.Int64N(25), false)

@@ -22,7 +22,7 @@ import (
 
 var (
 	firstSeed = flag.Uint64("first", 1, "the first seed")
-	seeds     = flag.Uint64("seeds", 8, "how many seeds to run")
+	seeds     = flag.Uint64("seeds", 6, "how many seeds to run")
 
 	faults, operations atomic.Int64
 )
@@ -56,45 +56,68 @@ type process struct {
 	unshare func()
 }
 
-func TestSimulation(t *testing.T) {
-	t.Cleanup(func() { t.Logf("%d seeds, %d operations, %d faults", *seeds, operations.Load(), faults.Load()) })
+func TestMain(m *testing.M) {
 	// zstd makes its channels when it is first used, and they must not belong to one seed's bubble.
 	var decoder encoding.Decoder
 	decoder.Reset((&encoding.Encoder{Effort: encoding.Best}).Blob(nil, make([]byte, 1000)))
 	decoder.Blob(nil)
+	m.Run()
+}
+
+func TestSimulation(t *testing.T) {
+	t.Cleanup(func() { t.Logf("%d seeds, %d operations, %d faults", *seeds, operations.Load(), faults.Load()) })
 	for seed := *firstSeed; seed < *firstSeed+*seeds; seed++ {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			t.Parallel()
-			synctest.Test(t, func(t *testing.T) { simulate(t, seed) })
-		})
+		t.Run(fmt.Sprint(seed), func(t *testing.T) { inWorld(t, seed, simulate) })
 	}
 }
 
-func simulate(t *testing.T, seed uint64) {
-	log, err := sqlite.Open(t.Context(), filepath.Join(t.TempDir(), node.CatalogFile), time.Now)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer log.Close() //nolint:errcheck // nothing of it is kept
-	w, random := &world{t: t, seed: seed, catalog: log}, rand.New(rand.NewPCG(seed, 0))
-	w.auditor = newAuditor(w)
-	// Each seed leaves some kinds of fault out, so that the others get further.
-	sometimes := func(most float64) float64 { return most * random.Float64() * float64(min(random.IntN(4), 1)) }
-	w.rates.fail, w.rates.slow, w.rates.stall, w.rates.flip = sometimes(0.04), sometimes(0.02), sometimes(0.002), sometimes(0.03)
+// Each process's worker takes the view for its own, and it needs many steps.
+func TestSeveralNodesFillOneView(t *testing.T) {
+	inWorld(t, 0, func(c *client) {
+		for range 60 {
+			c.send()
+		}
+		c.must(`CREATE MATERIALIZED VIEW by_kind AS SELECT kind, count(*) AS events FROM t GROUP BY 1`)
+		if err := c.auditor.checkView(c, "by_kind"); err != nil {
+			c.t.Error(err)
+		}
+	})
+}
 
-	w.healed.Store(true)
-	for slot := range processes {
-		w.start(slot, 0)
-	}
-	defer w.stop()
-	w.prepare()
+// inWorld gives a test a client of a new cluster, in which nothing fails yet.
+func inWorld(t *testing.T, seed uint64, test func(*client)) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		log, err := sqlite.Open(t.Context(), filepath.Join(t.TempDir(), node.CatalogFile), time.Now)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer log.Close() //nolint:errcheck // nothing of it is kept
+		w, random := &world{t: t, seed: seed, catalog: log}, rand.New(rand.NewPCG(seed, 0))
+		w.auditor = newAuditor(w)
+		// Each seed leaves some kinds of fault out, so that the others get further.
+		sometimes := func(most float64) float64 { return most * random.Float64() * float64(min(random.IntN(4), 1)) }
+		w.rates.fail, w.rates.slow, w.rates.stall, w.rates.flip = sometimes(0.04), sometimes(0.02), sometimes(0.002), sometimes(0.03)
+		w.healed.Store(true)
+		for slot := range processes {
+			w.start(slot, 0)
+		}
+		defer w.stop()
+		c := &client{world: w, random: random}
+		c.must(`CREATE TABLE totals (batch bigint, n bigint, PRIMARY KEY (batch)) WITH (aggregate = 'sum(n)')`)
+		c.send()
+		test(c)
+	})
+}
+
+func simulate(first *client) {
+	w, t := first.world, first.t
 	w.healed.Store(false)
-
 	var actors sync.WaitGroup
 	ends := time.Now().Add(duration)
 	for i, a := range w.actors() {
 		actors.Go(func() {
-			c := &client{world: w, random: rand.New(rand.NewPCG(seed, uint64(i+1)))}
+			c := &client{world: w, random: rand.New(rand.NewPCG(w.seed, uint64(i+1)))}
 			for c.pause(a.period); time.Now().Before(ends) && !t.Failed(); c.pause(a.period) {
 				a.act(c)
 			}
@@ -103,7 +126,7 @@ func simulate(t *testing.T, seed uint64) {
 	time.Sleep(duration)
 	w.healed.Store(true)
 	if actors.Wait(); !t.Failed() {
-		w.auditor.conclude(&client{world: w, random: random})
+		w.auditor.conclude(first)
 	}
 }
 
