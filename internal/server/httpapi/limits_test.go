@@ -23,7 +23,7 @@ func startTiers(t *testing.T, limits string) (cheap, other *nodetest.Server) {
 func hold(t *testing.T, s *nodetest.Server, method, path, body string) (hangUp func()) {
 	req, _ := http.NewRequestWithContext(t.Context(), method, s.URL+path, strings.NewReader(body))
 	req.Header.Set("Authorization", "Bearer "+s.Token)
-	response, err := new(http.Transport{DisableKeepAlives: true}).RoundTrip(req)
+	response, err := new(http.Transport{DisableKeepAlives: true}).RoundTrip(req) //nolint:bodyclose // hangUp does
 	if err != nil || response.StatusCode != http.StatusOK {
 		t.Fatal(response, err)
 	}
