@@ -64,12 +64,12 @@ type failedRow struct{ error }
 
 func (f failedRow) Scan(...any) error { return f.error }
 
-func (db *database) row(ctx context.Context, query string, args ...any) relational.Row {
+func (db *database) row(ctx context.Context, query string) relational.Row {
 	ctx, stmt, err := db.statement(ctx, query)
 	if err != nil {
 		return failedRow{err}
 	}
-	return stmt.QueryRowContext(ctx, args...)
+	return stmt.QueryRowContext(ctx)
 }
 
 var anyOf = regexp.MustCompile(`= ANY\((\$\d+)\)`)
