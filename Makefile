@@ -41,9 +41,9 @@ CONCURRENT = $(foreach name,catalog cli ingest maintain node query server spill 
 # line checks the portable twins of the assembly kernels under the code that uses them.
 test: $(NODE_MODULES)
 	cd web && npm run -s test
-	go test ./...
-	go test -tags purego ./internal/encoding ./internal/match ./internal/fragment
-	@if command -v cc >/dev/null; then set -x; CGO_ENABLED=1 go test -race -short $(CONCURRENT); \
+	go test -vet=off ./...
+	go test -vet=off -tags purego ./internal/encoding ./internal/match ./internal/fragment
+	@if command -v cc >/dev/null; then set -x; CGO_ENABLED=1 go test -vet=off -race -short $(CONCURRENT); \
 	else echo 'no C compiler: the race detector was not run'; fi
 
 # The built binary against real clients, and against a real PostgreSQL. The tests start the servers, on free ports.
@@ -60,7 +60,7 @@ JAVA = $(if $(and $(shell command -v javac),$(shell command -v mvn)),,.tools/jav
 WITH_JAVA = PATH="$$PATH:$(CURDIR)/.tools/java/bin"
 
 test-integration: test-explorer $(POSTGRES) $(SEAWEEDFS) $(PSYCOPG) $(JAVA) $(JDBC) $(KAFKA) $(RSYSLOG) $(PROMETHEUS) $(DUCKDB)
-	$(WITH_JAVA) VARVE_TEST_JDBC=$(CURDIR)/$(JDBC) go test -tags integration -count=1 ./integration
+	$(WITH_JAVA) VARVE_TEST_JDBC=$(CURDIR)/$(JDBC) go test -vet=off -tags integration -count=1 -parallel 4 -timeout 20m ./integration
 
 # The explorer in a real browser: CHROMIUM, or one on PATH, or else Debian's.
 CHROMIUM ?= $(shell command -v chromium || command -v chromium-browser || command -v google-chrome || echo $(CURDIR)/.tools/chromium/chromium)
@@ -119,10 +119,12 @@ $(KAFKA): integration/testdata/kafka.pom.xml | $(JAVA)
 		-DincludeScope=runtime -DoutputDirectory=$(CURDIR)/$(@D)/libs
 	touch $@
 
+# golangci-lint includes go vet. Only these packages have files for one system or processor; make dist compiles the rest for each.
+NATIVE = ./internal/budget ./internal/simd ./internal/store/folder
+
 lint: $(LINT) $(PYTHON_LINT) $(PSYCOPG) $(NODE_MODULES)
 	cd web && npm run -s lint
-	go vet -tags integration ./...
-	GOOS=darwin GOARCH=arm64 go vet ./...
+	GOOS=darwin GOARCH=arm64 go vet $(NATIVE)
 	go mod tidy -diff
 	$(LINT) run
 	.tools/python/bin/ruff check --no-cache --config bench/pyproject.toml bench integration
