@@ -149,10 +149,11 @@ func testBufferedTenants(t *testing.T, r kafkaRig) {
 				return err
 			}
 			defer response.Body.Close() //nolint:errcheck // it is only read
-			if body, err := io.ReadAll(response.Body); err != nil || !strings.Contains(string(body), want) {
-				return fmt.Errorf("it has %s %v", body, err)
+			body, err := io.ReadAll(response.Body)
+			if err == nil && !strings.Contains(string(body), want) {
+				err = fmt.Errorf("it has %s", body)
 			}
-			return nil
+			return err
 		})
 	}
 	for round := range rounds {
@@ -161,10 +162,11 @@ func testBufferedTenants(t *testing.T, r kafkaRig) {
 				t.Fatalf("a write gives %d %s %v", status, reply, err)
 			}
 		}
-		if round == 3 {
+		switch round {
+		case 3:
 			r.produce(t, "shared", "a stray record")
 			stored(0, 0, (round+1)*size)
-		} else if round == 4 {
+		case 4:
 			w.Kill()
 			w.Restart()
 		}

@@ -85,11 +85,11 @@ func (l *load) sendTo(writers ...server) {
 	l.writers = slices.Clone(writers)
 }
 
-// advance waits until some further batches are acknowledged, and returns how long that took.
-func (l *load) advance(batches int64) time.Duration {
+// advance waits until some further batches are acknowledged.
+func (l *load) advance(batches int64) {
 	l.t.Helper()
 	goal := l.acknowledged.Load() + batches
-	return await(l.t, "writes go on", func() error {
+	await(l.t, "writes go on", func() error {
 		if n := l.acknowledged.Load(); n < goal {
 			return fmt.Errorf("%d batches are acknowledged, and not %d", n, goal)
 		}

@@ -8,8 +8,10 @@ import (
 const (
 	// IDsSuffix ends the name of the table that has the hashes of the ids that another has taken. SQL does not see it.
 	IDsSuffix = "$ids"
-	// DefaultDedupeWindow applies to a table that names none, and MaxDedupeWindow is the longest that one can name.
-	DefaultDedupeWindow, MaxDedupeWindow = time.Hour, 400 * 24 * time.Hour
+	// DefaultDedupeWindow applies to a table that names none.
+	DefaultDedupeWindow = time.Hour
+	// MaxDedupeWindow is the longest that a table can name.
+	MaxDedupeWindow = 400 * 24 * time.Hour
 )
 
 // Dedupe says which events of a table are the same one.

@@ -70,14 +70,13 @@ func (c *client) try(what string, operation func(context.Context, *process) erro
 }
 
 // insist tries until it succeeds, as a shipper would.
-func (c *client) insist(attempt func() error) bool {
+func (c *client) insist(attempt func() error) {
 	began := time.Now()
 	for err := attempt(); err != nil && !c.t.Failed(); err = attempt() {
 		if c.pause(200 * time.Millisecond); time.Since(began) > patience {
 			c.t.Errorf("long after the faults have ended: %v", err)
 		}
 	}
-	return !c.t.Failed()
 }
 
 // An answer has integers, with 0 for NULL, and its texts apart.
