@@ -81,10 +81,10 @@ func (c crowded) fill(table string, size int) (rows int) {
 	return rows
 }
 
-// awaitRoom waits for the background jobs to free space.
+// awaitRoom waits for the background jobs to free a table's space. Its write needs more than a shrinking of the catalog's log gives.
 func (c crowded) awaitRoom() {
 	c.Helper()
-	for began := time.Now(); !c.write("resumed", 300<<10); time.Sleep(100 * time.Millisecond) {
+	for began := time.Now(); !c.write("resumed", 2<<20); time.Sleep(100 * time.Millisecond) {
 		if time.Since(began) > 90*time.Second {
 			c.Fatal("writes have not resumed")
 		}

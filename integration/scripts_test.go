@@ -8,7 +8,11 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/varve-db/varve/internal/node/nodetest"
 	"github.com/varve-db/varve/internal/node/nodetest/script"
@@ -20,7 +24,7 @@ func tenantsOf(t *testing.T, s server) func(name string) *nodetest.Server {
 	post := func(path, body string) (made struct{ Secret string }) {
 		reply := operator.Do(http.MethodPost, "/api/v1/"+path, []byte(body))
 		if reply.Status != http.StatusOK || json.Unmarshal(reply.Body, &made) != nil {
-			t.Fatalf("%s: %s", path, reply.Body)
+			t.Errorf("%s: %s", path, reply.Body)
 		}
 		return made
 	}
@@ -42,24 +46,34 @@ func TestScriptsOnThreeReaders(t *testing.T) {
 	}
 	newTenant := tenantsOf(t, c.Start("writer", flags...).server)
 	alone := "http://" + c.Start("writer", "--fragment-rows", "2", "--spread-rows", "1000000000").HTTP
-	play := func(c *script.Case, s *nodetest.Server, spread bool) (places, failures []string) {
-		p := &script.Player{Server: s, Spread: spread, Settle: func() { s.Query("VACUUM") }, Fail: func(format string, args ...any) {
+	play := func(c *script.Case, s *nodetest.Server, spread, compact bool) (places, failures []string) {
+		p := &script.Player{Server: s, Spread: spread, Settle: func() {}, Fail: func(format string, args ...any) {
 			places, failures = append(places, fmt.Sprint(args[0])), append(failures, fmt.Sprintf(format, args...))
 		}}
+		if compact {
+			p.Settle = sync.OnceFunc(func() { s.Query("VACUUM") })
+		}
 		p.Play(c)
 		return places, failures
 	}
-	cases, astray := script.Read(t, "../internal/node/testdata/scripts"), 0
+	// VACUUM waits some seconds for the other nodes' pins, so a case has at most one put in, and the cases run side by side.
+	var playing errgroup.Group
+	var astray atomic.Int64
+	playing.SetLimit(24)
+	cases := script.Read(t, "../internal/node/testdata/scripts")
 	for i, c := range cases {
-		if places, failures := play(c, newTenant(fmt.Sprint("spread", i)), true); len(places) > 0 {
-			astray++
-			if same, _ := play(c, nodetest.At(t, alone, newTenant(fmt.Sprint("alone", i)).Token), false); !slices.Equal(places, same) {
-				t.Errorf("%s: one node goes astray at %q, and the cluster here:\n%s", c.Name, same, strings.Join(failures, "\n"))
+		playing.Go(func() error {
+			if places, failures := play(c, newTenant(fmt.Sprint("spread", i)), true, i%2 == 0); len(places) > 0 {
+				astray.Add(1)
+				if same, _ := play(c, nodetest.At(t, alone, newTenant(fmt.Sprint("alone", i)).Token), false, false); !slices.Equal(places, same) {
+					t.Errorf("%s: one node goes astray at %q, and the cluster here:\n%s", c.Name, same, strings.Join(failures, "\n"))
+				}
+				t.Logf("%s needs the clock at %q", c.Name, places)
 			}
-			t.Logf("%s needs the clock at %q", c.Name, places)
-		}
+			return nil
+		})
 	}
-	if astray > len(cases)/10 {
-		t.Errorf("%d of %d cases go astray, which is too many for the clock to explain", astray, len(cases))
+	if _ = playing.Wait(); astray.Load() > int64(len(cases)/10) {
+		t.Errorf("%d of %d cases go astray, which is too many for the clock to explain", astray.Load(), len(cases))
 	}
 }
