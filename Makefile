@@ -10,7 +10,7 @@ LINT = .tools/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
 
 PYTHON_LINT = .tools/python/bin/mypy
 
-.PHONY: build dist run cluster test test-integration test-explorer lint bench bench-explorer bench-cliffs bench-aggregates bench-catalog bench-isolation bench-kafka bench-latency clean
+.PHONY: build dist run cluster test test-race test-integration test-explorer tools lint bench bench-explorer bench-cliffs bench-aggregates bench-catalog bench-cluster bench-isolation bench-kafka bench-latency clean
 
 NODE_MODULES = web/node_modules/.package-lock.json
 EXPLORER = web/static/built/index.html
@@ -35,16 +35,20 @@ $(NODE_MODULES): web/package.json web/package-lock.json
 $(EXPLORER): $(NODE_MODULES) $(shell find web/src ! -name '*.test.ts') web/index.html web/vite.config.ts web/tsconfig.json docs/functions.md
 	cd web && npm run -s build
 
-CONCURRENT = $(foreach name,catalog cli ingest maintain node query server spill store,./internal/$(name)/...)
+# The race detector needs a C compiler. make test has it only where it costs little: for the packages that need neither SQLite nor the parser of SQL.
+RACE = CGO_ENABLED=1 go test -vet=off -race -short
+LIGHT = $(addprefix ./internal/,budget/turns ingest/dedupe spill store/cache store/folder store/regions)
 
-# The race detector needs a C compiler, and is left out where there is none. The second
-# line checks the portable twins of the assembly kernels under the code that uses them.
+# With purego, the portable twins of the assembly kernels are checked under the code that uses them.
 test: $(NODE_MODULES)
 	cd web && npm run -s test
 	go test -vet=off ./...
 	go test -vet=off -tags purego ./internal/encoding ./internal/match ./internal/fragment
-	@if command -v cc >/dev/null; then set -x; CGO_ENABLED=1 go test -vet=off -race -short $(CONCURRENT); \
-	else echo 'no C compiler: the race detector was not run'; fi
+	@if command -v cc >/dev/null; then set -x; $(RACE) $(LIGHT); else echo 'no C compiler: the race detector was not run'; fi
+
+# All that runs concurrently. It takes a quarter of an hour on two cores.
+test-race:
+	$(RACE) -timeout 30m $(foreach name,access budget catalog cli cluster ingest maintain node query server spill store,./internal/$(name)/...)
 
 # The built binary against real clients, and against a real PostgreSQL. The tests start the servers, on free ports.
 POSTGRES = .tools/postgres/bin/psql
@@ -59,7 +63,9 @@ KAFKA = .tools/kafka/installed
 JAVA = $(if $(and $(shell command -v javac),$(shell command -v mvn)),,.tools/java/bin/mvn)
 WITH_JAVA = PATH="$$PATH:$(CURDIR)/.tools/java/bin"
 
-test-integration: test-explorer $(POSTGRES) $(SEAWEEDFS) $(PSYCOPG) $(JAVA) $(JDBC) $(KAFKA) $(RSYSLOG) $(PROMETHEUS) $(DUCKDB)
+SERVICES = $(POSTGRES) $(SEAWEEDFS) $(PSYCOPG) $(JAVA) $(JDBC) $(KAFKA) $(RSYSLOG) $(PROMETHEUS) $(DUCKDB)
+
+test-integration: test-explorer $(SERVICES)
 	$(WITH_JAVA) VARVE_TEST_JDBC=$(CURDIR)/$(JDBC) go test -vet=off -tags integration -count=1 -parallel 4 -timeout 20m ./integration
 
 # The explorer in a real browser: CHROMIUM, or one on PATH, or else Debian's.
@@ -68,6 +74,9 @@ export CHROMIUM
 
 test-explorer: build $(NODE_MODULES) $(filter $(CURDIR)/%,$(CHROMIUM))
 	cd web && npm run -s test-browser
+
+# All that lint and the tests install.
+tools: $(LINT) $(PYTHON_LINT) $(SERVICES) $(filter $(CURDIR)/%,$(CHROMIUM))
 
 # Real PostgreSQL, an S3 server and six nodes on loopback, until Ctrl-C.
 cluster: build $(POSTGRES) $(SEAWEEDFS)
@@ -164,6 +173,10 @@ bench-aggregates: build $(LOGS) $(CLICKHOUSE) $(POSTGRES) $(PSYCOPG)
 bench-catalog: build $(POSTGRES) $(SEAWEEDFS)
 	python3 bench/catalog.py tenants
 	python3 bench/catalog.py fragments
+
+bench-cluster: build $(LOGS) $(POSTGRES) $(SEAWEEDFS)
+	python3 bench/cluster.py costs $(LOGS) --varve bin/varve
+	python3 bench/cluster.py regions $(LOGS) --varve bin/varve
 
 bench-isolation: build
 	python3 bench/isolation.py --varve bin/varve

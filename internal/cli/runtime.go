@@ -5,6 +5,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
 	"time"
 
 	"github.com/varve-db/varve/internal/budget"
@@ -15,8 +16,10 @@ const (
 	usualGC = 20
 	// But each stops all goroutines twice, waiting for any that is in a large copy, and marks on every core. One
 	// tenant's flood causes several a second, which is often enough to decide the 99th percentile of another's small queries.
-	contendedGC = 300
-	// calmTime is how long there must be no contention before collections are frequent again.
+	spacedGC = 300
+	// Nor are they cheap with more than this many bytes that have pointers, such as Kafka's records or the state of many tenants.
+	muchToMark = 32 << 20
+	// calmTime is how long neither must hold before collections are frequent again.
 	calmTime = 10 * time.Second
 )
 
@@ -34,10 +37,11 @@ func tuneRuntime(ctx context.Context, memory budget.Size) {
 	}
 }
 
-// spaceCollections makes those of garbage rare while tenants contend, within the limit on memory, until ctx ends.
+// spaceCollections makes those of garbage rare while tenants contend or there is much to mark, within the limit on memory, until ctx ends.
 func spaceCollections(ctx context.Context, contended func() bool) {
-	ticker := time.NewTicker(time.Second)
+	ticker := time.NewTicker(time.Second / 4)
 	defer ticker.Stop()
+	scannable := []metrics.Sample{{Name: "/gc/scan/heap:bytes"}}
 	for last := (time.Time{}); os.Getenv("GOGC") == ""; {
 		select {
 		case <-ctx.Done():
@@ -45,9 +49,9 @@ func spaceCollections(ctx context.Context, contended func() bool) {
 		case <-ticker.C:
 		}
 		// Setting the percentage stops all goroutines too, so it is done only for a change.
-		if contended() {
+		if metrics.Read(scannable); contended() || scannable[0].Value.Uint64() > muchToMark {
 			if last.IsZero() {
-				debug.SetGCPercent(contendedGC)
+				debug.SetGCPercent(spacedGC)
 			}
 			last = time.Now()
 		} else if !last.IsZero() && time.Since(last) >= calmTime {

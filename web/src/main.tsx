@@ -1,6 +1,7 @@
 import { render } from "preact";
 import "uplot/dist/uPlot.min.css";
 import { App } from "./App";
+import { prepare } from "./explore/prepare";
 import "./styles/theme.css";
 import "./styles/controls.css";
 import "./styles/layout.css";
@@ -9,4 +10,4 @@ import "./styles/chart.css";
 import "./styles/explore.css";
 import "./styles/pages.css";
 
-render(<App />, document.getElementById("app") ?? document.body);
+void prepare().then(() => render(<App />, document.getElementById("app") ?? document.body));

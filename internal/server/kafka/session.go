@@ -81,7 +81,7 @@ type run struct {
 func (s *Server) newSession(ctx context.Context) (*session, context.Context) {
 	memory := int(s.config.Memory)
 	n := &session{Server: s, started: make(chan struct{}), partitions: map[place]*partition{}, streams: map[streamKey]*stream{},
-		batchSize: min(8<<20, memory/16), share: memory / 4}
+		batchSize: min(16<<20, memory/16), share: memory / 4}
 	if n.room = semaphore.NewWeighted(int64(memory)); len(s.sources) == 1 && s.buffer == nil { // there is one stream, and waiting is cheaper than pausing
 		n.room, n.share = semaphore.NewWeighted(int64(min(memory, (s.config.Writer.AtOnce()+2)*n.batchSize))), memory
 	}

@@ -1,12 +1,11 @@
 import { useLayoutEffect, useMemo } from "preact/hooks";
-import { textOf } from "../api/json";
-import { describe, listTables, type Table } from "../api/tables";
+import { describe, type Table } from "../api/tables";
 import { asError, refreshes, useLoad } from "../api/useLoad";
 import { amend, go, usePlace } from "../navigation";
 import { conditionsOf } from "../query/condition";
 import type { Scope } from "../query/scope";
 import type { Source } from "../query/source";
-import { millisOf, rangeOf } from "../query/time";
+import { rangeOf } from "../query/time";
 import { AddData } from "../status/AddData";
 import { useStore } from "../store";
 import { Empty, Failure, Loading } from "../ui/states";
@@ -14,19 +13,16 @@ import { Distribution } from "./Distribution";
 import { Events } from "./Events";
 import { Fields } from "./Fields";
 import { Groups } from "./Groups";
-import { newestSql, newestTable, rangeWithRows } from "./opening";
+import { chooseTable, rangeWithRows } from "./opening";
 import { Patterns } from "./Patterns";
+import { prepared } from "./prepare";
 import { QueryBar } from "./QueryBar";
 import { Tail } from "./Tail";
 import { TimeSeries } from "./TimeSeries";
 
 export function Explore() {
   const { table } = usePlace();
-  const listing = useLoad([table === ""], async (run, signal) => {
-    // Without the times, the choice is only less apt.
-    const [tables, times] = await Promise.all([listTables(signal), table === "" ? run(newestSql).catch(() => undefined) : undefined]);
-    return { tables, newest: newestTable(tables, new Map(times?.rows.map(([name, at]) => [textOf(name), millisOf(textOf(at))]))) };
-  });
+  const listing = useLoad([table === ""], (run, signal) => chooseTable(table === "", run, signal));
   const newest = listing.loading ? undefined : listing.data?.newest;
   useLayoutEffect(() => {
     if (table === "" && newest) amend({ table: newest });
@@ -40,7 +36,7 @@ export function Explore() {
 function ExploreTable({ tables }: { tables: Table[] }) {
   const { table, from, to, search, view } = usePlace();
   const described = useLoad([table], (_, signal) => describe(table, signal));
-  const source = described.data;
+  const source = described.data ?? (prepared.source?.name === table ? prepared.source : undefined);
   const unranged = from === "" && source?.time !== undefined;
   const found = useLoad([unranged], async (run) => (unranged ? ((await rangeWithRows(source, [], run)) ?? { from: "now-1h", to: "now" }) : undefined));
   const opening = found.loading ? undefined : found.data;
