@@ -33,24 +33,12 @@ function useCalm(started: boolean): boolean {
   return calm;
 }
 
-/** Becomes true after a time. */
-function useAfter(millis: number): boolean {
-  const [passed, setPassed] = useState(false);
-  useEffect(() => {
-    const timer = setTimeout(() => setPassed(true), millis);
-    return () => clearTimeout(timer);
-  }, [millis]);
-  return passed;
-}
-
 export function Fields({ scope }: { scope?: Scope }) {
   const [typed, setTyped] = useState("");
   const [toggled, setToggled] = useState<string[]>([]);
   const [shown, setShown] = useState(pageSize);
   const calm = useCalm(scope !== undefined);
-  // Laying out the list would delay a view whose queries are quick.
-  const overdue = useAfter(700);
-  if (!scope || !(calm || overdue)) return <aside class="fields"><Loading /></aside>;
+  if (!scope) return <aside class="fields"><Loading /></aside>;
 
   const { source } = scope;
   const usual = [source.level, source.service];
