@@ -5,7 +5,6 @@ import argparse
 import os
 import re
 import statistics
-import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +13,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from latency import ask, proxy_for, rows_of
-from services import ENV, Node, node, postgres_server, psql, s3_server, store_address
+from services import Node, node, postgres_server, psql, s3_server, store_address
 
 from bench import NDJSON, call, timed
 
@@ -55,10 +54,6 @@ def costs(args: argparse.Namespace) -> None:
     print("| Requests | Writer, CPU s | Worker, CPU s | PostgreSQL, CPU s | Commits | PUTs | GETs | Stored, MB |")
     print("|---|---:|---:|---:|---:|---:|---:|---:|")
     with s3_server() as port, proxy_for(port) as proxy:
-        with node(args.varve, "--store", store_address(port, prefix="first"), "--inline-size", "0") as first:
-            # SeaweedFS takes seconds over its first object, which load waits out.
-            command = [args.varve, "load", "logs", "-", "--url", f"http://127.0.0.1:{first.port}"]
-            subprocess.run(command, input=b"{}", env=ENV, check=True, capture_output=True)
         proxy.delay = args.delay / 1000
         for name, size, connections in ("4 MB", 4_000_000, 8), ("100 KB", 100_000, 128):
             with ExitStack() as stack:

@@ -160,8 +160,6 @@ def main() -> int:
             return lambda: node(args.varve, "--data", f"{scratch}/{name}", "--scrub-rate", "0", *store)
 
         near, far = setup("disk", False), setup("delayed", True)
-        # A new SeaweedFS takes seconds over its first large writes.
-        load(args.varve, setup("first", True), *thinned(logs, 50_000, Path(scratch)), compact=False)
         rates = {"Local disk": load(args.varve, near, logs, rows, compact=True)}
         rates["S3"] = load(args.varve, setup("prompt", True), logs, rows, compact=False)
         proxy.delay = args.delay / 1000

@@ -1,11 +1,14 @@
 """Real services and Varve's nodes on loopback, for the benchmarks and for `make cluster`. Each lives in a temporary folder."""
 
+import hashlib
+import hmac
 import os
 import re
 import socket
 import subprocess
 import tempfile
 import time
+import urllib.request
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -83,6 +86,9 @@ def s3_server(buckets: Sequence[str] = ("varve",)) -> Iterator[int]:
             master = f"-master=127.0.0.1:{ports['master.port']}.{ports['master.port.grpc']}"
             script = "".join(f"s3.bucket.create -name {bucket}\n" for bucket in buckets).encode()
             subprocess.run([WEED, "shell", master], input=script, cwd=scratch, env=env, check=True, capture_output=True)
+            for bucket in buckets:  # the second write to a new bucket can take longer than a node waits
+                for method in "PUT", "PUT", "DELETE":
+                    ask_s3(ports["s3.port"], method, f"/{bucket}/first")
             yield ports["s3.port"]
 
 
@@ -103,6 +109,21 @@ def kafka_broker() -> Iterator[str]:
                     raise RuntimeError(f"Kafka ended:\n{log.read_text()}")
                 time.sleep(0.1)
             yield f"127.0.0.1:{port}"
+
+
+def ask_s3(port: int, method: str, path: str) -> None:
+    """Make a small request, signed with version 4 of AWS's scheme."""
+    host, now, payload = f"127.0.0.1:{port}", time.strftime("%Y%m%dT%H%M%SZ", time.gmtime()), "UNSIGNED-PAYLOAD"
+    headers = {"host": host, "x-amz-content-sha256": payload, "x-amz-date": now}
+    names, scope = ";".join(headers), f"{now[:8]}/us-east-1/s3/aws4_request"
+    canonical = "\n".join([method, path, "", *(f"{name}:{value}" for name, value in headers.items()), "", names, payload])
+    key = ("AWS4" + KEYS["AWS_SECRET_ACCESS_KEY"]).encode()
+    for part in *scope.split("/"), f"AWS4-HMAC-SHA256\n{now}\n{scope}\n{hashlib.sha256(canonical.encode()).hexdigest()}":
+        key = hmac.digest(key, part.encode(), "sha256")
+    credential = f"{KEYS['AWS_ACCESS_KEY_ID']}/{scope}"
+    headers["authorization"] = f"AWS4-HMAC-SHA256 Credential={credential}, SignedHeaders={names}, Signature={key.hex()}"
+    body = b"first" if method == "PUT" else None
+    urllib.request.urlopen(urllib.request.Request(f"http://{host}{path}", body, headers | {"content-type": "text/plain"}, method=method)).close()
 
 
 def accepts(port: int) -> bool:
