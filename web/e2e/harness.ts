@@ -59,7 +59,7 @@ export async function visit(address: string, options: BrowserContextOptions = {}
     expect(faults).toEqual([]);
   });
   await page.goto(address);
-  expect(await page.locator(".app").count(), "the page has started").toBe(1);
+  await page.locator(".app").waitFor({ state: "attached" });
   return page;
 }
 
