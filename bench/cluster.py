@@ -2,7 +2,6 @@
 """Measure what a cluster spends on a gigabyte, and what regions add to a write. See docs/performance.md. Linux only."""
 
 import argparse
-import os
 import re
 import statistics
 import threading
@@ -15,14 +14,9 @@ from urllib.parse import urlsplit
 from latency import ask, proxy_for, rows_of
 from services import Node, node, postgres_server, psql, s3_server, store_address
 
-from bench import NDJSON, call, timed
+from bench import NDJSON, call, cpu_seconds, timed
 
 EVENTS = "/api/v1/tables/logs/events"
-
-
-def cpu_seconds(pid: int | str) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def counted(nodes: list[Node], pattern: str) -> float:
