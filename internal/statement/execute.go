@@ -32,6 +32,7 @@ func (s *Session) bind(ctx context.Context, statement *sql.Statement, params []c
 	defer func(p *plan) {
 		if !bound {
 			p.release()
+			err = doubted(p.snap, err)
 		}
 	}(&p)
 	if err := s.admit(p.class); err != nil {
@@ -77,6 +78,14 @@ func (s *Session) bind(ctx context.Context, statement *sql.Statement, params []c
 	}
 	bound = err == nil
 	return p, err
+}
+
+// doubted makes an outage of what a statement found wrong with a snapshot from before one: the table or version that it lacks may exist by now.
+func doubted(snap *catalog.Snapshot, err error) error {
+	if snap == nil || snap.Age == 0 || !fault.Is(err, fault.NotFound) && !fault.Is(err, fault.Invalid) {
+		return err
+	}
+	return fault.Unavailable.New("catalog_unavailable", "the catalog is out of reach, and at version %d, the last that is known here: %v", snap.Version, err)
 }
 
 // start binds a portal's statement, and runs it if it gives no rows. Otherwise it leaves them to be fetched.
@@ -235,7 +244,7 @@ func (s *Session) producer(snap *catalog.Snapshot, q *sql.Query, rows map[*sql.S
 		stats, err := s.Root.Run(ctx, snap, q, options, emit)
 		s.Root.Ledger.Add(s.Tenant, access.Usage{Queries: 1, RowsScanned: stats.RowsScanned, BytesRead: stats.BytesRead})
 		return stats, err
-	}, checkVersion(s.reading, snap.Version)
+	}, doubted(snap, checkVersion(s.reading, snap.Version))
 }
 
 // query runs a query to its end. rows, if not nil, gathers how many each step gave.
