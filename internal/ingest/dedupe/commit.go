@@ -87,7 +87,7 @@ func (w *Write) catchUp(ctx context.Context, indexes map[string]*index) error {
 	}
 	defer snap.Release()
 	for _, x := range indexes {
-		if err := x.locked(func() error { return x.catchUp(ctx, snap, 0) }); err != nil {
+		if err := x.mu.during(ctx, func() error { return x.catchUp(ctx, snap, 0) }); err != nil {
 			return err
 		}
 	}

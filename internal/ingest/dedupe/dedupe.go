@@ -73,7 +73,7 @@ func (k *Keeper) use(key indexKey) *index {
 	defer k.mu.Unlock()
 	x, now := k.indexes[key], k.config.Now()
 	if x == nil {
-		x = &index{keeper: k, key: key, author: catalog.NewID()}
+		x = k.newIndex(key)
 		k.indexes[key] = x
 	}
 	if x.users++; now.Sub(k.swept) > idleTime {

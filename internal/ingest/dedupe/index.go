@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/varve-db/varve/internal/catalog"
@@ -26,7 +25,7 @@ type index struct {
 	users int
 	used  time.Time
 
-	mu sync.Mutex
+	mu lock
 	memory
 	held struct{ recent, filters int64 }
 	// pending has the number of each id's claim. Numbers start again whenever there are no claims.
@@ -50,6 +49,10 @@ type index struct {
 }
 
 type indexKey struct{ tenant, table string }
+
+func (k *Keeper) newIndex(key indexKey) *index {
+	return &index{keeper: k, key: key, author: catalog.NewID(), mu: newLock(), turn: turn{mu: newLock()}}
+}
 
 func (x *index) idsTable() string { return x.key.table + schema.IDsSuffix }
 

@@ -2,8 +2,6 @@ package dedupe
 
 import (
 	"context"
-	"math/rand/v2"
-	"sync"
 	"time"
 
 	"github.com/varve-db/varve/internal/catalog"
@@ -12,13 +10,13 @@ import (
 const (
 	// turnTerm is the longest that a stalled writer keeps the others from a table.
 	turnTerm    = 5 * time.Second
-	maxTurnWait = 40 * time.Millisecond // between two tries
+	maxTurnWait = 30 * time.Millisecond // between two tries
 )
 
 // A turn is a node's hold on the lease that keeps other nodes from adding ids to a table. All of its writes that
 // have met a conflict share it. Since none meets another meanwhile, it ends soon. Only progress depends on it.
 type turn struct {
-	mu      sync.Mutex
+	mu      lock
 	users   int
 	lease   catalog.Lease
 	renewed time.Time
@@ -26,16 +24,24 @@ type turn struct {
 
 // takeTurn waits for the turn, or renews it. With join, the caller becomes one of its users, unless that fails.
 func (x *index) takeTurn(ctx context.Context, join bool) error {
+	return x.turn.mu.during(ctx, func() error {
+		err := x.holdLease(ctx)
+		if err == nil && join {
+			x.turn.users++
+		}
+		return err
+	})
+}
+
+func (x *index) holdLease(ctx context.Context) error {
 	t, k := &x.turn, x.keeper
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	x.mu.Lock()
 	lease := catalog.Lease{Tenant: x.key.tenant, Job: catalog.TurnJob(x.idsTable()), Holder: x.author}
 	x.mu.Unlock()
 	if t.users > 0 && t.lease != lease {
 		x.releaseLease()
 	}
-	for wait := 2 * time.Millisecond; t.lease != lease || k.config.Now().Sub(t.renewed) > turnTerm/4; wait = min(2*wait, maxTurnWait) {
+	for wait := time.Millisecond; t.lease != lease || k.config.Now().Sub(t.renewed) > turnTerm/4; wait = min(2*wait, maxTurnWait) {
 		if held, err := k.storage.Catalog.Acquire(ctx, lease, turnTerm); err != nil {
 			return err
 		} else if held {
@@ -43,13 +49,10 @@ func (x *index) takeTurn(ctx context.Context, join bool) error {
 			break
 		}
 		select {
-		case <-time.After(wait/2 + rand.N(wait/2)):
+		case <-time.After(wait):
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-	}
-	if join {
-		t.users++
 	}
 	return nil
 }

@@ -46,7 +46,8 @@ func (w *Write) indexOf(table *schema.Table) *index {
 	}
 	if table.ID < 0 {
 		if w.private[table.ID] == nil {
-			w.private[table.ID] = &index{keeper: w.keeper, key: key, author: catalog.NewID(), private: true}
+			w.private[table.ID] = w.keeper.newIndex(key)
+			w.private[table.ID].private = true
 		}
 		return w.private[table.ID]
 	} else if w.indexes[table.Name] == nil {
@@ -80,7 +81,7 @@ func (w *Write) Sift(ctx context.Context, snap *catalog.Snapshot, table *schema.
 	c := &Claim{write: w, index: x, came: snap.Now, settled: make(chan struct{})}
 	for deadline := time.After(patience); ; {
 		var inTheWay *Claim
-		err := x.locked(func() (err error) {
+		err := x.mu.during(ctx, func() (err error) {
 			if err := x.catchUp(ctx, snap, table.Dedupe.Lasts()); err != nil {
 				return err
 			}
@@ -101,12 +102,6 @@ func (w *Write) Sift(ctx context.Context, snap *catalog.Snapshot, table *schema.
 			return nil, nil, ctx.Err()
 		}
 	}
-}
-
-func (x *index) locked(use func() error) error {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	return use()
 }
 
 // Table returns the name of the table whose ids they are.
