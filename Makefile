@@ -10,7 +10,7 @@ LINT = .tools/golangci-lint-$(LINT_VERSION)/bin/golangci-lint
 
 PYTHON_LINT = .tools/python/bin/mypy
 
-.PHONY: build dist run cluster test test-race test-integration test-explorer tools lint bench bench-explorer bench-cliffs bench-aggregates bench-catalog bench-cluster bench-isolation bench-kafka bench-latency clean
+.PHONY: build dist run cluster test test-race fuzz simulate soak test-integration test-explorer tools lint bench bench-explorer bench-cliffs bench-aggregates bench-catalog bench-cluster bench-isolation bench-kafka bench-latency clean
 
 NODE_MODULES = web/node_modules/.package-lock.json
 EXPLORER = web/static/built/index.html
@@ -49,6 +49,21 @@ test: $(NODE_MODULES)
 # All that runs concurrently. It takes a quarter of an hour on two cores.
 test-race:
 	$(RACE) -timeout 30m $(foreach name,access budget catalog cli cluster ingest maintain node query server spill store,./internal/$(name)/...)
+
+# Each fuzzer in turn. FUZZ, a regular expression, picks some by package and name.
+FUZZ_TIME = 5m
+
+fuzz:
+	grep -r --include '*_test.go' '^func Fuzz' internal | sed 's|/[^/]*:func | |; s|(.*||' | sort | grep -E -e '$(FUZZ)' | \
+	while read -r package name; do go test -vet=off -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZ_TIME) ./$$package || exit; done
+
+SEEDS = 10000
+
+simulate:
+	go test -vet=off -timeout 0 -run Simulation ./internal/node/simulation -seeds $(SEEDS)
+
+soak: build
+	python3 bench/soak.py --varve bin/varve
 
 # The built binary against real clients, and against a real PostgreSQL. The tests start the servers, on free ports.
 POSTGRES = .tools/postgres/bin/psql

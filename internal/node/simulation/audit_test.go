@@ -25,6 +25,7 @@ type auditor struct {
 
 	mu      sync.Mutex
 	batches []*batch
+	ids     []int64          // that the table once has acknowledged
 	commits map[string]int64 // the version of each id
 	leases  map[catalog.Lease]time.Time
 }
@@ -61,6 +62,8 @@ func (a *auditor) condemn(random *rand.Rand) (b *batch) {
 
 func (a *auditor) deleted(b *batch) { a.locked(func() { b.deleted = time.Now() }) }
 
+func (a *auditor) stored(ids []int64) { a.locked(func() { a.ids = append(a.ids, ids...) }) }
+
 func (a *auditor) leased(lease catalog.Lease, term time.Duration) {
 	a.locked(func() { a.leases[lease] = time.Now().Add(term) })
 }
@@ -88,11 +91,33 @@ func (a *auditor) committed(c *catalog.Commit, version int64) {
 }
 
 func (a *auditor) ask(c *client) {
-	if c.random.IntN(3) == 0 {
+	switch c.random.IntN(7) {
+	case 0, 1:
 		_ = a.checkView(c, views[c.random.IntN(len(views))])
-	} else {
+	case 2:
+		_ = a.checkIDs(c)
+	default:
 		_ = a.checkBatches(c)
 	}
+}
+
+// checkIDs checks that each id is there once, from when it was acknowledged.
+func (a *auditor) checkIDs(c *client) error {
+	var ids []int64
+	a.locked(func() { ids = slices.Clone(a.ids) })
+	got, err := c.run(`SELECT id::bigint, count(*) FROM once GROUP BY 1`)
+	if err != nil {
+		return err
+	}
+	for _, row := range got.rows {
+		if ids = slices.DeleteFunc(ids, func(id int64) bool { return id == row[0] }); row[1] != 1 {
+			c.t.Errorf("at version %d the id %d is there %d times", got.Version, row[0], row[1])
+		}
+	}
+	if len(ids) > 0 && got.isLatest() {
+		c.t.Errorf("at version %d the ids %v are lost", got.Version, ids)
+	}
+	return nil
 }
 
 // checkView checks that a view and its table agree at one version.
@@ -117,8 +142,7 @@ func (a *auditor) checkBatches(c *client) error {
 	for _, row := range got.rows {
 		found[row[0]] = row[1:]
 	}
-	// An answer that warns of an outage is of an earlier version, and is held only to that.
-	isLatest := !slices.ContainsFunc(got.Warnings, func(warning string) bool { return strings.Contains(warning, "catalog") })
+	isLatest := got.isLatest()
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	for _, b := range a.batches {
@@ -151,6 +175,7 @@ func (a *auditor) conclude(c *client) {
 	c.must("VACUUM")
 	c.must("VACUUM") // a sweep takes what began before the one before it
 	c.insist(func() error { return a.checkBatches(c) })
+	c.insist(func() error { return a.checkIDs(c) })
 	for _, view := range views {
 		_ = a.checkView(c, view)
 	}

@@ -76,6 +76,22 @@ func (c faultyCatalog) Difference(ctx context.Context, tenant string, table, fro
 	return call(ctx, c.link, "difference", func() (*catalog.Difference, error) { return c.Catalog.Difference(ctx, tenant, table, from, to) })
 }
 
+func (c faultyCatalog) Named(ctx context.Context, tenant string, table, version int64, names []string) ([]*catalog.Fragment, error) {
+	return call(ctx, c.link, "named", func() ([]*catalog.Fragment, error) { return c.Catalog.Named(ctx, tenant, table, version, names) })
+}
+
+func (c faultyCatalog) Unsettled(ctx context.Context, tenant string, table, version int64, limit int) ([]*catalog.Fragment, error) {
+	return call(ctx, c.link, "unsettled", func() ([]*catalog.Fragment, error) { return c.Catalog.Unsettled(ctx, tenant, table, version, limit) })
+}
+
+func (c faultyCatalog) Holds(ctx context.Context, tenant string, version int64, id string) (bool, error) {
+	return call(ctx, c.link, "holds", func() (bool, error) { return c.Catalog.Holds(ctx, tenant, version, id) })
+}
+
+func (c faultyCatalog) Confirm(ctx context.Context, generation int64) error {
+	return do(ctx, c.link, "confirm", func() error { return c.Catalog.Confirm(ctx, generation) })
+}
+
 func (c faultyCatalog) Inline(ctx context.Context, name string) ([]byte, error) {
 	return call(ctx, c.link, "inline", func() ([]byte, error) { return c.Catalog.Inline(ctx, name) })
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"time"
 
@@ -33,6 +34,7 @@ type actor struct {
 func (w *world) actors() []actor {
 	return []actor{
 		{2 * time.Second, (*client).send}, {2 * time.Second, (*client).send}, {3 * time.Second, (*client).insert},
+		{4 * time.Second, (*client).sendIDs}, {4 * time.Second, (*client).sendIDs},
 		{time.Second, w.auditor.ask}, {2 * time.Second, w.auditor.ask},
 		{8 * time.Second, (*client).delete}, {8 * time.Second, (*client).changeViews},
 		{10 * time.Second, func(c *client) { _, _ = c.run("VACUUM") }},
@@ -86,6 +88,11 @@ type answer struct {
 	texts []string
 }
 
+// isLatest is false for an answer that warns of an outage. That is of an earlier version, and is held only to that.
+func (a *answer) isLatest() bool {
+	return !slices.ContainsFunc(a.Warnings, func(warning string) bool { return strings.Contains(warning, "catalog") })
+}
+
 func (*answer) Start([]column.Heading) error { return nil }
 
 func (a *answer) Rows(batch *column.Batch) error {
@@ -114,6 +121,22 @@ func (c *client) must(format string, args ...any) (a *answer) {
 	return a
 }
 
+// write loses the reply of a process that has crashed meanwhile.
+func (c *client) write(what string, request ingest.Request) (version int64, err error) {
+	request.Tenant = schema.DefaultTenant
+	err = c.try(what, func(ctx context.Context, p *process) error {
+		reply, err := p.Writer.Write(ctx, request)
+		if err != nil {
+			return err
+		} else if p.dead.Load() {
+			return errInjected()
+		}
+		version = reply.Version
+		return nil
+	})
+	return version, err
+}
+
 // send writes a batch of events under an idempotency key.
 func (c *client) send() {
 	b := c.auditor.begin(1+c.random.Int64N(25), false)
@@ -122,16 +145,27 @@ func (c *client) send() {
 		fmt.Fprintf(&events, `{"timestamp":"1999-12-31T%02d:00:00Z","batch":%d,"n":%d,"kind":"k%d"}`+"\n", c.random.IntN(3), b.number, n, n%3)
 	}
 	c.insist(func() error {
-		return c.try(fmt.Sprint("send ", b.number), func(ctx context.Context, p *process) error {
-			reply, err := p.Writer.Write(ctx, ingest.Request{Tenant: schema.DefaultTenant, Table: "t", Key: fmt.Sprint(b.number), Body: strings.NewReader(events.String())})
-			if err == nil && !p.dead.Load() {
-				c.auditor.acknowledged(b, reply.Version)
-			} else if err == nil {
-				err = errInjected()
-			}
-			return err
-		})
+		version, err := c.write(fmt.Sprint("send ", b.number), ingest.Request{Table: "t", Key: fmt.Sprint(b.number), Body: strings.NewReader(events.String())})
+		if err == nil {
+			c.auditor.acknowledged(b, version)
+		}
+		return err
 	})
+}
+
+// sendIDs writes, without a key, events whose ids any other client would send at about that time.
+func (c *client) sendIDs() {
+	ids := make([]int64, 4)
+	var events strings.Builder
+	for i := range ids {
+		ids[i] = time.Now().Unix() + c.random.Int64N(8)
+		fmt.Fprintf(&events, `{"id":%d}`+"\n", ids[i])
+	}
+	c.insist(func() error {
+		_, err := c.write(fmt.Sprint("send the ids ", ids), ingest.Request{Table: "once", Body: strings.NewReader(events.String())})
+		return err
+	})
+	c.auditor.stored(ids)
 }
 
 // insert writes a batch and its total in one transaction.

@@ -63,7 +63,7 @@ func (l *link) travel(ctx context.Context, dice *rand.Rand) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	if l.dead.Load() {
+	if l.dead.Load() || l.cut.Load() {
 		return errInjected()
 	}
 	return nil

@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"path/filepath"
+	"runtime/debug"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -17,7 +19,10 @@ import (
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/catalog/sqlite"
 	"github.com/varve-db/varve/internal/encoding"
+	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/node"
+	"github.com/varve-db/varve/internal/schema"
+	"github.com/varve-db/varve/internal/statement"
 )
 
 var (
@@ -39,6 +44,7 @@ type world struct {
 	seed    uint64
 	rates   struct{ fail, slow, stall, flip float64 }
 	healed  atomic.Bool
+	cut     atomic.Bool // fails every call
 	catalog catalog.Catalog
 	objects objects
 	auditor *auditor
@@ -61,6 +67,7 @@ func TestMain(m *testing.M) {
 	var decoder encoding.Decoder
 	decoder.Reset((&encoding.Encoder{Effort: encoding.Best}).Blob(nil, make([]byte, 1000)))
 	decoder.Blob(nil)
+	debug.SetGCPercent(800) // a seed's heap is small
 	m.Run()
 }
 
@@ -80,6 +87,25 @@ func TestSeveralNodesFillOneView(t *testing.T) {
 		c.must(`CREATE MATERIALIZED VIEW by_kind AS SELECT kind, count(*) AS events FROM t GROUP BY 1`)
 		if err := c.auditor.checkView(c, "by_kind"); err != nil {
 			c.t.Error(err)
+		}
+	})
+}
+
+func TestOutageIsNotTakenForAMistake(t *testing.T) {
+	inWorld(t, 0, func(c *client) {
+		for range 20 { // so that each process has a snapshot to fall back on
+			c.must(`SELECT count(*) FROM t`)
+		}
+		c.cut.Store(true)
+		defer c.cut.Store(false)
+		for _, text := range []string{`SELECT * FROM later`, `SELECT later FROM totals`} {
+			if _, err := c.run(text); !fault.Is(err, fault.Unavailable) || !strings.Contains(err.Error(), `"later"`) {
+				c.t.Errorf("%s gives %v", text, err)
+			}
+		}
+		request := statement.Request{Tenant: schema.DefaultTenant, SQL: `SELECT count(*) FROM t`, Version: "1000"}
+		if _, err := c.running[0].Load().Runner.Run(c.t.Context(), request, new(answer)); !fault.Is(err, fault.Unavailable) {
+			c.t.Errorf("a later version gives %v", err)
 		}
 	})
 }
@@ -105,7 +131,9 @@ func inWorld(t *testing.T, seed uint64, test func(*client)) {
 		defer w.stop()
 		c := &client{world: w, random: random}
 		c.must(`CREATE TABLE totals (batch bigint, n bigint, PRIMARY KEY (batch)) WITH (aggregate = 'sum(n)')`)
+		c.must(`CREATE TABLE once () WITH (dedupe_key = 'id')`)
 		c.send()
+		c.sendIDs()
 		test(c)
 	})
 }
