@@ -17,6 +17,10 @@ type faultyCatalog struct {
 func (faultyCatalog) Close() error { return nil }
 
 func (c faultyCatalog) Commit(ctx context.Context, commits ...*catalog.Commit) ([]catalog.Outcome, error) {
+	// No moment is worse for a freeze than the one before a job commits.
+	if dice := c.link.dice("freeze"); commits[0].Lease != nil && c.link.strikes(dice, 50*c.link.rates.stall) {
+		c.link.freeze(time.Duration(dice.Int64N(int64(15 * time.Second))))
+	}
 	return call(ctx, c.link, "commit", func() ([]catalog.Outcome, error) {
 		outcomes, err := c.Catalog.Commit(context.WithoutCancel(ctx), commits...)
 		for i, outcome := range outcomes {

@@ -33,7 +33,7 @@ type actor struct {
 
 func (w *world) actors() []actor {
 	return []actor{
-		{2 * time.Second, (*client).send}, {2 * time.Second, (*client).send}, {3 * time.Second, (*client).insert},
+		{2 * time.Second, (*client).send}, {2 * time.Second, (*client).sendOnce}, {3 * time.Second, (*client).insert},
 		{4 * time.Second, (*client).sendIDs}, {4 * time.Second, (*client).sendIDs},
 		{time.Second, w.auditor.ask}, {2 * time.Second, w.auditor.ask},
 		{8 * time.Second, (*client).delete}, {8 * time.Second, (*client).changeViews},
@@ -137,21 +137,27 @@ func (c *client) write(what string, request ingest.Request) (version int64, err 
 	return version, err
 }
 
-// send writes a batch of events under an idempotency key.
-func (c *client) send() {
+// batch returns a function that tries to write a new batch of events.
+func (c *client) batch(key func(number int64) string) func() error {
 	b := c.auditor.begin(1+c.random.Int64N(25), false)
 	var events strings.Builder
 	for n := range b.rows {
 		fmt.Fprintf(&events, `{"timestamp":"1999-12-31T%02d:00:00Z","batch":%d,"n":%d,"kind":"k%d"}`+"\n", c.random.IntN(3), b.number, n, n%3)
 	}
-	c.insist(func() error {
-		version, err := c.write(fmt.Sprint("send ", b.number), ingest.Request{Table: "t", Key: fmt.Sprint(b.number), Body: strings.NewReader(events.String())})
+	return func() error {
+		version, err := c.write(fmt.Sprint("send ", b.number), ingest.Request{Table: "t", Key: key(b.number), Body: strings.NewReader(events.String())})
 		if err == nil {
 			c.auditor.acknowledged(b, version)
 		}
 		return err
-	})
+	}
 }
+
+// send writes a batch under an idempotency key.
+func (c *client) send() { c.insist(c.batch(func(number int64) string { return fmt.Sprint(number) })) }
+
+// sendOnce has no key, and so does not try again. A batch that fails may be there or not, but never in part or twice.
+func (c *client) sendOnce() { _ = c.batch(func(int64) string { return "" })() }
 
 // sendIDs writes, without a key, events whose ids any other client would send at about that time.
 func (c *client) sendIDs() {

@@ -1,6 +1,6 @@
 // Package simulation has only tests. They run a cluster of real nodes on a simulated clock, over a catalog and
 // a store that fail before or after they apply a call, stall, tear unfinished writes and flip bits, while nodes
-// crash. Clients write (under keys, with ids, and in transactions), delete, make views and query, and an auditor checks all that they are told.
+// freeze and crash. Clients write (under keys, with ids, and in transactions), delete, make views and query, and an auditor checks all that they are told.
 //
 //	go test ./internal/node/simulation -seeds 10000
 //	go test ./internal/node/simulation -first 4711 -seeds 1 -v

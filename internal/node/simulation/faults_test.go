@@ -20,6 +20,8 @@ type link struct {
 	dead atomic.Bool
 	// In Unix nanoseconds: when the process last had cause to find data damaged or collected, and when its claim on its pins lapses.
 	excused, claimed atomic.Int64
+	// thaws is when the last freeze ends. Until then no call goes or comes back.
+	thaws atomic.Int64
 
 	mu     sync.Mutex
 	counts map[string]int
@@ -51,15 +53,22 @@ func (l *link) strikes(dice *rand.Rand, rate float64) bool {
 	return strikes
 }
 
+func (l *link) freeze(length time.Duration) {
+	l.thaws.Store(max(l.thaws.Load(), time.Now().Add(length).UnixNano()))
+}
+
 func (l *link) travel(ctx context.Context, dice *rand.Rand) error {
 	delay := time.Duration(1 + dice.Int64N(int64(4*time.Millisecond)))
 	if l.strikes(dice, l.rates.slow) {
 		delay *= 1000
 	} else if l.strikes(dice, l.rates.stall) { // past a lease, and perhaps past the node's claim on its pins
-		delay = 10*time.Second + time.Duration(dice.Int64N(int64(30*time.Second)))
+		if delay = 10*time.Second + time.Duration(dice.Int64N(int64(20*time.Second))); dice.IntN(4) == 0 {
+			l.freeze(delay)
+			delay = 0 // so that this call is the first afterwards
+		}
 	}
 	select {
-	case <-time.After(delay):
+	case <-time.After(max(time.Until(time.Unix(0, l.thaws.Load())), 0) + delay):
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -80,7 +89,9 @@ func call[T any](ctx context.Context, l *link, kind string, apply func() (T, err
 	} else if l.strikes(dice, l.rates.fail) {
 		return none, errInjected()
 	}
-	result, err = apply()
+	if result, err = apply(); fault.Is(err, fault.Unavailable) && ctx.Err() == nil { // which a client would take for one of the faults
+		l.t.Errorf("%s at %s fails by itself: %v", kind, l.name, err)
+	}
 	if err := l.travel(ctx, dice); err != nil {
 		return none, err
 	} else if l.strikes(dice, l.rates.fail) {
