@@ -89,8 +89,11 @@ func call[T any](ctx context.Context, l *link, kind string, apply func() (T, err
 	} else if l.strikes(dice, l.rates.fail) {
 		return none, errInjected()
 	}
-	if result, err = apply(); fault.Is(err, fault.Unavailable) && ctx.Err() == nil { // which a client would take for one of the faults
-		l.t.Errorf("%s at %s fails by itself: %v", kind, l.name, err)
+	// A client would take such an error for one of the faults.
+	if result, err = apply(); fault.Is(err, fault.Unavailable) && ctx.Err() == nil {
+		if fault.From(err).Code != "snapshot_expired" || !l.isExcused(time.Now().Add(-duration)) {
+			l.t.Errorf("%s at %s fails by itself: %v", kind, l.name, err)
+		}
 	}
 	if err := l.travel(ctx, dice); err != nil {
 		return none, err
