@@ -65,16 +65,11 @@ func (w *Writer) knownTables(ctx context.Context, tenant string) []catalog.Table
 	if w.config.Now().UnixNano() >= b.restUntil.Load() {
 		asking, cancel := context.WithTimeout(ctx, catalogPatience)
 		defer cancel()
-		snap, err := w.storage.Snapshots.Pin(asking, tenant)
-		if err == nil {
-			defer snap.Release()
-			var tables []catalog.Table
-			if tables, err = snap.Tables(asking); err == nil {
-				b.tables.Store(tenant, tables)
-				return tables
-			}
-		}
-		if ctx.Err() == nil {
+		if snap, tables, err := w.latest(asking, tenant); err == nil {
+			snap.Release()
+			b.tables.Store(tenant, tables)
+			return tables
+		} else if ctx.Err() == nil {
 			b.restUntil.Store(w.config.Now().Add(catalogRest).UnixNano())
 		}
 	}

@@ -68,15 +68,11 @@ func (w *Writer) deliver(ctx context.Context, d Delivery, ids *dedupe.Write) (*R
 	if err := d.Place.enter(admitting); err != nil {
 		return nil, err
 	}
-	snap, err := w.storage.Snapshots.Pin(ctx, d.Tenant)
+	snap, tables, err := w.latest(ctx, d.Tenant)
 	if err != nil {
 		return nil, err
 	}
 	defer snap.Release()
-	tables, err := snap.Tables(ctx)
-	if err != nil {
-		return nil, err
-	}
 	e := &eventWrite{snap: snap, tables: tables, table: d.Table, size: d.size(), ids: ids, offsets: d.Offsets, place: d.Place}
 	if table, _ := catalog.Find(tables, d.Table, 0); table.Kind() != schema.Events {
 		if err := cmp.Or(w.checkWritable(table), d.Place.enter(committing)); err != nil {

@@ -42,17 +42,6 @@ func sift(ctx context.Context, ids *dedupe.Write, snap *catalog.Snapshot, batch 
 	return s, nil
 }
 
-func (r *Reply) repeated(table, own string, rows []uint32) {
-	if len(rows) == 0 {
-		return
-	} else if r.Repeats == nil {
-		r.Repeats = map[string][]uint32{}
-	}
-	if r.Repeats[table] = rows; table == own {
-		r.Repeats[""] = rows
-	}
-}
-
 func duplicatesWarning(n int) string {
 	return rules.DroppedPrefix + english.Plural(n, "event", "") + " with an id that came before"
 }

@@ -150,8 +150,3 @@ func (w *Writer) parse(ctx context.Context, permit *permit, req Request, data []
 	batch, err := w.parser.Parse(data, req.Options, now)
 	return []*intake.Batch{batch}, err
 }
-
-func (r *Reply) add(batch *intake.Batch) {
-	r.Accepted, r.Malformed, r.Dropped = r.Accepted+len(batch.Times), r.Malformed+batch.Malformed, r.Dropped+batch.Dropped
-	r.Warnings, r.Format, r.TimeField, r.DateOrder = append(r.Warnings, batch.Warnings...), batch.Format, batch.TimeField, batch.DateOrder
-}

@@ -19,10 +19,8 @@ import (
 	"github.com/varve-db/varve/internal/store/regions"
 )
 
-const (
-	// A request of this size makes a fragment of its own, outside the flush.
-	ownFragmentSize = 1 << 20
-)
+// A request of this size makes a fragment of its own, outside the flush.
+const ownFragmentSize = 1 << 20
 
 // A group is the writes that share a commit.
 type group struct {

@@ -75,10 +75,10 @@ type parcelReader struct{ encoding.Decoder }
 // open reads the head of a parcel.
 func (r *parcelReader) open(data []byte) (table, key string, err error) {
 	rest, ok := bytes.CutPrefix(data, []byte(parcelMagic))
-	if !ok || len(rest) == 0 {
+	if !ok || len(rest) == 0 || rest[0] == 0 {
 		return "", "", fault.Invalid.New("malformed", "the record is not one that Varve has buffered")
-	} else if rest[0] > parcelVersion {
-		return "", "", fault.Unavailable.New("newer_format", "a record was buffered by a newer release; upgrade this writer")
+	} else if rest[0] > parcelVersion { // not Invalid, for which the record would be passed over
+		return "", "", fault.Unavailable.New(fault.NewerFormat, "a record was buffered by a newer release; upgrade this writer")
 	}
 	r.Reset(rest[1:])
 	table, key = string(r.Sized()), string(r.Sized())
@@ -164,6 +164,9 @@ func (r *parcelReader) gather(g *gathering) error {
 	}
 	for n := r.Count(r.Left() * min(rows, 1)); n > 0 && r.Err() == nil; n-- {
 		g.Loose.Add(uint32(first+r.Count(rows-1)), r.Sized(), r.value(r.kind()))
+	}
+	if r.Left() > 0 {
+		r.Fail("bytes follow its last value")
 	}
 	return r.failure()
 }

@@ -39,30 +39,6 @@ func usesOf(claims ...*rules.Claim) (uses []catalog.Use) {
 	return uses
 }
 
-// report completes a reply that counts all the events as accepted.
-func (r *Reply) report(report *rules.Report) {
-	var dropped int
-	dropped, r.DroppedBy = report.Dropped()
-	r.Accepted, r.Dropped = r.Accepted-dropped-r.Duplicates, r.Dropped+dropped+r.Duplicates
-	if r.Warnings, r.intended = report.Warnings(r.Warnings); r.Duplicates > 0 {
-		r.Warnings, r.intended, r.Malformed = append(r.Warnings, duplicatesWarning(r.Duplicates)), r.intended+1, min(r.Malformed, r.Accepted)
-	}
-}
-
-// Unusable counts the dropped events that were wrong in themselves, and so met no rule.
-func (r *Reply) Unusable() int {
-	n := r.Dropped - r.Duplicates
-	for _, events := range r.DroppedBy {
-		n -= events
-	}
-	return n
-}
-
-// Unintended returns the count of dropped events, and the warnings, less those of rules that did as they were told.
-func (r *Reply) Unintended() (dropped int, warnings []string) {
-	return r.Unusable() + r.DroppedBy[schema.ByQuota] + r.DroppedBy[schema.ByRetention], r.Warnings[:len(r.Warnings)-r.intended]
-}
-
 // screen is buffer for the rows of an event table. It counts the duplicates among them.
 func (t *Transaction) screen(ctx context.Context, batch rules.Batch, report *rules.Report) (duplicates int, _ error) {
 	sifted, err := sift(ctx, t.ids, t.view, &batch)

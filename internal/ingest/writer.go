@@ -26,10 +26,8 @@ import (
 	"github.com/varve-db/varve/internal/schema"
 )
 
-const (
-	// A commit conflicts only if another node used the same key or ids, the table was redefined, or the upload took very long.
-	maxAttempts = 4
-)
+// A commit conflicts only if another node used the same key or ids, the table was redefined, or the upload took very long.
+const maxAttempts = 4
 
 // Config sets up a Writer.
 type Config struct {
@@ -106,32 +104,6 @@ type Request struct {
 	Decode event.Decoder
 }
 
-// A Reply says what became of a request.
-type Reply struct {
-	Accepted  int      `json:"accepted"`
-	Malformed int      `json:"malformed"`
-	Dropped   int      `json:"dropped"`
-	Version   int64    `json:"version"`
-	Warnings  []string `json:"warnings"`
-	Format    string   `json:"format,omitempty"`
-	TimeField string   `json:"time_field,omitempty"`
-	DateOrder string   `json:"date_order,omitempty"`
-	// DroppedBy counts the dropped events by the name of their rule, or as quota or retention.
-	DroppedBy map[string]int `json:"dropped_by,omitempty"`
-	// Duplicates counts those of the dropped events whose ids came before, and Repeats has their rows, for each table.
-	// The request's own table is also under "".
-	Duplicates int                 `json:"duplicates,omitempty"`
-	Repeats    map[string][]uint32 `json:"-"`
-	// Declared says that the table is, so that no time was looked for.
-	Declared bool `json:"declared,omitempty"`
-	// Buffered says that the events are durable in Kafka, and not visible yet. Version is then 0.
-	Buffered bool `json:"buffered,omitempty"`
-	// Replayed says that this is the reply to an earlier request with the same key.
-	Replayed bool `json:"-"`
-
-	intended int // how many of the last warnings are about what rules were meant to drop
-}
-
 // Write stores the events of a request, all or none, and returns once they are durable and visible. After UseBuffer they may only be durable.
 func (w *Writer) Write(ctx context.Context, req Request) (reply *Reply, err error) {
 	defer fault.Recover(&err)
@@ -170,10 +142,26 @@ func (w *Writer) Write(ctx context.Context, req Request) (reply *Reply, err erro
 		}
 		defer unlock()
 	}
-	earlier := -1
+	var receipt *catalog.Receipt
+	if req.Key != "" {
+		digest := sha256.Sum256(body.data)
+		receipt = &catalog.Receipt{Key: req.Key, Digest: digest[:]}
+	}
+	first := true
 	return w.retrying(req.Tenant, func(ids *dedupe.Write) (*Reply, error) {
-		earlier++
-		return w.attempt(ctx, req, body.data, ids, earlier)
+		if receipt != nil {
+			if reply, err := w.replay(ctx, req.Tenant, req.Table, receipt); reply != nil || err != nil {
+				return reply, err
+			}
+		}
+		if first {
+			first = false
+			if reply, done, err := w.attemptRecent(ctx, req, body.data, receipt, ids); done {
+				return reply, err
+			}
+			ids.Cancel()
+		}
+		return w.attempt(ctx, req, body.data, receipt, ids)
 	})
 }
 
@@ -190,30 +178,26 @@ func (w *Writer) retrying(tenant string, attempt func(*dedupe.Write) (*Reply, er
 	return nil, fault.Unavailable.New("busy", "the write could not be committed: %v", err)
 }
 
-func (w *Writer) attempt(ctx context.Context, req Request, data []byte, ids *dedupe.Write, earlier int) (*Reply, error) {
-	var receipt *catalog.Receipt
-	if req.Key != "" {
-		digest := sha256.Sum256(data)
-		receipt = &catalog.Receipt{Key: req.Key, Digest: digest[:]}
-		if reply, err := w.replay(ctx, req.Tenant, req.Table, receipt); reply != nil || err != nil {
-			return reply, err
-		}
+// latest pins a tenant's latest version, and lists its tables. Unless it fails, the caller releases the snapshot.
+func (w *Writer) latest(ctx context.Context, tenant string) (*catalog.Snapshot, []catalog.Table, error) {
+	snap, err := w.storage.Snapshots.Pin(ctx, tenant)
+	if err != nil {
+		return nil, nil, err
 	}
-	if earlier == 0 {
-		if reply, done, err := w.attemptRecent(ctx, req, data, receipt, ids); done {
-			return reply, err
-		}
-		ids.Cancel()
+	tables, err := snap.Tables(ctx)
+	if err != nil {
+		snap.Release()
+		return nil, nil, err
 	}
-	snap, err := w.storage.Snapshots.Pin(ctx, req.Tenant)
+	return snap, tables, nil
+}
+
+func (w *Writer) attempt(ctx context.Context, req Request, data []byte, receipt *catalog.Receipt, ids *dedupe.Write) (*Reply, error) {
+	snap, tables, err := w.latest(ctx, req.Tenant)
 	if err != nil {
 		return nil, err
 	}
 	defer snap.Release()
-	tables, err := snap.Tables(ctx)
-	if err != nil {
-		return nil, err
-	}
 	if table, _ := catalog.Find(tables, req.Table, 0); req.Decode == nil {
 		if err := w.checkWritable(table); err != nil {
 			return nil, err
