@@ -90,8 +90,17 @@ func TestEveryByteIsChecked(t *testing.T) {
 		damaged[i] ^= 1 << (i % 8)
 		refuses(t, "", damaged)
 	}
+}
+
+func TestALaterFormatIsNotTakenForDamage(t *testing.T) {
+	whole := encoded(t, sample(30))[0]
 	whole[len(magic)-1]++
-	refuses(t, "it has format 2, and this release reads format 1", whole)
+	refuses(t, "fails its checksum", whole)
+	body := whole[:len(whole)-crcSize]
+	whole = binary.LittleEndian.AppendUint32(body, crc32.Checksum(body, castagnoli))
+	if _, err := all(Decode(bytes.NewReader(whole))); !fault.Is(err, fault.Invalid) || !strings.Contains(err.Error(), "has format 2") {
+		t.Errorf("got %v", err)
+	}
 }
 
 // sealed returns a checkpoint of one part that holds these bytes as its records.
@@ -165,7 +174,7 @@ func FuzzDecode(f *testing.F) {
 		for _, input := range [][]byte{data, sealed(data)} {
 			records, err := all(Decode(bytes.NewReader(input)))
 			if err != nil {
-				if !fault.Is(err, fault.Corrupt) {
+				if !fault.Is(err, fault.Corrupt) && fault.From(err).Code != fault.NewerFormat {
 					t.Fatal(err)
 				}
 			} else if again, err := all(Decode(bytes.NewReader(slices.Concat(encoded(t, records)...)))); err != nil || len(again) != len(records) {

@@ -9,7 +9,8 @@
 //	record:  sized JSON │ sized bytes of an inline fragment
 //
 // The size comes first because a store does not tell an object's. Each CRC starts from the one before, so that
-// a part which is out of place, or is another checkpoint's, fails too. docs/format.md has the records.
+// a part which is out of place, or is another checkpoint's, fails too. Every format keeps this frame, so
+// that a later one can be told from damage. docs/format.md has the records.
 package checkpoint
 
 import (
@@ -135,8 +136,6 @@ func (r *reader) nextPart() error {
 	switch {
 	case string(header[:len(magic)-1]) != magic[:len(magic)-1]:
 		return fault.Corruption("part %d does not start as a checkpoint does", r.parts)
-	case format != Format:
-		return fault.Corruption("it has format %d, and this release reads format %d", format, Format)
 	case size < headerSize+crcSize || size > maxPartSize:
 		return fault.Corruption("the size of part %d is damaged", r.parts)
 	}
@@ -151,6 +150,8 @@ func (r *reader) nextPart() error {
 	end := size - crcSize
 	if r.crc = crc32.Update(r.crc, castagnoli, r.part[:end]); r.crc != binary.LittleEndian.Uint32(r.part[end:]) {
 		return fault.Corruption("part %d fails its checksum", r.parts)
+	} else if format != Format {
+		return fault.Newer("the checkpoint", int(format), Format)
 	}
 	r.decoder.Reset(r.part[headerSize:end])
 	if r.raw = r.decoder.Blob(r.raw[:0]); r.decoder.Err() != nil {

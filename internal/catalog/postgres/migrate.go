@@ -25,7 +25,7 @@ func (db *database) migrate(ctx context.Context) error {
 		if encoding := s.conn.PgConn().ParameterStatus("server_encoding"); err == nil && encoding != "UTF8" {
 			return fault.Invalid.New("invalid_setting", "the database's encoding is %s, and must be UTF8", encoding)
 		} else if found > len(migrations) {
-			return fault.Invalid.New("newer_format", "it has format %d, and this release reads format %d; run a newer release", found, len(migrations))
+			return fault.Newer("it", found, len(migrations))
 		}
 		for ; err == nil && found < len(migrations); found++ {
 			_, err = s.conn.Exec(ctx, fmt.Sprintf("%s;\nINSERT INTO migrations VALUES (%d)", types.Replace(relational.ForDialect("postgres", migrations[found])), found+1))

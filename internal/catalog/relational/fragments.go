@@ -67,8 +67,8 @@ func (c *Catalog) Page(ctx context.Context, tenant string, table, version int64,
 func (c *Catalog) Difference(ctx context.Context, tenant string, table, from, to int64) (*catalog.Difference, error) {
 	entries, err := list(ctx, c.db, func(row Row) (e entry, err error) {
 		var data []byte
-		if err = row.Scan(&data); err == nil {
-			err = json.Unmarshal(data, &e)
+		if err = row.Scan(&data); err == nil && json.Unmarshal(data, &e) != nil {
+			e.Format = 0 // the log is only a shortcut, so one that cannot be read is as good as trimmed
 		}
 		return e, err
 	}, do(`SELECT entry FROM commits WHERE tenant = $1 AND version > $2 AND version <= $3`, tenant, from, to))

@@ -15,11 +15,14 @@ import (
 	"fmt"
 	"math"
 	"path"
+	"regexp"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/fragment"
 	"github.com/varve-db/varve/internal/schema"
 )
@@ -33,6 +36,17 @@ func fileName(tenant, table string, day int64, slice *schema.Slice) string {
 	return fmt.Sprintf("%s/%s%s/%d-%d-%s%s", tableFolder(tenant, table), datePrefix, date, slice.FirstVersion, slice.LastVersion, slice.ID, suffix)
 }
 
+// laterFile matches the name that a file of a format after the first is to have.
+var laterFile = regexp.MustCompile(`\.v(\d{1,4})\.parquet$`)
+
+func checkFormat(name string) error {
+	if parts := laterFile.FindStringSubmatch(name); parts != nil {
+		format, _ := strconv.Atoi(parts[1]) // the pattern lets only numbers through
+		return fault.Newer(name+" in the archive", format, 1)
+	}
+	return nil
+}
+
 // dayOfFolder is the reverse of fileName, for the folder of a date.
 func dayOfFolder(name string) (day int64, ok bool) {
 	date, ok := strings.CutPrefix(path.Base(name), datePrefix)
@@ -41,7 +55,7 @@ func dayOfFolder(name string) (day int64, ok bool) {
 }
 
 // dayOf returns the UTC date of a time, in days since 1970.
-func dayOf(nanos int64) int64 { return nanos/column.Day - column.Bit(nanos%column.Day < 0) }
+func dayOf(nanos int64) int64 { return column.FloorDiv(nanos, column.Day) }
 
 // timesOf returns the times of a date. The first and last that a time can have are cut short.
 func timesOf(day int64) schema.Range {

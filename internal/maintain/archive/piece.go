@@ -67,9 +67,9 @@ func (p *pieces) begin(time int64) {
 
 func (p *pieces) row() uint32 { return uint32(len(p.piece.Times) - 1) }
 
-// set gives the last row a value, which is copied.
+// set gives the last row a value, which is copied. Other tools can write to the archive, and none of their names may pass for the time or the version.
 func (p *pieces) set(name []byte, value column.Value) {
-	if value.IsNull() {
+	if value.IsNull() || column.View(name) == column.TimeName || column.View(name) == column.VersionName {
 		return
 	}
 	p.size += valueSize + len(value.Bytes)
@@ -99,8 +99,10 @@ func (p *pieces) note(name string, value column.Value) {
 }
 
 func (p *pieces) append(c *column.Sparse, value column.Value) {
-	c.Rows = append(c.Rows, p.row())
-	c.Values.Append(value)
+	if n := len(c.Rows); n == 0 || c.Rows[n-1] != p.row() {
+		c.Rows = append(c.Rows, p.row())
+		c.Values.Append(value)
+	}
 }
 
 func (p *pieces) flush() error {

@@ -3,7 +3,6 @@ package archive
 import (
 	"bufio"
 	"context"
-	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -77,6 +76,9 @@ func (o object) ReadAt(p []byte, offset int64) (int, error) {
 }
 
 func (r *Reader) readFile(ctx context.Context, name string, p *pieces) error {
+	if err := checkFormat(name); err != nil {
+		return err
+	}
 	blame := func(err error) error {
 		if fault.Is(err, fault.Invalid) {
 			err = fault.Corruption("%v", err)
@@ -109,9 +111,10 @@ func (r *Reader) readFile(ctx context.Context, name string, p *pieces) error {
 	return nil
 }
 
+func errForeign() error { return fault.Corruption("it is not laid out as the archive's files are") }
+
 // add reads a row of a file, as JSON. Its rest comes last, and overrides the columns.
 func (p *pieces) add(line []byte) error {
-	foreign := errors.New("it is not laid out as the archive's files are")
 	c := jsonevents.Cursor{Text: line}
 	member := func(name string) column.Value {
 		if c.Failed = c.Failed || string(c.Name()) != name; c.Failed {
@@ -124,7 +127,7 @@ func (p *pieces) add(line []byte) error {
 	c.Enter('{')
 	at, err := time.Parse(time.RFC3339Nano, column.View(member(column.TimeName).Bytes))
 	if err != nil {
-		return fault.Corruption("%v", foreign)
+		return errForeign()
 	} else if nanos := at.UnixNano(); nanos < p.times.Low || nanos > p.times.High {
 		return nil
 	}
@@ -143,13 +146,13 @@ func (p *pieces) add(line []byte) error {
 	clear(p.overridden)
 	others := jsonevents.Cursor{Text: rest}
 	for more := string(rest) != "null" && others.Enter('{'); more; more = others.More('}') {
-		if name, json := others.Name(), others.Value(); json != nil {
+		if name, json := others.Name(), others.Value(); json != nil && !p.overridden[string(name)] {
 			p.overridden[string(name)] = true
 			p.set(name, valueOf(json, &p.scratch))
 		}
 	}
 	if p.fields = fields; c.Failed || others.Failed {
-		return fault.Corruption("%v", foreign)
+		return errForeign()
 	}
 	for _, f := range fields {
 		if !p.overridden[string(f.name)] {

@@ -101,8 +101,10 @@ func readManifest(ctx context.Context, s store.Store, name string) (*Manifest, e
 	text, sum, _ := bytes.Cut(data, []byte("\n"))
 	if !bytes.Equal(sum, checksumLine(text)) {
 		return nil, fault.Corruption("%s fails its checksum", name)
-	} else if json.Unmarshal(text, m) != nil || m.Format != manifestFormat {
-		return nil, fault.Corruption("%s needs a newer release", name)
+	} else if err := json.Unmarshal(text, m); m.Format > manifestFormat { // which is read even if other members have changed their types
+		return nil, fault.Newer(name, m.Format, manifestFormat)
+	} else if err != nil || m.Format != manifestFormat {
+		return nil, fault.Corruption("%s is not a manifest", name)
 	}
 	for _, e := range m.Tenants { // their names become those of folders
 		if access.CheckName("tenant", e.Name) != nil {
