@@ -94,7 +94,7 @@ func (s *Storage) examine(ctx context.Context, f *Fragment, extent extent) (soun
 			break
 		} else if place.Problem != nil {
 			if held {
-				unreadable = cmp.Or[error](unreadable, fault.Unavailable.New("store_unavailable", "the region %s is away: %v", place.Name, place.Problem))
+				unreadable = cmp.Or(unreadable, place.Away(place.Problem))
 			}
 			continue
 		}

@@ -45,3 +45,9 @@ func Missing(name string) error {
 
 // ErrAbsent is what ReadWhole gives for an object that is not there at all.
 var ErrAbsent = fault.Corruption("it is missing from the store")
+
+// Unavailable is the error for a store that fails for now. Tenants are told what has failed. The detail, which
+// may have addresses and paths, is on a second line, which is logged and never sent to a client.
+func Unavailable(what string, detail any) *fault.Error {
+	return fault.Unavailable.New("store_unavailable", "%s\n%v", what, detail)
+}

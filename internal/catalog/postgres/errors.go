@@ -39,6 +39,7 @@ func isLost(err error) bool {
 }
 
 // classify gives an error its kind. It leaves out the server's details, which can quote stored values.
+// What may name a host or a user goes on a second line, which is logged and never sent to a client.
 func (db *database) classify(ctx context.Context, err error) error {
 	if err == nil {
 		return nil
@@ -61,5 +62,5 @@ func (db *database) classify(ctx context.Context, err error) error {
 			return fault.Corruption("the catalog is damaged: %s", refusal.Message)
 		}
 	}
-	return fault.Unavailable.New("catalog_unavailable", "the catalog failed: %s", strings.Join(strings.Fields(err.Error()), " "))
+	return fault.Unavailable.New("catalog_unavailable", "the catalog is out of reach, or has failed; try again\n%s", strings.Join(strings.Fields(err.Error()), " "))
 }

@@ -107,8 +107,9 @@ func (b *buffer) ensure(ctx context.Context, admin *kadm.Client) error {
 	return nil
 }
 
+// unavailable has the cause, which may name a broker, on a second line. That is logged and never sent to a client.
 func unavailable(cause error) error {
-	return fault.Unavailable.New("kafka_unavailable", "Kafka has not taken the events (%v); try again", cause)
+	return fault.Unavailable.New("kafka_unavailable", "Kafka has not taken the events; try again\n%v", cause)
 }
 
 func (b *buffer) Placement(ctx context.Context, tenant string) (*shard.Placement, error) {

@@ -31,6 +31,8 @@ type Store struct {
 	mu      sync.RWMutex
 	open    map[string]*os.File
 	folders sync.Map // those known to be durable
+	// leftovers has, by folder, the unfinished files that were there when Publish first came to it.
+	leftovers sync.Map
 }
 
 // Open returns the store in the folder root, which it makes if need be.
@@ -90,7 +92,15 @@ func unwritable(err error) error {
 	if fault.IsDiskFull(err) {
 		return fault.From(err)
 	}
-	return fault.Unavailable.New("store_unavailable", "write to the store: %v", err)
+	return store.Unavailable("write to the store: "+reason(err), err)
+}
+
+// reason is what the system says of a failure, without the path.
+func reason(err error) string {
+	if errno, ok := errors.AsType[syscall.Errno](err); ok {
+		return errno.Error()
+	}
+	return "it failed"
 }
 
 func (s *Store) write(file string, data []byte) error {
@@ -141,6 +151,8 @@ func (s *Store) ReadAt(ctx context.Context, name string, dst []byte, offset int6
 func unreadable(err error) error {
 	if errors.Is(err, syscall.EIO) || errors.Is(err, syscall.EBADMSG) {
 		return fault.Corruption("the disk cannot read it: %v", errors.Unwrap(err))
+	} else if errors.As(err, new(*fs.PathError)) {
+		return fmt.Errorf("read from the store: %s\n%w", reason(err), err)
 	}
 	return err
 }

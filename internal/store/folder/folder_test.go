@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"testing"
 
@@ -47,5 +48,31 @@ func TestReadsMoreFilesThanItKeepsOpen(t *testing.T) {
 	}
 	if readers.Wait(); len(s.open) > maxOpen {
 		t.Errorf("%d files are open", len(s.open))
+	}
+}
+
+func TestPublishRemovesWhatACrashLeftOfItsFile(t *testing.T) {
+	s := open(t)
+	for _, name := range []string{"f/.a" + unfinished + "x", "f/.b" + unfinished + "x"} {
+		if err := s.Put(t.Context(), name, nil); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for i, want := range []string{"[f/.b.part-x f/a]", "[f/a f/b]"} {
+		if err := s.Publish(t.Context(), "f/"+"ab"[i:i+1], nil); err != nil || fmt.Sprint(storetest.Names(t, s, "f")) != want {
+			t.Errorf("the folder has %v: %v", storetest.Names(t, s, "f"), err)
+		}
+	}
+}
+
+func TestThePathIsNotInAnErrorsFirstLine(t *testing.T) {
+	s := open(t)
+	if err := s.Put(t.Context(), "file", nil); err != nil {
+		t.Fatal(err)
+	}
+	for _, err := range []error{s.Put(t.Context(), "file/a", nil), s.ReadAt(t.Context(), "file/a", make([]byte, 1), 0)} {
+		if first, rest, _ := strings.Cut(fmt.Sprint(err), "\n"); !strings.HasSuffix(first, "the store: not a directory") || !strings.Contains(rest, s.root) {
+			t.Errorf("got %q", err)
+		}
 	}
 }

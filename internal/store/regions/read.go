@@ -14,7 +14,7 @@ func (s *Store) anywhere(ctx context.Context, name string, read func(store.Store
 	for _, m := range s.nearest() {
 		away := m.problem()
 		if m.store() == nil {
-			unreachable = cmp.Or(unreachable, m.unavailable(away))
+			unreachable = cmp.Or(unreachable, m.Away(away))
 			continue
 		}
 		switch err := read(m.store()); {
@@ -32,14 +32,15 @@ func (s *Store) anywhere(ctx context.Context, name string, read func(store.Store
 			missing = cmp.Or(missing, err)
 		default:
 			s.fail(m, err)
-			unreachable = cmp.Or(unreachable, m.unavailable(err))
+			unreachable = cmp.Or(unreachable, m.Away(err))
 		}
 	}
 	return cmp.Or(unreachable, missing)
 }
 
-func (m *member) unavailable(cause error) error {
-	return fault.Unavailable.New("store_unavailable", "the region %s is away: %v", m.Name, cause)
+// Away is the error for what cannot be done without the region.
+func (r Region) Away(cause error) error {
+	return store.Unavailable("the region "+r.Name+" is away", cause)
 }
 
 // Size implements store.Store.
@@ -65,7 +66,7 @@ func (s *Store) ReadWhole(ctx context.Context, name string, dst []byte) error {
 func (s *Store) List(ctx context.Context, folder string, visit func(name string) error) error {
 	members, seen := s.nearest(), map[string]bool{}
 	if problem := members[0].problem(); problem != nil {
-		return members[0].unavailable(problem)
+		return members[0].Away(problem)
 	} else if len(members) == 1 {
 		return members[0].store().List(ctx, folder, visit)
 	}

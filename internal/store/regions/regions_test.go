@@ -78,7 +78,7 @@ func TestAWriteWaitsForNoMoreThanItMust(t *testing.T) {
 		}
 
 		places["c"].broken.Store(true)
-		if _, err := s.Place(t.Context(), "t/x", nil, regions.Enough); !fault.Is(err, fault.Unavailable) || !strings.Contains(err.Error(), "b is up, c is away (broken)") || s.Writable() == nil {
+		if _, err := s.Place(t.Context(), "t/x", nil, regions.Enough); !fault.Is(err, fault.Unavailable) || !strings.Contains(err.Error(), "b is up, c is away; try again\n") || !strings.HasSuffix(err.Error(), "\nc: broken") || s.Writable() == nil {
 			t.Errorf("with one region left a write gives %v", err)
 		}
 		places["a"].hung.Store(false)

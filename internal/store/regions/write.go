@@ -41,18 +41,21 @@ func (s *Store) Writable() error {
 	return s.tooFew()
 }
 
+// tooFew gives the causes on further lines, as store.Unavailable does.
 func (s *Store) tooFew() error {
 	var states []string
+	var causes strings.Builder
 	for _, m := range *s.members.Load() {
 		state := "is up"
 		if problem := m.problem(); m.Draining {
 			state = "is draining"
 		} else if problem != nil {
-			state = fmt.Sprintf("is away (%v)", problem)
+			state = "is away"
+			fmt.Fprintf(&causes, "\n%s: %v", m.Name, problem)
 		}
 		states = append(states, m.Name+" "+state)
 	}
-	return fault.Unavailable.New("too_few_regions", "a write needs %d of the regions (--min-regions), and %s; try again", s.config.Min, strings.Join(states, ", "))
+	return fault.Unavailable.New("too_few_regions", "a write needs %d of the regions (--min-regions), and %s; try again%s", s.config.Min, strings.Join(states, ", "), &causes)
 }
 
 // Place stores a new object, and returns the regions that have it. Others may have it too.
@@ -135,7 +138,7 @@ func (s *Store) Delete(ctx context.Context, name string) error {
 	var deletions sync.WaitGroup
 	for i, m := range members {
 		if problem := m.problem(); problem != nil {
-			errs[i] = m.unavailable(problem)
+			errs[i] = m.Away(problem)
 			continue
 		}
 		deletions.Go(func() {

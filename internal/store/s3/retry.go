@@ -3,6 +3,7 @@ package s3
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"net/url"
@@ -11,6 +12,7 @@ import (
 	"github.com/minio/minio-go/v7"
 
 	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/store"
 )
 
 // The pause before a retry is random, up to a bound that doubles. Nothing is remembered from one
@@ -75,9 +77,9 @@ func (s *Store) unavailable(step string, err error) error {
 	if failed, ok := errors.AsType[*url.Error](err); ok {
 		err = failed.Err
 	}
-	cause := err.Error()
-	if reply.StatusCode != 0 {
-		cause = "it replied " + fault.Quote(reply.Code)
+	verdict, where := "it replied "+fault.Quote(reply.Code), fmt.Sprintf("%s at %s", s.address, s.address.Host)
+	if reply.StatusCode == 0 {
+		verdict, where = "it cannot be reached", fmt.Sprintf("%s: %v", where, err)
 	}
-	return refusal{fault.Unavailable.New("store_unavailable", "%s %s at %s: %s", step, s.address, s.address.Host, cause), reply}
+	return refusal{store.Unavailable(fmt.Sprintf("%s the store: %s", step, verdict), where), reply}
 }

@@ -78,7 +78,8 @@ func (s *Store) check(ctx context.Context) error {
 	case reply.Region != "" && s.address.Region != "" && reply.Region != s.address.Region:
 		return fault.Invalid.New("invalid_store", "the bucket %s is in the region %s; give that as the address's region", s.address.Bucket, fault.Quote(reply.Region))
 	case reply.StatusCode == http.StatusForbidden || reply.StatusCode == http.StatusUnauthorized:
-		return fault.Forbidden.New("store_refused", "%v; check the credentials, that they may list the bucket, and this machine's clock", err)
+		return fault.Forbidden.New("store_refused", "open %s at %s: it replied %s; check the credentials, that they may list the bucket, and this machine's clock",
+			s.address, s.address.Host, fault.Quote(reply.Code))
 	}
 	return err
 }

@@ -126,6 +126,8 @@ func TestAWriteIsRetriedOnlyIfThatMayHelp(t *testing.T) {
 		err := s.Put(t.Context(), "a/1", []byte(object))
 		if !fault.Is(err, fault.Unavailable) || !strings.Contains(err.Error(), "Refused") || strings.Contains(err.Error(), "private") || requests.Load() != want {
 			t.Errorf("%d gave %v, after %d requests", status, err, requests.Load())
+		} else if first, rest, _ := strings.Cut(err.Error(), "\n"); first != `write to the store: it replied "Refused"` || !strings.HasPrefix(rest, "s3://bucket/prefix at 127.0.0.1") {
+			t.Errorf("the address belongs on the second line of %q", err)
 		}
 	}
 }
