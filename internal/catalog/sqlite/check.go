@@ -2,12 +2,8 @@ package sqlite
 
 import (
 	"context"
-	"errors"
 	"net/url"
 	"path/filepath"
-
-	driver "modernc.org/sqlite"
-	codes "modernc.org/sqlite/lib"
 
 	"github.com/varve-db/varve/internal/fault"
 )
@@ -27,9 +23,8 @@ func Check(ctx context.Context, path string) error {
 	var verdict string
 	var id int
 	err = db.row(ctx, `SELECT integrity_check, application_id FROM pragma_integrity_check, pragma_application_id LIMIT 1`).Scan(&verdict, &id)
-	failure, _ := errors.AsType[*driver.Error](err)
 	switch {
-	case failure != nil && (failure.Code()&0xff == codes.SQLITE_CORRUPT || failure.Code() == codes.SQLITE_NOTADB):
+	case isDamage(err):
 		return fault.Corruption("%v", err)
 	case err == nil && verdict != "ok":
 		return fault.Corruption("%s", verdict)

@@ -3,6 +3,7 @@ package sqlite
 import (
 	"context"
 	"errors"
+	"time"
 
 	"modernc.org/sqlite"
 	codes "modernc.org/sqlite/lib"
@@ -40,6 +41,15 @@ func (c *Catalog) withRoom(ctx context.Context, write func() error) error {
 		return fault.DiskFull("the catalog cannot be written")
 	}
 	return err
+}
+
+// Register implements catalog.Registry. A record that expires is written again and again, as
+// usage is, and frees nothing. So on a full disk it waits, or it would eat the reserve bit by bit.
+func (c *Catalog) Register(ctx context.Context, r catalog.Registration, term time.Duration) (int64, error) {
+	if term > 0 && c.headroom.Look().Full {
+		return 0, fault.DiskFull("the catalog takes only the writes that free space")
+	}
+	return c.Catalog.Register(ctx, r, term)
 }
 
 // growth returns about how much disk a commit takes, if it is of the kind that must wait while the disk is full. Those that

@@ -99,10 +99,10 @@ func (c *Catalog) prepare(ctx context.Context) error {
 	switch {
 	case err != nil:
 		return err
-	case objects > 0 && id != applicationID:
+	case objects > 0 && id != applicationID || found < 0:
 		return fault.Corruption("it is not a Varve catalog")
-	case found < 0 || found > len(migrations):
-		return fault.Corruption("it has format %d, and this release reads format %d", found, len(migrations))
+	case found > len(migrations):
+		return fault.Newer("it", found, len(migrations))
 	case found < len(migrations):
 		_, err = c.writer.ExecContext(ctx, fmt.Sprintf(`PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;
 			BEGIN; %s; PRAGMA application_id = %d; PRAGMA user_version = %d; COMMIT`, translate(strings.Join(migrations[found:], ";\n")), applicationID, len(migrations)))
@@ -115,12 +115,17 @@ func (c *Catalog) prepare(ctx context.Context) error {
 // Close implements catalog.Catalog.
 func (c *Catalog) Close() error { return errors.Join(c.reader.Close(), c.writer.Close()) }
 
+func isDamage(err error) bool {
+	code := codeOf(err)
+	return code == codes.SQLITE_CORRUPT || code == codes.SQLITE_NOTADB
+}
+
 func unavailable(err error) error {
 	if err == nil || fault.From(err).Kind != fault.Internal {
 		return err
-	} else if code := codeOf(err); code == codes.SQLITE_CORRUPT || code == codes.SQLITE_NOTADB {
+	} else if isDamage(err) {
 		return fault.Corruption("the catalog is damaged: %v", err)
-	} else if code == codes.SQLITE_FULL {
+	} else if codeOf(err) == codes.SQLITE_FULL {
 		return fault.DiskFull("the catalog cannot be written")
 	}
 	return fault.Unavailable.New("catalog_unavailable", "the catalog failed: %v", err)

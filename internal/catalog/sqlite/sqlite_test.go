@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -10,6 +11,8 @@ import (
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/catalog/catalogtest"
 	"github.com/varve-db/varve/internal/catalog/relational"
+	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/schema"
 )
 
 func openFor(t *testing.T, path string, now func() time.Time) *Catalog {
@@ -53,8 +56,29 @@ func TestRefusesANewerFormat(t *testing.T) {
 	if _, err := openFor(t, path, time.Now).writer.Exec(`PRAGMA user_version = 999`); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := Open(t.Context(), path, time.Now); err == nil || !strings.Contains(err.Error(), "format 999") {
+	if _, err := Open(t.Context(), path, time.Now); !fault.Is(err, fault.Invalid) || !strings.Contains(err.Error(), "format 999") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestNothingIsMadeOfWhatALaterReleaseWrote(t *testing.T) {
+	for update, refused := range map[string]bool{
+		`UPDATE commits SET entry = '{"format":2,"changes":{"of":"another form"}}'`: false,
+		`UPDATE definitions SET definition = '{"unheard_of":1}'`:                    true,
+		`UPDATE states SET state = '{"archiving":{"unheard_of":1}}'`:                true,
+	} {
+		c := openFor(t, filepath.Join(t.TempDir(), "c.db"), time.Now)
+		change := catalog.Change{TableName: "t", Define: new(schema.Definition), State: new(schema.State)}
+		if _, err := c.Commit(t.Context(), &catalog.Commit{ID: "1", Tenant: "a", Changes: []catalog.Change{change}}); err != nil {
+			t.Fatal(err)
+		} else if _, err := c.writer.Exec(update); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := c.Tables(t.Context(), "a", 1); refused != strings.Contains(fmt.Sprint(err), "needs a newer release") {
+			t.Errorf("after %s the tables give %v", update, err)
+		} else if d, err := c.Difference(t.Context(), "a", 1, 0, 1); err != nil || refused != (d != nil) {
+			t.Errorf("after %s the log gives %v, %v", update, d, err)
+		}
 	}
 }
 
