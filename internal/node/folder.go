@@ -126,7 +126,7 @@ func openEmbedded(ctx context.Context, dir string, config Config, opened *closer
 	// A new catalog would take every fragment for an orphan, and collect it.
 	path := filepath.Join(dir, CatalogFile)
 	if HasData(dir) && isAbsent(path) {
-		return nil, fault.Corruption("%s has stored data but no %s; put that file back, or %s", dir, CatalogFile, restoreAdvice(dir))
+		return nil, fault.Corruption("%s has stored data but no %s; put that file back, or %s", dir, CatalogFile, Location{}.restoreAdvice(dir))
 	}
 	if config.DiskSpace == nil {
 		config.DiskSpace = budget.SpaceOf(dir)
@@ -138,7 +138,7 @@ func openEmbedded(ctx context.Context, dir string, config Config, opened *closer
 	*opened = append(*opened, headroom)
 	log, err := sqlite.OpenWithin(ctx, path, config.Now, headroom)
 	if err != nil && fault.Is(sqlite.Check(ctx, path), fault.Corrupt) {
-		return nil, fmt.Errorf("%w; %s", err, restoreAdvice(dir))
+		return nil, fmt.Errorf("%w; %s", err, config.restoreAdvice(dir))
 	} else if err != nil {
 		return nil, err
 	}
@@ -154,7 +154,7 @@ func openEmbedded(ctx context.Context, dir string, config Config, opened *closer
 		return nil, err
 	}
 	storage.Headroom = headroom
-	return storage, cmp.Or(checkCurrent(ctx, dir, storage.Store, log), folder.Sync(dir))
+	return storage, cmp.Or(checkCurrent(ctx, dir, config.Location, storage.Store, log), folder.Sync(dir))
 }
 
 func withOwnStore(ctx context.Context, dir string, log catalog.Catalog, config Config, headroom *budget.Headroom, opened *closers) (*catalog.Storage, error) {

@@ -115,7 +115,7 @@ func checkLost(ctx context.Context, dir string, own store.Store) error {
 	if err != nil {
 		return err
 	}
-	behind := checkCurrent(ctx, dir, own, log)
+	behind := checkCurrent(ctx, dir, Location{}, own, log)
 	if err := log.Close(); err != nil || fault.Is(behind, fault.Corrupt) {
 		return err
 	}
@@ -134,12 +134,15 @@ func checkFinished(dir string) error {
 	return nil
 }
 
-func restoreAdvice(dir string) string {
+func (l Location) restoreAdvice(dir string) string {
+	if l.hasStore() { // only a folder that holds its store is restored in place
+		return "go back to the store's checkpoint, in a new folder and an empty store, with: varve restore THIS_STORE --data NEW_FOLDER --store NEW_STORE"
+	}
 	return fmt.Sprintf("go back to the store's checkpoint with: varve restore %s --data %[1]s", dir)
 }
 
 // checkCurrent refuses a catalog that is older than its store, since it would take the later fragments for orphans.
-func checkCurrent(ctx context.Context, dir string, own store.Store, log catalog.Catalog) error {
+func checkCurrent(ctx context.Context, dir string, location Location, own store.Store, log catalog.Catalog) error {
 	const listsAtOnce = 32
 	tenants, err := backup.Tenants(ctx, own)
 	if err != nil {
@@ -156,7 +159,7 @@ func checkCurrent(ctx context.Context, dir string, own store.Store, log catalog.
 			held, err := checkpoint.List(ctx, own, tenant)
 			if err == nil && held.Latest() != nil && held.Latest().Version > heads[tenant].Version {
 				return fault.Corruption("%s in %s has the tenant %s at version %d, but its store has seen version %d; put the right file back, or %s",
-					CatalogFile, dir, tenant, heads[tenant].Version, held.Latest().Version, restoreAdvice(dir))
+					CatalogFile, dir, tenant, heads[tenant].Version, held.Latest().Version, location.restoreAdvice(dir))
 			}
 			return err
 		})
