@@ -147,3 +147,14 @@ func (w *Worker) ArchiveDropped(ctx context.Context, earlier *catalog.Snapshot, 
 func (w *Worker) ArchiveOf(tenant, table string) *archive.Reader {
 	return &archive.Reader{Store: w.config.Archive, Tenant: tenant, Table: table}
 }
+
+// awaitsArchive reports whether a fragment has events that the archive is yet to get, and so must stay as it is.
+func (r *round) awaitsArchive(f *catalog.Fragment) bool { return AwaitsArchive(r.tables, r.table, f) }
+
+// AwaitsArchive reports whether a fragment of one of some tables has events that the archive is yet to get.
+func AwaitsArchive(tables []catalog.Table, table catalog.Table, f *catalog.Fragment) bool {
+	if name, ok := table.ExcludedFrom(); ok {
+		table, _ = catalog.Find(tables, name, 0)
+	}
+	return table.Archive && f.Versions.High > table.State.Archived
+}

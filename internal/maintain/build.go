@@ -2,6 +2,7 @@ package maintain
 
 import (
 	"context"
+	"math"
 
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/column"
@@ -19,12 +20,24 @@ import (
 type building struct {
 	*catalog.Snapshot
 	plan     *rollup.Plan
-	earliest int64               // the source's first time that has not expired
-	left     []*catalog.Fragment // of the source
+	earliest int64 // the source's first time that has not expired
+	source   *walk
+	left     []*catalog.Fragment // of the source's current page
+	rows     int64               // in those and the later pages
+}
+
+// turnPage goes on to the next of the source's fragments, if there are more and the last have been used up.
+func (b *building) turnPage(ctx context.Context) (err error) {
+	for len(b.left) == 0 && !b.source.ended && err == nil {
+		b.left, err = b.source.next(ctx)
+		b.left = catalog.Cover(b.left, b.Version)
+	}
+	return err
 }
 
 func buildJob() duty {
-	return duty{"build", func(r *round) bool { return !r.table.IsReadable() }, alone((*Worker).build)}
+	due := func(r *round) bool { return !r.table.IsReadable() }
+	return duty{"build", due, alone(func(_ *Worker, _ context.Context, r *round) (bool, error) { return due(r), nil }, (*Worker).build)}
 }
 
 // Build returns when a rollup has been filled, with a version at which it can be read. If ctx ends first, that goes on in the background.
@@ -50,8 +63,11 @@ func (w *Worker) build(ctx context.Context, r *round) (more bool, err error) {
 	case r.table.IsReadable():
 		w.setOngoing(r, nil)
 		return false, nil
-	case b == nil || state.Build == nil || state.Build.Version != b.Version || state.Build.Total-state.Build.Rows != rowsOf(b.left):
+	case b == nil || state.Build == nil || state.Build.Version != b.Version || state.Build.Total-state.Build.Rows != b.rows:
 		return true, w.beginBuild(ctx, r)
+	}
+	if err := b.turnPage(ctx); err != nil {
+		return false, err
 	}
 	left := b.left
 	err = w.decide(ctx, r, func(ctx context.Context, change *catalog.Change) error {
@@ -59,14 +75,14 @@ func (w *Worker) build(ctx context.Context, r *round) (more bool, err error) {
 		for weight := 0.0; len(left) > 0 && len(some) < maxInputs && (some == nil || weight+w.config.Target.weight(left[0]) <= 1); left = left[1:] {
 			some, weight = append(some, left[0]), weight+w.config.Target.weight(left[0])
 		}
-		if state.Build = (&schema.Build{Version: b.Version, Rows: state.Build.Rows + rowsOf(some), Total: state.Build.Total}); len(left) == 0 {
+		if state.Build = (&schema.Build{Version: b.Version, Rows: state.Build.Rows + rowsOf(some), Total: state.Build.Total}); len(left) == 0 && b.source.ended {
 			state.Build, state.Built = nil, true
 		}
 		change.State = &state
 		return w.derive(ctx, b, some, change)
 	})
 	if err == nil {
-		b.left = left
+		b.left, b.rows = left, b.rows-rowsOf(b.left[:len(b.left)-len(left)])
 	}
 	return true, err
 }
@@ -85,23 +101,27 @@ func (w *Worker) beginBuild(ctx context.Context, r *round) error {
 	if err == nil {
 		b.plan, err = w.deriver.Plan(ctx, r.Snapshot, source, r.table.Name, fields)
 	}
+	kept := schema.Range{Low: b.earliest, High: math.MaxInt64}
 	if err == nil {
-		b.left, err = r.Fragments(ctx, source, schema.Range{Low: b.earliest, High: schema.Everything().High})
+		err = w.walk(r.Snapshot, source, kept).each(ctx, func(fragments []*catalog.Fragment) error {
+			b.rows += rowsOf(catalog.Cover(fragments, r.Version))
+			return nil
+		})
 	}
 	if err != nil {
 		return err
 	}
-	b.left = catalog.Cover(b.left, r.Version)
 	err = w.decide(ctx, r, func(ctx context.Context, change *catalog.Change) error {
 		held, err := r.Fragments(ctx, r.table, schema.Everything())
 		for _, f := range held {
 			change.Remove = append(change.Remove, f.Name)
 		}
-		change.State = &schema.State{Horizon: r.Version, Build: &schema.Build{Version: r.Version, Total: rowsOf(b.left)}}
+		change.State = &schema.State{Horizon: r.Version, Build: &schema.Build{Version: r.Version, Total: b.rows}}
 		return err
 	})
 	if err == nil {
 		b.Snapshot = r.Again()
+		b.source = w.walk(b.Snapshot, source, kept)
 		w.setOngoing(r, b)
 	}
 	return err

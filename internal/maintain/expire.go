@@ -69,7 +69,7 @@ func (w *Worker) expire(ctx context.Context, r *round) (more bool, err error) {
 	if err != nil || max(wanted, cutoff) == math.MinInt64 {
 		return false, err
 	}
-	reached, err := r.Fragments(ctx, r.table, schema.Range{Low: math.MinInt64, High: max(wanted, cutoff) - 1})
+	reached, err := w.someOf(ctx, r, schema.Range{Low: math.MinInt64, High: max(wanted, cutoff) - 1})
 	if err != nil {
 		return false, err
 	}

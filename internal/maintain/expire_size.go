@@ -24,9 +24,24 @@ const (
 
 // cutoffForSize returns the earliest cutoff, from one on, that leaves the table within its size.
 func (w *Worker) cutoffForSize(ctx context.Context, r *round, cutoff int64) (int64, error) {
-	fragments, err := r.Fragments(ctx, r.table, schema.Range{Low: cutoff, High: math.MaxInt64})
-	fragments = slices.DeleteFunc(fragments, func(f *catalog.Fragment) bool {
-		return f.Stage != catalog.Compact && r.Now.Sub(f.Added) < compactionGrace
+	var fragments []*catalog.Fragment
+	minutes := map[int64]*catalog.Fragment{}
+	err := w.walk(r.Snapshot, r.table, schema.Range{Low: cutoff, High: math.MaxInt64}).each(ctx, func(page []*catalog.Fragment) error {
+		for _, f := range page {
+			switch minute := f.Times.High / int64(time.Minute); {
+			case f.Stage != catalog.Compact && r.Now.Sub(f.Added) < compactionGrace:
+			case !w.isHuge(r.table):
+				fragments = append(fragments, f)
+			default: // those that end in one minute count as one, all of whose rows are at their latest time
+				if minutes[minute] == nil {
+					minutes[minute] = &catalog.Fragment{Summary: fragment.Summary{Times: schema.Range{High: math.MinInt64}}}
+					fragments = append(fragments, minutes[minute])
+				}
+				sum, latest := minutes[minute], max(minutes[minute].Times.High, f.Times.High)
+				sum.Size, sum.Times = sum.Size+f.Size, schema.Range{Low: latest, High: latest}
+			}
+		}
+		return nil
 	})
 	g := &gauge{Worker: w, fragments: fragments, samples: map[*catalog.Fragment][]int64{}, err: err}
 	limit := float64(r.table.Retention.Size)

@@ -59,7 +59,7 @@ func (w *Worker) focus(ctx context.Context, r *round) (f *focus, err error) {
 	list := func(times schema.Range) ([]*catalog.Fragment, error) {
 		return r.current(ctx, w.storage, times.Clip(kept))
 	}
-	if f = new(focus); r.table.Fragments <= listWhole || r.vacuum != nil {
+	if f = new(focus); !w.isHuge(r.table) && (r.table.Fragments <= listWhole || r.vacuum != nil) {
 		f.stretches = []schema.Range{schema.Everything()}
 		f.fragments, err = list(kept)
 		return f, err

@@ -34,32 +34,49 @@ type folding struct {
 	yields bool
 }
 
-func foldingJob() duty { return duty{"fold", foldingIsDue, alone((*Worker).fold)} }
+func foldingJob() duty {
+	return duty{"fold", foldingIsDue, alone((*Worker).hasRunsToFold, (*Worker).fold)}
+}
 
 func foldingIsDue(r *round) bool {
 	a := r.table.Aggregate
 	return a != nil && r.table.Fragments > 0 && (hasChangedLately(r) || a.History.IsSet() && r.every(lagOf(a.History)))
 }
 
-func (w *Worker) fold(ctx context.Context, r *round) (more bool, err error) {
+// runsToFold returns those that are to be merged next, apart from a large merge that may be under way, and the horizon for that.
+func (w *Worker) runsToFold(ctx context.Context, r *round, large *folding) (chosen []run, horizon int64, err error) {
 	if r.table.Aggregate == nil {
-		return false, nil
+		return nil, 0, nil
 	}
 	fragments, err := r.current(ctx, w.storage, schema.Everything())
 	if err != nil {
-		return false, err
+		return nil, 0, err
 	}
+	horizon = horizonOf(r.table, fragments, r.asOf())
+	mustWait := func(f *catalog.Fragment) bool { return w.avoids(r, f) || r.isUnsorted(f) || r.isStranded(f) }
+	runs := slices.DeleteFunc(runsOf(fragments, w.config.Target), func(one run) bool {
+		return one.versions.Low > r.asOf().Version || large != nil && one.versions.High <= large.through || one.has(mustWait)
+	})
+	return chooseRuns(runs, r.table.Aggregate, horizon, r.Now, r.vacuum != nil), horizon, nil
+}
+
+func (w *Worker) hasRunsToFold(ctx context.Context, r *round) (bool, error) {
+	chosen, _, err := w.runsToFold(ctx, r, nil)
+	return chosen != nil, err
+}
+
+func (w *Worker) fold(ctx context.Context, r *round) (more bool, err error) {
 	large, _ := w.ongoing(r).(*folding)
 	if large != nil && large.table.Defined != r.table.Defined {
 		large = nil
 		w.setOngoing(r, nil)
 	}
-	horizon := horizonOf(r.table, fragments, r.asOf())
-	runs := slices.DeleteFunc(runsOf(fragments, w.config.Target), func(one run) bool {
-		return one.versions.Low > r.asOf().Version || large != nil && one.versions.High <= large.through || one.has(func(f *catalog.Fragment) bool { return w.avoids(r, f) || r.isUnsorted(f) || r.isStranded(f) })
-	})
+	chosen, horizon, err := w.runsToFold(ctx, r, large)
+	if err != nil {
+		return false, err
+	}
 	m := large
-	if chosen := chooseRuns(runs, r.table.Aggregate, horizon, r.Now, r.vacuum != nil); chosen != nil && (large == nil || large.yields && weightOf(chosen) <= 1) {
+	if chosen != nil && (large == nil || large.yields && weightOf(chosen) <= 1) {
 		if m, err = w.planFolding(ctx, r, chosen, horizon); err != nil {
 			return false, err
 		} else if large == nil {

@@ -5,13 +5,16 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
 
+	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/node"
 	"github.com/varve-db/varve/internal/node/nodetest"
+	"github.com/varve-db/varve/internal/store"
 )
 
 func refused(t *testing.T, reply nodetest.Reply) {
@@ -72,4 +75,39 @@ func TestAMergeThatRunsOutOfRoomLeavesNothing(t *testing.T) {
 	r.hook.Store(nil)
 	r.Query("VACUUM")
 	r.Expect("SELECT count(i) FROM t", "[2500]")
+}
+
+func TestUsageWaitsForRoom(t *testing.T) {
+	var free atomic.Int64
+	config := nodetest.Config(t)
+	config.DiskSpace = func() (int64, int64, error) { return free.Load(), 1 << 30, nil }
+	free.Store(1 << 29)
+	s := nodetest.Start(t, t.TempDir(), config)
+	s.Send("t", `{"a":1}`)
+	free.Store(0)
+	s.Query("SELECT a FROM t")
+	equal(t, fault.IsDiskFull(s.Root.Ledger.Save(t.Context())), true)
+	free.Store(1 << 29)
+	check(t, s.Root.Ledger.Save(t.Context()))
+	s.Expect("SELECT sum(events_written) FROM varve.usage", "[1]")
+}
+
+func TestAJobShowsNoAddress(t *testing.T) {
+	r := start(t, 0)
+	r.fill(10, time.Second, plain)
+	hook := func(operation string, call func() error) error {
+		if operation == "read" {
+			return store.Unavailable("read from the store: it cannot be reached", "s3://private")
+		}
+		return call()
+	}
+	r.hook.Store(&hook)
+	r.Advance(time.Minute)
+	_, err := r.Worker.Tend(t.Context())
+	contains(t, err, "s3://private")
+	for _, sql := range []string{"SELECT last_error FROM varve.jobs", "CALL varve.verify()", "SELECT sum(i) FROM t", "VACUUM"} {
+		body := string(r.Ask(sql).Body)
+		contains(t, body, "it cannot be reached")
+		equal(t, strings.Contains(body, "private"), false)
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/varve-db/varve/internal/catalog"
@@ -92,6 +93,15 @@ func (w *Worker) forgetDropped(r *round) {
 	maps.DeleteFunc(w.jobs[r.Tenant], func(key jobKey, _ *job) bool { return !exists[key.table] })
 }
 
+// forgetFailures drops what has run out, since nothing asks about a fragment that is gone.
+func (w *Worker) forgetFailures(now time.Time) {
+	for name, at := range w.failed.Range {
+		if now.Sub(at.(time.Time)) >= backOff {
+			w.failed.Delete(name)
+		}
+	}
+}
+
 // record runs a step, and notes how it went.
 func (w *Worker) record(r *round, step func() (more bool, err error)) (err error) {
 	j, started, more := r.job, time.Now(), false
@@ -110,11 +120,17 @@ func (w *Worker) record(r *round, step func() (more bool, err error)) (err error
 		if j.wait = min(max(2*j.wait, firstRetry), longestRetry); isOutage(err) {
 			j.wait = min(j.wait, outageRetry)
 		}
-		j.Failures, j.LastError, j.LastFailure, j.RetryAt = j.Failures+1, err.Error(), r.Now, r.Now.Add(j.wait)
+		j.Failures, j.LastError, j.LastFailure, j.RetryAt = j.Failures+1, shown(err), r.Now, r.Now.Add(j.wait)
 	}()
 	defer fault.Recover(&err)
 	more, err = step()
 	return err
+}
+
+// shown is what a tenant may see of a failure. The further lines have addresses, or the stack of a panic.
+func shown(err error) string {
+	first, _, _ := strings.Cut(err.Error(), "\n")
+	return first
 }
 
 func isFailure(err error) bool {
@@ -161,9 +177,5 @@ func (w *Worker) avoids(r *round, f *catalog.Fragment) bool {
 
 func (w *Worker) failedLately(f *catalog.Fragment, now time.Time) bool {
 	at, failed := w.failed.Load(f.Name)
-	if failed && now.Sub(at.(time.Time)) >= backOff {
-		w.failed.Delete(f.Name)
-		return false
-	}
-	return failed
+	return failed && now.Sub(at.(time.Time)) < backOff
 }

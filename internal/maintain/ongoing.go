@@ -29,10 +29,15 @@ const undertakingTerm = 30 * time.Second
 
 // alone makes a step that may undertake something keep its job from a cluster's other nodes until that is
 // done. A statement's node and the tenant's worker would otherwise make each other start again, without end.
-func alone(step stepFunc) stepFunc {
+// The lease costs two writes, so it is taken only if hasWork says that the step would begin something.
+func alone(hasWork, step stepFunc) stepFunc {
 	return func(w *Worker, ctx context.Context, r *round) (more bool, err error) {
 		if w.config.Crew == nil {
 			return step(w, ctx, r)
+		} else if w.ongoing(r) == nil {
+			if has, err := hasWork(w, ctx, r); !has || err != nil {
+				return false, err
+			}
 		}
 		lease := catalog.Lease{Tenant: r.Tenant, Job: fmt.Sprintf("%s of table %d", r.job.Name, r.table.ID), Holder: w.id}
 		if held, err := w.storage.Catalog.Acquire(ctx, lease, undertakingTerm); err != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"path"
 	"slices"
-	"time"
 
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/fault"
@@ -28,7 +27,7 @@ func (v *verifier) checkFiles(ctx context.Context) {
 		})
 	}
 	if v.err = ctx.Err(); err != nil {
-		v.report(Finding{Kind: "file", Status: Unreadable, Detail: "the store was not listed: " + err.Error(), Advice: "see to the cause, and verify again"})
+		v.report(Finding{Kind: "file", Status: Unreadable, Detail: "the store was not listed: " + v.unreadable(err), Advice: "see to the cause, and verify again"})
 		return
 	}
 	for _, name := range orphans[:min(len(orphans), maxOrphans)] {
@@ -68,16 +67,4 @@ func (w *Worker) orphans(ctx context.Context, tenant string) (orphans []string, 
 	}
 	slices.Sort(orphans)
 	return orphans, err
-}
-
-// ranOutOfRoom reports, at most once a minute, that writes have been refused since it
-// last did. They may have stored a part of their fragments. It uses the job's memo.
-func (r *round) ranOutOfRoom() bool {
-	if !r.every(time.Minute) {
-		return false
-	}
-	seen, refusals := &memoOf[sweeper](r.job).refusals, r.headroom.Look().Refusals
-	more := refusals > *seen
-	*seen = refusals
-	return more
 }

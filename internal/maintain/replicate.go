@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/varve-db/varve/internal/catalog"
+	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/store/regions"
 )
 
@@ -77,11 +78,13 @@ func (w *Worker) copyAll(ctx context.Context, fragments []*catalog.Fragment) err
 		copying.Go(func() error {
 			defer memory.Release(size)
 			reached, err := w.storage.Copy(ctx, f)
-			if mu.Lock(); reached != 0 {
+			if reached != 0 {
+				mu.Lock()
 				made[reached] = append(made[reached], f.Name)
+				mu.Unlock()
 				w.Stats.Copied.Add(f.Size * int64(reached.Len()))
 			}
-			if mu.Unlock(); statusOf(err) == Missing || statusOf(err) == Damaged { // it has been collected since it was listed, or the scrub will report it
+			if fault.Is(err, fault.Corrupt) { // it has been collected since it was listed, or the scrub will report it
 				w.failed.Store(f.Name, time.Now())
 				return nil
 			}

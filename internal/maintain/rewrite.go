@@ -99,14 +99,3 @@ func (w *Worker) decide(ctx context.Context, r *round, work func(ctx context.Con
 		return err
 	})
 }
-
-// awaitsArchive reports whether a fragment has events that the archive is yet to get, and so must stay as it is.
-func (r *round) awaitsArchive(f *catalog.Fragment) bool { return AwaitsArchive(r.tables, r.table, f) }
-
-// AwaitsArchive reports whether a fragment of one of some tables has events that the archive is yet to get.
-func AwaitsArchive(tables []catalog.Table, table catalog.Table, f *catalog.Fragment) bool {
-	if name, ok := table.ExcludedFrom(); ok {
-		table, _ = catalog.Find(tables, name, 0)
-	}
-	return table.Archive && f.Versions.High > table.State.Archived
-}

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/varve-db/varve/internal/catalog"
@@ -106,7 +105,7 @@ func (w *Worker) report(ctx context.Context, err error) {
 		w.config.Log.Warn("background job has no room", "error", err)
 	case isOutage(err):
 		w.outages.Do(func() {
-			first, _, _ := strings.Cut(err.Error(), "\n")
+			first, _ := errors.AsType[*fault.Error](err)
 			w.config.Log.Warn("background jobs wait for the catalog or the store", "error", first)
 		})
 	default:
@@ -131,6 +130,7 @@ func (w *Worker) tend(ctx context.Context, tenant string) (more bool, err error)
 	}
 	r.Release() // each step pins its own
 	w.forgetDropped(r)
+	w.forgetFailures(r.Now)
 	try := func(table catalog.Table, duties ...duty) {
 		for _, d := range duties {
 			r.table, r.job = table, w.job(tenant, table, d.name)

@@ -1,6 +1,7 @@
 package maintain
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -65,5 +66,40 @@ func TestAFocusFindsTheSameWindows(t *testing.T) {
 		if got != within(whole) || got == "[]" || !f.covers(schema.Range{Low: at, High: at}) || len(f.fragments) > len(all)/5 {
 			t.Fatalf("around %d a focus of %d fragments has the windows %s, and the table %s", at, len(f.fragments), got, within(whole))
 		}
+	}
+}
+
+// A leaseCounter counts the leases that are asked for.
+type leaseCounter struct {
+	catalog.Catalog
+	asked int
+}
+
+func (c *leaseCounter) Acquire(ctx context.Context, lease catalog.Lease, term time.Duration) (bool, error) {
+	c.asked++
+	return c.Catalog.Acquire(ctx, lease, term)
+}
+
+func TestAJobWithNothingToBeginTakesNoLease(t *testing.T) {
+	w := bareWorker(t, time.Now, crewFunc(func(string) bool { return true }))
+	leases := &leaseCounter{Catalog: w.storage.Catalog}
+	w.storage.Catalog, w.config.Target = leases, Target{Rows: 1000, RawSize: 1 << 20}
+	layout := &schema.Aggregate{Keys: []string{"k"}}
+	commit := func(change catalog.Change, stage catalog.Stage, version int64) {
+		f := &catalog.Fragment{Name: catalog.NewName("one", 0), Stage: stage, Delta: &catalog.Delta{Key: layout.Keys, Through: version, Horizon: version}}
+		f.Rows, f.Versions, change.Add = 1, schema.Range{Low: version, High: version}, []*catalog.Fragment{f}
+		must(w.storage.Commit(t.Context(), &catalog.Commit{Tenant: "one", Changes: []catalog.Change{change}}))
+	}
+	commit(catalog.Change{TableName: "a", Define: &schema.Definition{Aggregate: layout}}, catalog.Compact, 2)
+	for _, d := range []duty{foldingJob(), buildJob()} {
+		if err := w.finish(t.Context(), d, "one", 2, nil); err != nil || leases.asked > 0 {
+			t.Errorf("%s asked for %d leases: %v", d.name, leases.asked, err)
+		}
+	}
+	for version := range int64(busyFanIn) {
+		commit(catalog.Change{TableID: 2}, catalog.Merged, 3+version)
+	}
+	if _ = w.finish(t.Context(), foldingJob(), "one", 2, nil); leases.asked == 0 { // it fails, since the fragments have no files
+		t.Error("a merge began without a lease")
 	}
 }

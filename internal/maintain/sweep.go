@@ -98,3 +98,15 @@ func (w *Worker) removeOrphans(ctx context.Context, tenant string) error {
 	}
 	return w.remove(ctx, orphans)
 }
+
+// ranOutOfRoom reports, at most once a minute, that writes have been refused since it
+// last did. They may have stored a part of their fragments. It uses the job's memo.
+func (r *round) ranOutOfRoom() bool {
+	if !r.every(time.Minute) {
+		return false
+	}
+	seen, refusals := &memoOf[sweeper](r.job).refusals, r.headroom.Look().Refusals
+	more := refusals > *seen
+	*seen = refusals
+	return more
+}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/varve-db/varve/internal/catalog"
@@ -77,6 +78,7 @@ type verifier struct {
 	stored      int64            // fragments that have been checked, and are not inline
 	tallies     map[string]tally // by region
 	copies      []Finding        // that wait to be reported, which is not done in turn
+	logged      sync.Once
 	err         error
 }
 
@@ -84,6 +86,17 @@ func (v *verifier) report(f Finding) {
 	if v.err == nil {
 		v.err = v.Report(f)
 	}
+}
+
+// unreadable returns a finding's detail for an error. What a tenant may not see of that is logged, once.
+func (v *verifier) unreadable(err error) string {
+	detail := shown(err)
+	if detail != err.Error() {
+		v.logged.Do(func() {
+			v.config.Log.Warn("a verification could not read everything", "tenant", v.Tenant, "error", err)
+		})
+	}
+	return fmt.Sprintf("%.300s", detail)
 }
 
 // statusOf returns the verdict that an error stands for.
@@ -132,7 +145,7 @@ func (v *verifier) checkCatalog(ctx context.Context) {
 	v.flaws, err = v.storage.Catalog.Check(ctx, v.Tenant)
 	sound := err == nil
 	if v.err = ctx.Err(); !sound {
-		v.report(Finding{Kind: "catalog", Status: statusOf(err), Detail: err.Error(), Advice: "see to the cause, and verify again"})
+		v.report(Finding{Kind: "catalog", Status: statusOf(err), Detail: v.unreadable(err), Advice: "see to the cause, and verify again"})
 	}
 	for _, flaw := range v.flaws {
 		if flaw.Table == 0 {
@@ -155,31 +168,43 @@ func (v *verifier) checkTable(ctx context.Context, table catalog.Table) {
 			summary.Detail += "; " + detail
 		}
 	}
-	fragments, err := v.storage.Catalog.Fragments(ctx, v.Tenant, table.ID, v.r.Version, schema.Everything()) // past the snapshot's cache
-	if err == nil && table.Kind() == schema.Events {
+	var noted []*catalog.Fragment // those that have an outcome
+	outcomes, total := map[string]error{}, 0
+	pages := v.walk(v.r.Snapshot, table, schema.Everything())
+	pages.uncached = true
+	err := pages.each(ctx, func(fragments []*catalog.Fragment) error {
+		v.checkFragments(ctx, table, fragments, outcomes)
+		for _, f := range fragments {
+			total, summary.Rows, summary.Bytes = total+1, summary.Rows+int64(f.Rows), summary.Bytes+f.Size
+			if _, has := outcomes[f.Name]; has {
+				noted = append(noted, f)
+			}
+		}
+		return v.err
+	})
+	if v.err != nil {
+		return
+	} else if err == nil && table.Kind() == schema.Events {
 		_, err = v.storage.Catalog.Fields(ctx, v.Tenant, table.ID)
 	}
-	if err != nil {
-		fail(statusOf(err), err.Error(), restoreAdvice)
+	if status := statusOf(err); status == Unreadable {
+		fail(status, v.unreadable(err), "see to the cause, and verify again")
+	} else if err != nil {
+		fail(status, err.Error(), restoreAdvice)
 	}
 	for _, flaw := range v.flaws {
 		if flaw.Table == table.ID {
 			fail(Damaged, flaw.Problem, restoreAdvice+", or copy the rows to a new table")
 		}
 	}
-	outcomes := v.checkFragments(ctx, table, fragments)
-	if v.err != nil {
-		return
-	}
 	aside, err := v.record(ctx, table, outcomes)
 	if err != nil {
-		fail(Unreadable, fmt.Sprintf("the findings were not recorded: %v", err), "see to the cause, and verify again")
+		fail(Unreadable, "the findings were not recorded: "+v.unreadable(err), "see to the cause, and verify again")
 	}
 	faults := 0
-	for _, f := range fragments {
-		summary.Rows, summary.Bytes = summary.Rows+int64(f.Rows), summary.Bytes+f.Size
-		if err, noted := outcomes[f.Name]; noted && (err != nil || aside[f.Name]) {
-			finding := findingOf(table, f, err, aside[f.Name])
+	for _, f := range noted {
+		if err := outcomes[f.Name]; err != nil || aside[f.Name] {
+			finding := v.findingOf(table, f, err, aside[f.Name])
 			if v.report(finding); finding.Status == Unreadable {
 				fail(Unreadable, "", "")
 			} else if err != nil {
@@ -190,13 +215,12 @@ func (v *verifier) checkTable(ctx context.Context, table catalog.Table) {
 			}
 		}
 	}
-	summary.Detail = fmt.Sprintf("%d of %d fragments sound%s", len(fragments)-faults, len(fragments), summary.Detail)
+	summary.Detail = fmt.Sprintf("%d of %d fragments sound%s", total-faults, total, summary.Detail)
 	v.report(summary)
 }
 
-// checkFragments returns the outcome for each fragment that fails, or is on record.
-func (v *verifier) checkFragments(ctx context.Context, table catalog.Table, left []*catalog.Fragment) map[string]error {
-	outcomes := map[string]error{}
+// checkFragments adds the outcome for each fragment that fails, or is on record.
+func (v *verifier) checkFragments(ctx context.Context, table catalog.Table, left []*catalog.Fragment, outcomes map[string]error) {
 	for len(left) > 0 && v.err == nil {
 		if v.Progress && time.Since(v.shown) >= progressPeriod {
 			v.shown = time.Now()
@@ -220,7 +244,6 @@ func (v *verifier) checkFragments(ctx context.Context, table catalog.Table, left
 		}
 		v.copies = nil
 	}
-	return outcomes
 }
 
 // chargeFor returns what checking a fragment counts as, in bytes. One that is tiny, or packed very tight, is more work than its size says.
@@ -248,7 +271,7 @@ func (v *verifier) record(ctx context.Context, table catalog.Table, outcomes map
 	return aside, err
 }
 
-func findingOf(table catalog.Table, f *catalog.Fragment, err error, aside bool) Finding {
+func (v *verifier) findingOf(table catalog.Table, f *catalog.Fragment, err error, aside bool) Finding {
 	found := Finding{
 		Kind: "fragment", Status: statusOf(err), Table: table.Name, Name: f.Name, Times: &f.Times,
 		Rows: int64(f.Rows), Bytes: f.Size, Aside: aside, Detail: problemOf(fragment.DamageIn(err)),
@@ -261,7 +284,7 @@ func findingOf(table catalog.Table, f *catalog.Fragment, err error, aside bool) 
 	case err == nil:
 		found.Status, found.Advice = Repaired, fmt.Sprintf("CALL varve.put_back('%s')", f.Name)
 	case found.Status == Unreadable:
-		found.Detail, found.Advice = fmt.Sprintf("%.300v", err), "see to the cause, and verify again"
+		found.Detail, found.Advice = v.unreadable(err), "see to the cause, and verify again"
 	case aside:
 		found.Advice = fmt.Sprintf("%s and CALL varve.put_back('%s'), or lose its rows for good: CALL varve.give_up('%[2]s')", repair, f.Name)
 	default:

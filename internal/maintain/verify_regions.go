@@ -26,7 +26,7 @@ func (v *verifier) compare(ctx context.Context, table catalog.Table, f *catalog.
 		}
 		found := Finding{Kind: "copy", Status: Mended, Table: table.Name, Name: f.Name, Times: &f.Times, Rows: int64(f.Rows), Bytes: f.Size}
 		if found.Detail = problemOf(fragment.DamageIn(c.Err)); found.Detail == "" {
-			found.Detail = fmt.Sprintf("%.300v", c.Err)
+			found.Detail = v.unreadable(c.Err)
 		}
 		if c.Region != "" {
 			found.Detail = "in " + c.Region + ": " + found.Detail
@@ -49,7 +49,7 @@ func (v *verifier) checkRegions() {
 		found := Finding{Kind: "region", Status: Sound, Name: region.Name, Bytes: count.bytes, Detail: fmt.Sprintf("%d of %d stored fragments sound", count.sound, v.stored)}
 		switch {
 		case region.Problem != nil:
-			found.Status, found.Detail = Unreadable, fmt.Sprintf("it is away: %.300v", region.Problem)
+			found.Status, found.Detail = Unreadable, v.unreadable(region.Away(region.Problem))
 			found.Advice = "verify again when it is back; if it is lost, run varve region remove " + region.Name
 		case count.bad > 0:
 			found.Status = Damaged

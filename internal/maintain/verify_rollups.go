@@ -60,7 +60,7 @@ func (v *verifier) checkRollup(ctx context.Context, table catalog.Table) {
 	found := Finding{Kind: "rollup", Status: Sound, Table: table.Name, Rows: table.Rows, Bytes: table.Size, Detail: "agrees with " + table.Rollup.Source}
 	switch v.err = ctx.Err(); {
 	case err != nil:
-		found.Status, found.Detail, found.Advice = Unreadable, fmt.Sprintf("could not be compared with %s: %.300v", table.Rollup.Source, err), "see to the cause, and verify again"
+		found.Status, found.Detail, found.Advice = Unreadable, fmt.Sprintf("could not be compared with %s: %s", table.Rollup.Source, v.unreadable(err)), "see to the cause, and verify again"
 	case c.differing > 0:
 		found.Status, found.Detail = Damaged, fmt.Sprintf("differs from %s in %d of its keys, such as (%.200s)", table.Rollup.Source, c.differing, c.first)
 		if found.Advice = "REFRESH MATERIALIZED VIEW " + sql.Spell(table.Name); table.Kind() == schema.Index {
@@ -84,23 +84,26 @@ func (c *comparison) run(ctx context.Context) (retyped string, err error) {
 	if err != nil {
 		return "", err
 	}
-	inputs, err := snap.Fragments(ctx, source, everything)
-	if err != nil {
-		return "", err
-	}
-	if inputs = catalog.Cover(inputs, snap.Version); c.table.Kind() == schema.Index {
+	if c.table.Kind() == schema.Index {
 		for c.from = source.State.Earliest(); c.table.Aggregate.Keys[c.timeKey] != source.Aggregate.Keys[0]; {
 			c.timeKey++
 		}
 	} else if c.from, err = plan.IntactFrom(ctx); err == nil {
 		c.from = max(c.from, c.table.State.IntactFrom(), c.table.State.Earliest())
-		inputs, err = feeding(ctx, plan, source, inputs, spans{{Low: c.from, High: math.MaxInt64}})
 	}
 	if err != nil || c.from == math.MaxInt64 {
 		return "", err
 	}
 	d := &derivation{plan: plan, eras: delta.Latest(), target: c.config.Target, narrow: c.measure, emit: func(rows *delta.Rows) error { return c.keep(ctx, rows) }}
-	if err := c.deriveFrom(ctx, d, inputs); err != nil {
+	err = c.walk(snap, source, everything).each(ctx, func(inputs []*catalog.Fragment) (err error) {
+		if inputs = catalog.Cover(inputs, snap.Version); c.table.Kind() != schema.Index {
+			if inputs, err = feeding(ctx, plan, source, inputs, spans{{Low: c.from, High: math.MaxInt64}}); err != nil {
+				return err
+			}
+		}
+		return c.deriveFrom(ctx, d, inputs)
+	})
+	if err != nil {
 		return "", err
 	}
 	held, err := snap.Fragments(ctx, c.table, everything)

@@ -122,6 +122,8 @@ type Worker struct {
 	failed   sync.Map                       // from a fragment's name to when a step failed on it
 	cramped  sync.Map                       // from a tenant to whether its last checkpoint found the disk full
 	outages  rate.Sometimes
+	// maxListing is catalog.MaxListing, but in tests.
+	maxListing int
 
 	mu           sync.Mutex
 	shared       map[string]sharing
@@ -132,7 +134,7 @@ type Worker struct {
 // New returns a Worker that does nothing until it is asked.
 func New(storage *catalog.Storage, config Config) *Worker {
 	return &Worker{id: catalog.NewID(), config: config, storage: storage, turn: make(chan struct{}, 1), jobs: map[string]map[jobKey]*job{},
-		undertakings: map[undertakingKey]undertaking{}, shared: map[string]sharing{}, outages: rate.Sometimes{Interval: 10 * time.Second}}
+		undertakings: map[undertakingKey]undertaking{}, shared: map[string]sharing{}, outages: rate.Sometimes{Interval: 10 * time.Second}, maxListing: catalog.MaxListing}
 }
 
 // inTurn runs work after all that asked before it.
