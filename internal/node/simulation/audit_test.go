@@ -169,6 +169,19 @@ func (a *auditor) checkBatches(c *client) error {
 	return nil
 }
 
+// checkStore checks that the store has only what the catalog has. A job may have gone on after the last VACUUM, so it allows for another.
+func (a *auditor) checkStore(c *client) {
+	for again := 2; !c.t.Failed(); again-- {
+		stored := c.must("SELECT count(*) FROM varve.fragments WHERE NOT inline")
+		if names := a.w.objects.list(schema.DefaultTenant); c.t.Failed() || int64(len(names)) == stored.rows[0][0] {
+			return
+		} else if again == 0 {
+			c.t.Errorf("the catalog has %d fragments, and the store %q", stored.rows[0][0], names)
+		}
+		c.must("VACUUM")
+	}
+}
+
 // conclude checks, once the faults have ended, that the cluster has put itself right and left nothing behind.
 func (a *auditor) conclude(c *client) {
 	time.Sleep(40 * time.Second) // the last stalls end, and the claims of crashed processes lapse
@@ -184,11 +197,7 @@ func (a *auditor) conclude(c *client) {
 			c.t.Errorf("verify finds %s", finding)
 		}
 	}
-	if stored := c.must("SELECT count(*) FROM varve.fragments WHERE NOT inline"); !c.t.Failed() {
-		if names := a.w.objects.list(schema.DefaultTenant); int64(len(names)) != stored.rows[0][0] {
-			c.t.Errorf("the catalog has %d fragments, and the store %q", stored.rows[0][0], names)
-		}
-	}
+	a.checkStore(c)
 	for slot := range a.w.running {
 		if p := a.w.running[slot].Load(); p.Root.Memory.Used() != 0 {
 			c.t.Errorf("%s still holds %d bytes for queries", p.name, p.Root.Memory.Used())
