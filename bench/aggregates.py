@@ -20,10 +20,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import psycopg
-from cliffs import expect, median_ms, sql, started
+from cliffs import median_ms, sql, started
+from instruments import CORES, call, expect, percentile, timed
 from services import postgres_server
 
-from bench import CORES, ClickHouse, Varve, call, timed
+from bench import ClickHouse, Varve
 
 COUNTRIES = [f"{a}{b}" for a in "ABCDE" for b in "FGHIJKLMNO"]
 BATCH_ROWS = 200_000
@@ -158,10 +159,9 @@ def update_and_look(store: Store, keys: int, batches: list[Path], seconds: float
             taken.append(1000 * (own if isinstance(own, float) else time.perf_counter() - asked))
             time.sleep(0.01)
         sent, elapsed = sum(one.result() for one in updates), time.perf_counter() - began
-    taken.sort()
     print(
         f"  {sent / elapsed:,.0f} updates/s{'' if pace == math.inf else ', paced'}; {len(taken)} look-ups meanwhile,",
-        f"p50 {statistics.median(taken):.2f} ms, p99 {taken[len(taken) * 99 // 100]:.2f} ms",
+        f"p50 {statistics.median(taken):.2f} ms, p99 {percentile(taken, 0.99):.2f} ms",
         flush=True,
     )
     return sent

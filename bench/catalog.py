@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measure a cluster's catalog under many tenants, and under many fragments. See docs/catalog.md.
+"""Measure a cluster's catalog under many tenants, and under many fragments. See docs/performance.md.
 
 Linux only. Exits with status 1 if any answer is wrong.
 """
@@ -7,34 +7,19 @@ Linux only. Exits with status 1 if any answer is wrong.
 import argparse
 import asyncio
 import json
-import os
 import random
-import re
 import statistics
 import sys
 import tempfile
 import time
-import urllib.error
-import urllib.request
 from collections import Counter
 from pathlib import Path
-from typing import Any
 
+from instruments import CORES, EVENTS, JSON, Refusal, ask, call, metric, peak_rss, percentile, post, scrape
 from services import Node, node, postgres_server, psql, s3_server, store_address
 
 PERIOD = 20  # seconds to a line of the report
 LINE_SHARE = 1200  # a trickle's lines between one write to the store and the next, at most
-
-
-def call(server: Node, path: str, body: object = None, token: str = "") -> Any:
-    data = body if body is None or isinstance(body, bytes) else json.dumps(body).encode()
-    headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {token}"} if token else {})
-    with urllib.request.urlopen(urllib.request.Request(f"http://127.0.0.1:{server.port}{path}", data, headers)) as reply:
-        return reply.read().decode() if path == "/metrics" else json.load(reply)
-
-
-def percentile(values: list[float], share: float) -> float:
-    return sorted(values)[min(int(share * len(values)), len(values) - 1)]
 
 
 def line(rng: random.Random) -> bytes:
@@ -57,7 +42,7 @@ class Trickle:
 
     async def run(self, port: int, start: float, seconds: int, waits: list[list[float]], failures: Counter[str]) -> None:
         reader, writer = await asyncio.open_connection("127.0.0.1", port)
-        head = f"POST /api/v1/tables/logs/events HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer {self.token}\r\n"
+        head = f"POST {EVENTS} HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer {self.token}\r\n"
         start += self.rng.random()
         for second in range(seconds):
             await asyncio.sleep(start + second - time.monotonic())
@@ -74,15 +59,15 @@ class Trickle:
 
 
 def counters(server: Node, token: str) -> Counter[str]:
-    text = call(server, "/metrics", token=token)
-    patterns = {
-        "puts": r'varve_s3_requests_total\{kind="put"[^}]*\}',
+    page = scrape(server.port, token)
+    names = {
         "transactions": "varve_catalog_calls_total",
         "statements": "varve_catalog_statements_total",
         "merges": "varve_compactions_total",
         "cpu": "process_cpu_seconds_total",
     }
-    return Counter({name: round(sum(map(float, re.findall(rf"^{p} (\S+)$", text, re.MULTILINE)))) for name, p in patterns.items()})
+    puts = metric(page, "varve_s3_requests_total", 'kind="put"')
+    return Counter({what: round(metric(page, name)) for what, name in names.items()}, puts=round(puts))
 
 
 SIZES = """SELECT (SELECT count(*) FROM fragments), (SELECT count(*) FROM commits), (SELECT sum(inline_size) / 1e6 FROM totals)::int,
@@ -113,25 +98,25 @@ def tenants(args: argparse.Namespace) -> None:
         s3_server() as s3,
         node(args.varve, "--catalog", catalog, "--store", store_address(s3), "--memory", "2GiB") as server,
     ):
-        operator = call(server, "/api/v1/tokens", {"scopes": ["operator"]})["secret"]
+        operator = json.loads(post(server.port, "/api/v1/tokens", {"scopes": ["operator"]}))["secret"]
         senders = []
         for i in range(args.tenants):
-            call(server, "/api/v1/tenants", {"name": f"t{i}"}, operator)
-            token = call(server, "/api/v1/tokens", {"tenant": f"t{i}", "scopes": ["read", "write"]}, operator)["secret"]
+            post(server.port, "/api/v1/tenants", {"name": f"t{i}"}, operator)
+            token = json.loads(post(server.port, "/api/v1/tokens", {"tenant": f"t{i}", "scopes": ["read", "write"]}, operator))["secret"]
             senders.append(Trickle(token, i))
         # Each has some history, so that they outgrow their inline fragments at the steady rate, and not all long after the run.
         for sender in senders:
             sender.sent = 1 + sender.rng.randrange(LINE_SHARE)
-            call(server, "/api/v1/tables/logs/events", b"".join(line(sender.rng) for _ in range(sender.sent)), sender.token)
+            call(server.port, "POST", EVENTS, b"".join(line(sender.rng) for _ in range(sender.sent)), JSON, sender.token)
 
         before = counters(server, operator)
         waits = asyncio.run(trickle(server, catalog, senders, args.seconds))
         used = counters(server, operator) - before
         for sender in senders:
-            rows = call(server, "/api/v1/query", {"sql": "SELECT count(*) FROM logs"}, sender.token)["rows"]
+            rows = json.loads(ask(server.port, "SELECT count(*) FROM logs", sender.token))["rows"]
             if rows != [[sender.sent]]:
                 sys.exit(f"WRONG: a tenant has {rows} of {sender.sent} events")
-        print(f"\n{args.tenants} tenants, {len(os.sched_getaffinity(0))} cores: p50 {percentile(waits, 0.5):.0f} ms, p99 {percentile(waits, 0.99):.0f} ms")
+        print(f"\n{args.tenants} tenants, {CORES} cores: p50 {percentile(waits, 0.5):.0f} ms, p99 {percentile(waits, 0.99):.0f} ms")
         print(f"a second: {used['puts'] / args.seconds:.2f} PUTs, {used['merges'] / args.seconds:.1f} merges, {used['cpu'] / args.seconds:.2f} s of the node's CPU")
         print(f"a write, with its share of the jobs: {used['transactions'] / len(waits):.2f} transactions, {used['statements'] / len(waits):.2f} statements")
 
@@ -144,7 +129,7 @@ def fragments(args: argparse.Namespace) -> None:
     ):
         flags = ["--catalog", catalog, "--store", store, "--scrub-rate", "0"]  # the fragments have no files to verify
         with node(args.varve, *flags) as server:
-            call(server, "/api/v1/tables/logs/events", {"service": "api"})
+            post(server.port, EVENTS, {"service": "api"})
         began, filled = time.monotonic(), time.time()
         fill = Path(__file__).with_name("fill_catalog.sql").read_text()
         psql(catalog, f"SET fill.count = {args.fragments}; ALTER TABLE fragments SET (autovacuum_enabled = off); {fill}")
@@ -157,17 +142,17 @@ def fragments(args: argparse.Namespace) -> None:
                 end = filled - rng.uniform(0, 29 * 86400)
                 sql = f"SELECT count(*) FROM logs WHERE service = 'absent' AND timestamp BETWEEN to_timestamp({end - 900}) AND to_timestamp({end})"
                 began = time.monotonic()
-                reply = call(server, "/api/v1/query", {"sql": sql})
+                reply = json.loads(ask(server.port, sql))
                 times.append(1000 * (time.monotonic() - began))
                 if reply["rows"] != [[0]] or reply["stats"]["fragments_pruned"] < args.fragments:
                     sys.exit(f"WRONG: {reply}")
-            peak = int(Path(f"/proc/{server.process.pid}/status").read_text().split("VmHWM:")[1].split()[0]) // 1024
+            peak = peak_rss(server.process.pid) >> 20
             print(f"a query of 15 minutes, which lists about {args.fragments * 960 // (30 * 86400)}: first {times[0]:.1f} ms,", end=" ")
             print(f"median {statistics.median(times):.1f} ms, slowest {max(times):.1f} ms; the node's peak memory is {peak} MiB")
             try:
-                reply = call(server, "/api/v1/query", {"sql": "SELECT count(*) FROM logs WHERE service = 'absent'"})["rows"]
-            except urllib.error.HTTPError as refusal:
-                reply = json.load(refusal)["error"]["message"]
+                reply = json.loads(ask(server.port, "SELECT count(*) FROM logs WHERE service = 'absent'"))["rows"]
+            except Refusal as refusal:
+                reply = json.loads(refusal.body)["error"]["message"]
             print(f"with no time range: {reply}")
 
 

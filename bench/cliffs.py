@@ -8,10 +8,8 @@ import argparse
 import json
 import os
 import random
-import re
 import statistics
 import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -20,12 +18,13 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import IO, TypeVar
+from typing import TypeVar
 
-from bench import BATCH_BYTES, CORES, NDJSON, ClickHouse, Engine, Query, Varve, call, read_queries, timed
+from instruments import BATCH_BYTES, CORES, NDJSON, ask, call, expect, metric, scrape, send_stream, timed
+
+from bench import ClickHouse, Engine, Query, Varve, read_queries
 
 E = TypeVar("E", bound=Engine)
-JSON = "application/json"
 QUERIES = read_queries("queries.sql")
 
 
@@ -48,34 +47,6 @@ def median_ms(engine: Engine, query: Query) -> float:
 
 def count(engine: Engine, query: Query) -> int:
     return int(engine.decode(query, engine.execute(query))[0]["n"])
-
-
-def expect(what: str, got: int, want: int) -> None:
-    if got != want:
-        sys.exit(f"WRONG {what}: {got}, want {want}")
-
-
-def send(varve: Varve, source: IO[bytes], size: int, connections: int) -> int:
-    """Send a stream in requests of about this size, and return the number of lines."""
-    turn = threading.Lock()
-
-    def sender(_: int) -> int:
-        lines = 0
-        while True:
-            with turn:
-                batch = source.read(size) + source.readline()
-            if not batch:
-                return lines
-            call(varve.port, "POST", "/api/v1/tables/logs/events", batch, NDJSON)
-            lines += batch.count(b"\n")
-
-    with ThreadPoolExecutor(connections) as pool:
-        return sum(pool.map(sender, range(connections)))
-
-
-def metric(varve: Varve, name: str) -> float:
-    found = re.search(rf"^varve_{name}(?:{{.*}})? (\S+)$", call(varve.port, "GET", "/metrics").decode(), re.MULTILINE)
-    return float(found[1]) if found else 0
 
 
 def zstd_size(path: Path) -> int:
@@ -131,7 +102,7 @@ def small_requests(args: argparse.Namespace) -> None:
     """100 KB requests over 32 connections, queried as they arrive; and then a needle in any field."""
     with started(Varve, args.varve) as varve, args.data.open("rb") as data, ThreadPoolExecutor(1) as background:
         began = time.perf_counter()
-        sending = background.submit(send, varve, data, 100_000, 32)
+        sending = background.submit(send_stream, varve.port, data, 100_000, 32)
         times: dict[str, list[float]] = {name: [] for name in ("count", "histogram", "latest", "trace_needle", "word_rare")}
         while not sending.done():
             time.sleep(0.5)
@@ -140,9 +111,10 @@ def small_requests(args: argparse.Namespace) -> None:
         rows, seconds = sending.result(), time.perf_counter() - began
         expect("rows", count(varve, QUERIES["count"]), rows)
         varve.compact()
-        fresh, rewritten = metric(varve, "ingest_written_bytes_total"), metric(varve, "compaction_written_bytes_total")
+        page = scrape(varve.port)
+        fresh, rewritten = metric(page, "varve_ingest_written_bytes_total"), metric(page, "varve_compaction_written_bytes_total")
         print(f"{rows / seconds:,.0f} rows/s, {varve.cpu_seconds():.1f} s of CPU, peak RSS {varve.peak_rss() / 1e6:.0f} MB.")
-        print(f"Each row was written {1 + metric(varve, 'compaction_rows_total') / rows:.2f} times;")
+        print(f"Each row was written {1 + metric(page, 'varve_compaction_rows_total') / rows:.2f} times;")
         print(f"all bytes written are {1 + rewritten / fresh:.2f} times those of the fresh fragments.")
         for name, taken in times.items():
             print(f"{name} during ingest: median {statistics.median(taken):.0f} ms, most {max(taken):.0f} ms")
@@ -159,7 +131,7 @@ def scale(args: argparse.Namespace) -> None:
         varve = Varve(args.varve.resolve(), Path(scratch))
         with varve.running(), subprocess.Popen(command, stdout=subprocess.PIPE) as generator:
             assert generator.stdout
-            send(varve, generator.stdout, BATCH_BYTES, CORES)
+            send_stream(varve.port, generator.stdout, BATCH_BYTES, CORES)
             varve.compact()
             print(f"{args.rows:,} rows: {varve.cpu_seconds():.0f} s of CPU, {varve.disk_bytes() / 1e6:,.0f} MB on disk,")
             print(f"peak RSS {varve.peak_rss() / 1e6:.0f} MB while loading.")
@@ -214,7 +186,7 @@ def groups(args: argparse.Namespace) -> None:
             for name, (text, want) in cases.items():
                 Path(f"/proc/{varve.process.pid}/clear_refs").write_text("5")  # starts the peak anew
                 began = time.perf_counter()
-                reply = json.loads(call(varve.port, "POST", "/api/v1/query", json.dumps({"sql": text}).encode(), JSON))
+                reply = json.loads(ask(varve.port, text))
                 for heading, got in zip(reply["columns"], reply["rows"][0], strict=True):
                     expect(f"{name}, {heading['name']}", int(got), want[heading["name"]])
                 print(

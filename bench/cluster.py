@@ -2,45 +2,17 @@
 """Measure what a cluster spends on a gigabyte, and what regions add to a write. See docs/performance.md. Linux only."""
 
 import argparse
-import re
 import statistics
-import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from latency import ask, proxy_for, rows_of
+from instruments import EVENTS, NDJSON, ask, call, cpu_seconds, metric, scrape, send_stream, timed
+from latency import proxy_for
 from services import Node, node, postgres_server, psql, s3_server, store_address
 
-from bench import NDJSON, call, cpu_seconds, timed
-
-EVENTS = "/api/v1/tables/logs/events"
-
-
-def counted(nodes: list[Node], pattern: str) -> float:
-    pages = "".join(call(each.port, "GET", "/metrics").decode() for each in nodes)
-    return sum(float(value) for value in re.findall(rf"^varve_{pattern}\S* (\S+)$", pages, re.MULTILINE))
-
-
-def send(writer: Node, logs: Path, size: int, connections: int, total: int) -> tuple[int, int]:
-    """Send about so many bytes from the start of a file, and return the bytes and lines."""
-    turn = threading.Lock()
-    with logs.open("rb") as source, ThreadPoolExecutor(connections) as pool:
-
-        def sender(_: int) -> int:
-            lines = 0
-            while True:
-                with turn:
-                    batch = source.read(size) + source.readline() if source.tell() < total else b""
-                if not batch:
-                    return lines
-                call(writer.port, "POST", EVENTS, batch, NDJSON)
-                lines += batch.count(b"\n")
-
-        lines = sum(pool.map(sender, range(connections)))
-        return source.tell(), lines
+from bench import rows_of
 
 
 def costs(args: argparse.Namespace) -> None:
@@ -54,15 +26,17 @@ def costs(args: argparse.Namespace) -> None:
                 catalog = stack.enter_context(postgres_server())
                 shared = ["--catalog", catalog, "--store", store_address(proxy.port, prefix=str(size)), "--scrub-rate", "0"]
                 writer, worker = nodes = [stack.enter_context(node(args.varve, *shared, "--roles", r)) for r in ("writer", "worker")]
-                sent, lines = send(writer, args.logs, size, connections, args.bytes)
-                ask(worker, "VACUUM logs")
-                table = rows_of(ask(worker, "SELECT rows, bytes FROM varve.tables"))[0]
+                with args.logs.open("rb") as source:
+                    lines, sent = send_stream(writer.port, source, size, connections, args.bytes), source.tell()
+                ask(worker.port, "VACUUM logs")
+                table = rows_of(ask(worker.port, "SELECT rows, bytes FROM varve.tables", cache=False))[0]
                 if int(table["rows"]) != lines:
                     raise RuntimeError(f"{table['rows']} of {lines} rows were stored")
                 backends = psql(catalog, "SELECT pid FROM pg_stat_activity WHERE pid <> pg_backend_pid()").split()
                 cells = [cpu_seconds(writer.process.pid), cpu_seconds(worker.process.pid), sum(map(cpu_seconds, backends))]
-                cells += [counted(nodes, "ingest_commits_total")]
-                cells += [counted(nodes, f's3_requests_total{{kind="{kind}"') for kind in ("put", "get")]
+                pages = "".join(scrape(each.port) for each in nodes)
+                cells += [metric(pages, "varve_ingest_commits_total")]
+                cells += [metric(pages, "varve_s3_requests_total", f'kind="{kind}"') for kind in ("put", "get")]
                 cells += [int(table["bytes"]) / 1e6]
                 print(f"| {name} | " + " | ".join(f"{cell * 1e9 / sent:,.1f}" for cell in cells) + " |", flush=True)
     print("All are for each GB that is sent.")

@@ -11,7 +11,6 @@ import json
 import multiprocessing
 import os
 import random
-import re
 import sys
 import time
 from collections import Counter
@@ -22,6 +21,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
+from instruments import EVENTS, metric, percentile
 from services import node
 
 START = 1_796_083_200  # 2026-12-01
@@ -116,10 +116,8 @@ def probe(client: Client, monitor: Client, answers: dict[str, Any], seconds: flo
     """Ask the small queries in turn, with a random pause before each so as not to fall in step with the server."""
 
     def totals() -> tuple[float, float]:
-        metrics = monitor.call("/metrics").decode()
-        names = "process_cpu_seconds_total", "go_gc_duration_seconds_count"
-        cpu, cycles = (re.findall(rf"^{name} (\S+)", metrics, re.MULTILINE)[0] for name in names)
-        return float(cpu), float(cycles)
+        page = monitor.call("/metrics").decode()
+        return metric(page, "process_cpu_seconds_total"), metric(page, "go_gc_duration_seconds_count")
 
     requests = {name: query(sql) for name, sql in SMALL.items()}
     times: dict[str, list[float]] = {name: [] for name in SMALL}
@@ -136,10 +134,6 @@ def probe(client: Client, monitor: Client, answers: dict[str, Any], seconds: flo
     return Phase(times, cores, collections)
 
 
-def percentile(times: list[float], share: float) -> float:
-    return sorted(times)[min(int(share * len(times)), len(times) - 1)]
-
-
 def report(idle: Phase, flooded: Phase) -> None:
     print("| Query | Idle p50 | Idle p99 | Flooded p50 | Flooded p99 | Ratio of p99 |\n|---|---:|---:|---:|---:|---:|")
     for name in [*SMALL, "all"]:
@@ -153,7 +147,7 @@ def report(idle: Phase, flooded: Phase) -> None:
 
 def load(client: Client, rows: int) -> None:
     for first in range(0, rows, LOAD_ROWS):
-        client.call("/api/v1/tables/logs/events", events(first, min(LOAD_ROWS, rows - first), rows))
+        client.call(EVENTS, events(first, min(LOAD_ROWS, rows - first), rows))
     client.call(*query("VACUUM"))
 
 

@@ -8,7 +8,6 @@ import argparse
 import json
 import os
 import random
-import re
 import statistics
 import subprocess
 import tempfile
@@ -19,10 +18,8 @@ from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 
-from cliffs import expect
+from instruments import EVENTS, ask, call, expect, metric, scrape, send_file
 from services import Node, kafka_broker, node, postgres_server, psql
-
-from bench import call, send_in_batches
 
 TARGET = 0.7
 
@@ -35,15 +32,6 @@ def write_with_ids(source: Path, target: Path, rows: int | None) -> int:
             count += 1
             out.write(b'{"id":"%s",%s' % (str(uuid.UUID(int=rng.getrandbits(128))).encode(), line[1:]))
     return count
-
-
-def ask(writer: Node, sql: str) -> list[list[int]]:
-    rows: list[list[int]] = json.loads(call(writer.port, "POST", "/api/v1/query", json.dumps({"sql": sql}).encode(), "application/json"))["rows"]
-    return rows
-
-
-def metric(writer: Node, name: str) -> float:
-    return sum(map(float, re.findall(rf"^{name}(?:{{.*}})? (\S+)$", call(writer.port, "GET", "/metrics").decode(), re.MULTILINE)))
 
 
 class Bench:
@@ -60,24 +48,24 @@ class Bench:
         location = ["--catalog", f"{self.postgres}?search_path={name}", "--store", "store", "--roles", "writer,reader"]
         with node(self.program, *location, *flags) as writer:
             yield writer
-            expect("events", ask(writer, "SELECT count(*) FROM logs")[0][0], self.rows)
+            expect("events", json.loads(ask(writer.port, "SELECT count(*) FROM logs"))["rows"][0][0], self.rows)
 
     def kafka_flags(self) -> list[str]:
         return ["--kafka-brokers", self.broker, "--kafka-group", uuid.uuid4().hex]
 
     def send(self, writer: Node) -> None:
-        send_in_batches(self.data, lambda batch: call(writer.port, "POST", "/api/v1/tables/logs/events", batch))
+        send_file(self.data, lambda batch: call(writer.port, "POST", EVENTS, batch))
 
     def finish(self, writer: Node, began: float) -> tuple[float, float]:
-        while metric(writer, "varve_ingest_events_total") < self.rows:
+        while metric(scrape(writer.port), "varve_ingest_events_total") < self.rows:
             if time.perf_counter() - began > 600:
                 raise RuntimeError(f"the events were not stored:\n{writer.log.read_text()}")
             time.sleep(0.1)
-        return time.perf_counter() - began, metric(writer, "process_cpu_seconds_total")
+        return time.perf_counter() - began, metric(scrape(writer.port), "process_cpu_seconds_total")
 
     def http(self, options: str = "") -> tuple[float, float]:
         with self.writer() as writer:
-            ask(writer, f"CREATE TABLE logs () {options}")
+            ask(writer.port, f"CREATE TABLE logs () {options}")
             began = time.perf_counter()
             self.send(writer)
             return self.finish(writer, began)
@@ -89,7 +77,7 @@ class Bench:
 
     def buffered(self) -> tuple[float, float]:
         with self.writer(*self.kafka_flags(), "--kafka-buffer", uuid.uuid4().hex, "--kafka-buffer-partitions", "8") as writer:
-            while "varve_kafka_lag{" not in call(writer.port, "GET", "/metrics").decode():
+            while "varve_kafka_lag{" not in scrape(writer.port):
                 time.sleep(0.05)
             began = time.perf_counter()
             self.send(writer)

@@ -17,9 +17,10 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
+from instruments import ask, timed
 from services import ENV, Node, node, s3_server, store_address
 
-from bench import EXACT, Query, Row, call, compare, flatten, read_queries, timed
+from bench import EXACT, Query, compare, read_queries, rows_of
 
 # Under so long a delay the time that a query computes is small beside a round trip, so its time counts them.
 COUNTING_DELAY = 0.4
@@ -83,24 +84,15 @@ def thinned(logs: Path, rows: int | None, folder: Path) -> tuple[Path, int]:
     return part, rows
 
 
-def ask(server: Node, sql: str) -> bytes:
-    return call(server.port, "POST", "/api/v1/query", json.dumps({"sql": sql, "cache": False}).encode(), "application/json")
-
-
-def rows_of(reply: bytes) -> list[Row]:
-    result = json.loads(reply)
-    return [dict(flatten(dict(zip((column["name"] for column in result["columns"]), row)))) for row in result["rows"]]
-
-
 def load(program: Path, start: Start, logs: Path, rows: int, compact: bool) -> float:
     """Return the rows a second of `varve load`."""
     with start() as server:
         command = [str(program), "load", "logs", str(logs), "--url", f"http://127.0.0.1:{server.port}"]
         seconds = timed(lambda: subprocess.run(command, env=ENV, check=True))
-        if (stored := rows_of(ask(server, "SELECT count(*) AS n FROM logs"))[0]["n"]) != str(rows):
+        if (stored := rows_of(ask(server.port, "SELECT count(*) AS n FROM logs", cache=False))[0]["n"]) != str(rows):
             raise RuntimeError(f"{stored} of {rows} rows were stored")
         if compact:
-            ask(server, "VACUUM logs")
+            ask(server.port, "VACUUM logs")
     return rows / seconds
 
 
@@ -109,14 +101,14 @@ def cold(start: Start, proxy: Proxy, query: Query, delay: float) -> tuple[float,
     with start() as server:
         usual, proxy.delay = proxy.delay, delay
         began = time.perf_counter()
-        reply = ask(server, query.text)
+        reply = ask(server.port, query.text, cache=False)
         seconds, proxy.delay = time.perf_counter() - began, usual
     return seconds, reply
 
 
 def warm(servers: list[Node], query: Query, runs: int) -> list[float]:
     """Return each server's median seconds. They take turns, after one run that fills their caches."""
-    times = [[timed(lambda: ask(server, query.text)) for server in servers] for _ in range(runs + 1)]
+    times = [[timed(lambda: ask(server.port, query.text, cache=False)) for server in servers] for _ in range(runs + 1)]
     return [statistics.median(column) for column in zip(*times[1:])]
 
 
@@ -125,7 +117,7 @@ def measure_queries(near: Start, far: Start, proxy: Proxy, runs: int) -> bool:
     queries, agreed, ratios, trips = read_queries("queries.sql"), True, {}, {}
     with near() as local, far() as remote:
         medians = {name: warm([local, remote], query, runs) for name, query in queries.items()}
-        answers = {name: rows_of(ask(local, query.text)) for name, query in queries.items()}
+        answers = {name: rows_of(ask(local.port, query.text, cache=False)) for name, query in queries.items()}
     print("\n| Query | Local, warm ms | S3, warm ms | Ratio | S3, cold ms | Requests | MB | Round trips in a row |")
     print("|---|---:|---:|---:|---:|---:|---:|---:|")
     for name, query in queries.items():
