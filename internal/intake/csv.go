@@ -8,13 +8,6 @@ import (
 // CSVOptions are the options that only CSV has.
 type CSVOptions = csvevents.Options
 
-// csvOptions returns the options by their names in a URL.
-func csvOptions(o *CSVOptions) map[string]*string {
-	return map[string]*string{
-		"separator": &o.Separator, "decimal": &o.Decimal, "header": &o.Header, "columns": &o.Columns, "text_columns": &o.TextColumns, "seen": &o.Seen,
-	}
-}
-
 // csvFormat has no cutter: see cutterFor.
 func csvFormat(options CSVOptions) format {
 	return format{

@@ -48,59 +48,52 @@ func (o Options) TimeRules(now time.Time) (rules event.TimeRules, err error) {
 
 var dateOrders = map[string]moment.Order{"": moment.UnknownOrder, "dmy": moment.DayFirst, "mdy": moment.MonthFirst, "ymd": moment.YearFirst}
 
+// texts returns the options that are text, by their names in a URL.
+func (o *Options) texts() map[string]*string {
+	return map[string]*string{
+		"format": &o.Format, "time_field": &o.TimeField, "timezone": &o.Timezone, "date_order": &o.DateOrder, "records": &o.Records, "pattern": &o.Pattern,
+		"separator": &o.CSV.Separator, "decimal": &o.CSV.Decimal, "header": &o.CSV.Header, "columns": &o.CSV.Columns, "text_columns": &o.CSV.TextColumns, "seen": &o.CSV.Seen,
+	}
+}
+
 // Values returns the options as the parameters of a URL.
 func (o Options) Values() url.Values {
 	values := url.Values{}
-	for name, value := range map[string]string{
-		"format": o.Format, "time_field": o.TimeField, "timezone": o.Timezone, "date_order": o.DateOrder, "records": o.Records,
-		"strict": strconv.FormatBool(o.Strict), "first_line": strconv.Itoa(o.FirstLine),
-	} {
-		if value != "" && (name != "strict" || o.Strict) && (name != "first_line" || o.FirstLine > 1) {
-			values.Set(name, value)
+	for name, value := range o.texts() {
+		if *value != "" {
+			values.Set(name, *value)
 		}
 	}
 	if o.Year != 0 {
 		values.Set("year", strconv.Itoa(o.Year))
 	}
-	if o.Pattern != "" {
-		values.Set("pattern", o.Pattern)
+	if o.Strict {
+		values.Set("strict", "true")
 	}
-	for name, value := range csvOptions(&o.CSV) {
-		if *value != "" {
-			values.Set(name, *value)
-		}
+	if o.FirstLine > 1 {
+		values.Set("first_line", strconv.Itoa(o.FirstLine))
 	}
 	return values
 }
 
 // OptionsOf is the reverse of Values.
-func OptionsOf(values url.Values) (o Options, err error) {
+func OptionsOf(values url.Values) (Options, error) {
+	var o Options
 	for name := range values {
+		var err error
 		switch value := values.Get(name); name {
-		case "format":
-			o.Format = value
-		case "time_field":
-			o.TimeField = value
-		case "timezone":
-			o.Timezone = value
-		case "date_order":
-			o.DateOrder = value
-		case "records":
-			o.Records = value
 		case "year":
 			o.Year, err = strconv.Atoi(value)
-		case "pattern":
-			o.Pattern = value
 		case "strict":
 			o.Strict, err = strconv.ParseBool(cmp.Or(value, "true"))
 		case "first_line":
 			o.FirstLine, err = strconv.Atoi(value)
 		default:
-			if option := csvOptions(&o.CSV)[name]; option != nil {
-				*option = value
-				continue
+			text := o.texts()[name]
+			if text == nil {
+				return o, fault.Invalid.New("invalid_option", "no option %s; there are format, time_field, timezone, date_order, records, year, pattern, separator, decimal, header, columns, text_columns, strict and first_line", fault.Quote(name))
 			}
-			return o, fault.Invalid.New("invalid_option", "no option %s; there are format, time_field, timezone, date_order, records, year, pattern, separator, decimal, header, columns, text_columns, strict and first_line", fault.Quote(name))
+			*text = value
 		}
 		if err != nil {
 			return o, fault.Invalid.New("invalid_option", "%s cannot be %s", name, fault.Quote(values.Get(name)))

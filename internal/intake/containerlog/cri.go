@@ -49,9 +49,7 @@ func ParseCRI(text []byte, b *event.Builder) error {
 }
 
 func finish(r *plainlog.Reader, b *event.Builder, j *joined, text []byte) error {
-	if err := r.Line(text); err != nil {
-		return err
-	}
+	r.Line(text)
 	r.Finish()
 	r.FillLevel(text)
 	return b.End(j.start, j.end)

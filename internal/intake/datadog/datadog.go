@@ -71,18 +71,14 @@ func (q Request) Decode(data []byte, tables event.Tables) error {
 
 func (d *decoder) line(line []byte, offset int) error {
 	d.attributes()
-	if err := d.log.Line(line); err != nil {
-		return err
-	}
+	d.log.Line(line)
 	d.log.Finish()
 	return d.b.End(offset, offset+len(line))
 }
 
 func (d *decoder) object(from, to int) error {
 	d.attributes()
-	if err := d.log.OwnText(); err != nil {
-		return err
-	}
+	d.log.OwnText()
 	// The Agent says info of a line that it has not read, so a level from the line comes first.
 	d.log.Finish()
 	if status := d.b.Get(d.status); status.Type == column.Text && isLevel(status.Bytes) {

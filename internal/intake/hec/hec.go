@@ -64,9 +64,7 @@ func (q Request) Raw(data []byte, tables event.Tables) error {
 	return shape.EachLine(event.Text(data), func(line []byte, offset int) error {
 		d.defaults.Fill(d.b)
 		d.setTime(d.time)
-		if err := d.log.Line(line); err != nil {
-			return err
-		}
+		d.log.Line(line)
 		d.log.Finish()
 		return d.b.End(offset, offset+len(line))
 	})
@@ -145,9 +143,11 @@ func (d *decoder) body(value []byte) (flaw *fault.Error, limit error) {
 		if ok, err := d.log.Members(value); !ok {
 			return d.unreadable(err)
 		} else if d.b.Has(d.tag) && !d.b.Has(d.log.Message) && d.b.Get(d.line).Type == column.Text {
-			return nil, d.log.TextFrom(d.line)
+			d.log.TextFrom(d.line)
+		} else {
+			d.log.OwnText()
 		}
-		return nil, d.log.OwnText()
+		return nil, nil
 	case value[0] == '"':
 		var ok bool
 		if value, ok = jsonevents.Unquote(value, &d.scratch); !ok {
@@ -156,7 +156,8 @@ func (d *decoder) body(value []byte) (flaw *fault.Error, limit error) {
 			flaw = errBlank
 		}
 	}
-	return flaw, d.log.Line(value)
+	d.log.Line(value)
+	return flaw, nil
 }
 
 func (d *decoder) unreadable(limit error) (*fault.Error, error) {

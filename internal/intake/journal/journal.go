@@ -70,9 +70,7 @@ func Parse(text []byte, b *event.Builder) error {
 		}
 		if value := b.Get(message); !value.IsNull() {
 			if line = appendText(line[:0], value); b.Remove(message) {
-				if err := r.Line(event.Text(line)); err != nil {
-					return err
-				}
+				r.Line(event.Text(line))
 			}
 		}
 		r.Finish()

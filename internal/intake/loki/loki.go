@@ -78,9 +78,7 @@ func (d *decoder) entry(line []byte, from, to int) error {
 		}
 		d.b.EndExtracting()
 	}
-	if err := d.log.Line(line); err != nil {
-		return err
-	}
+	d.log.Line(line)
 	d.log.Finish()
 	return d.b.End(from, to)
 }

@@ -59,7 +59,7 @@ func (l *logs) read(message []byte) {
 	}
 	l.applyAttributes()
 	if line := l.line(body); l.Err == nil && !line.IsNull() {
-		l.Check(l.shape.Line(line.Bytes))
+		l.shape.Line(line.Bytes)
 	}
 	l.shape.Finish()
 	l.end(message)

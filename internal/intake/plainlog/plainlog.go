@@ -97,9 +97,9 @@ func (r *Reader) add(h *head, whole []byte, offset int) error {
 	if h.bracketed {
 		message = r.apache(h, r.nginx(message))
 	}
-	err := r.Line(bytes.TrimPrefix(message, []byte("\n")))
+	r.Line(bytes.TrimPrefix(message, []byte("\n")))
 	r.Finish()
-	return err
+	return nil
 }
 
 // FillLevel gives the current event the level that a line shows, if it has none.

@@ -26,10 +26,10 @@ func documentFieldsOf(b *event.Builder) documentFields {
 
 // Object is Members and then OwnText.
 func (l *Log) Object(json []byte) (ok bool, err error) {
-	if ok, err = l.Members(json); !ok {
-		return false, err
+	if ok, err = l.Members(json); ok {
+		l.OwnText()
 	}
-	return true, l.OwnText()
+	return ok, err
 }
 
 // Members adds a document's members, after what the protocol says of it, as Line adds those of a line.
@@ -46,37 +46,37 @@ func (l *Log) Problem() string { return l.json.Problem() }
 
 // OwnText treats the text among an event's fields as Line does. That is its
 // message; or else its log or body.text, which moves there; or else its msg.
-func (l *Log) OwnText() error {
+func (l *Log) OwnText() {
 	d := &l.document
 	if l.b.Has(d.reported) && !l.hasTime() && l.SetTime(l.b.Get(d.reported)) {
 		l.b.Fill(l.Level, l.b.Get(d.priority))
 	}
 	if text := l.b.Get(l.Message); !text.IsNull() {
 		if line := bytes.TrimSpace(text.Bytes); isObject(line) || logfmt.Is(line) {
-			return l.TextFrom(l.Message)
+			l.TextFrom(l.Message)
 		}
-		return nil
+		return
 	}
 	for _, f := range [...]*event.Field{d.log, d.body} {
 		if l.b.Get(f).Type == column.Text {
-			return l.TextFrom(f)
+			l.TextFrom(f)
+			return
 		}
 	}
 	l.b.Fill(l.Message, l.b.Get(d.msg))
-	return nil
 }
 
 // TextFrom moves a field's value to Line, if it is one text.
-func (l *Log) TextFrom(f *event.Field) error {
+func (l *Log) TextFrom(f *event.Field) {
 	text := l.b.Get(f)
 	if l.line = append(l.line[:0], text.Bytes...); text.Type != column.Text || !l.b.Remove(f) {
-		return nil
+		return
 	}
 	// The document's time is the event's, even if the line has one under a name that would come first.
 	if d := &l.document; !l.b.Has(d.timestamp) && !l.b.HasTime() && !l.SetTime(l.b.Get(d.at)) {
 		l.SetTime(l.b.Get(d.time))
 	}
-	return l.Line(l.line)
+	l.Line(l.line)
 }
 
 func (l *Log) hasTime() bool {

@@ -56,7 +56,7 @@ func New(b *event.Builder) *Log {
 
 // Line gives the event its text, in UTF-8, after all else that the protocol says of it. A line that is JSON or logfmt
 // also gives its fields. It stays whole as the message, unless it has a message of its own.
-func (l *Log) Line(line []byte) error {
+func (l *Log) Line(line []byte) {
 	if label := l.b.Get(l.Message); !label.IsNull() { // the text has the better claim to the name
 		if label.Bytes = bytes.Clone(label.Bytes); l.b.Remove(l.Message) && !bytes.Equal(label.Bytes, line) {
 			l.b.Add(l.b.Named("_"+event.MessageName), label)
@@ -66,7 +66,6 @@ func (l *Log) Line(line []byte) error {
 	if !l.b.Has(l.Message) {
 		l.b.AddBytes(l.Message, column.Text, line)
 	}
-	return nil
 }
 
 // extract adds the fields of a line. One that passes a limit is still a good line, and only gives none.

@@ -44,9 +44,7 @@ func one(t testing.TB, add func(*event.Builder, *shape.Log)) string {
 func labelled(t testing.TB, line string) string {
 	return one(t, func(b *event.Builder, l *shape.Log) {
 		b.Add(b.Field([]byte("code")), column.TextValue("7"))
-		if err := l.Line([]byte(line)); err != nil {
-			t.Fatal(err)
-		}
+		l.Line([]byte(line))
 	})
 }
 

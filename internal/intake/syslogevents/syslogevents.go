@@ -125,10 +125,10 @@ func (r *Reader) add(h *header, whole []byte, offset int) (problem string, err e
 		}
 		message = bytes.TrimPrefix(message, []byte(" ")) // rsyslog leaves the one that followed the tag
 	}
-	err = r.Line(message)
+	r.Line(message)
 	r.Finish()
 	r.FillLevel(message)
-	return problem, err
+	return problem, nil
 }
 
 // structuredData adds [id name="value" ...]... as the fields id.name, and returns the text after it.
