@@ -40,6 +40,7 @@ type Field struct {
 	loose   bool        // whether it has no columns, and lasts only until the next is looked up
 	unusual bool        // whether its values need more than appending
 	used    bool
+	size    int // of its columns' memory, at the last Reset
 	columns [column.Sketch + 1]*column.Sparse
 }
 
@@ -58,6 +59,7 @@ type Builder struct {
 	Meter *Meter
 
 	fields      map[string]*Field
+	kept        int      // the sum of their sizes
 	used        []*Field // in this batch, in order
 	offsets     []uint32 // of each event in the input
 	loose       column.Loose
@@ -77,23 +79,24 @@ type Builder struct {
 	looseStart int
 	looseNames map[string]struct{} // of this event
 	repeats    []repeat
+	nameSize   int // of this event's loose and repeated names, each of which is held with its prefixes
 	spare      Field
 }
 
 // Reset readies the Builder for another batch, keeping the memory of the fields that were in use.
 func (b *Builder) Reset() {
-	size := 0
 	for _, f := range b.used {
-		f.used = false
+		b.kept, f.used, f.size = b.kept-f.size, false, 0
 		for _, c := range f.columns {
 			if c != nil {
-				size += c.Values.Size()
+				f.size += c.Values.Size()
 				c.Rows = c.Rows[:0]
 				c.Values.Reset(c.Values.Type)
 			}
 		}
+		b.kept += f.size
 	}
-	if b.fields == nil || size > maxKeptSize || len(b.fields) > maxFields/2 {
+	if b.fields == nil || b.kept > maxKeptSize || len(b.fields) > maxFields/2 {
 		*b = Builder{fields: map[string]*Field{}, looseNames: map[string]struct{}{}}
 	}
 	b.used, b.offsets, b.loose, b.malformed, b.warnings = b.used[:0], b.offsets[:0], column.Loose{}, 0, nil
@@ -105,7 +108,7 @@ func (b *Builder) Reset() {
 // next forgets the current event.
 func (b *Builder) next() {
 	b.serial++
-	b.touched, b.repeats, b.looseStart = b.touched[:0], nil, len(b.loose.Rows)
+	b.touched, b.repeats, b.looseStart, b.nameSize = b.touched[:0], nil, len(b.loose.Rows), 0
 	if len(b.looseNames) > 8 {
 		b.looseNames = map[string]struct{}{}
 	} else if len(b.looseNames) > 0 {
@@ -209,11 +212,14 @@ func (b *Builder) addUnusual(f *Field, value column.Value) *Field {
 	}
 	_, isRepeat := b.looseNames[f.Name]
 	switch {
+	case b.namesOverflow(): // End refuses the event
 	case b.extracting && f.outer == b.serial:
 		b.addExtracted(f, value)
 	case isRepeat || f.event == b.serial:
+		b.nameSize += len(f.Name) + len(`"":,`)
 		b.repeats = append(b.repeats, repeat{f.Name, value.AppendJSON(nil)})
 	case f.loose:
+		b.nameSize += len(f.Name)
 		b.looseNames[f.Name], b.unmetered = struct{}{}, b.unmetered+2*valueSize+len(f.Name)+len(value.Bytes)
 		b.loose.Add(uint32(len(b.offsets)), []byte(f.Name), value)
 	default:
@@ -227,6 +233,8 @@ func (b *Builder) End(from, to int) error {
 	switch {
 	case to-from > int(b.Limits.MaxEventSize):
 		return fault.TooLarge.New("event_too_large", "line %d: an event is larger than %v (--max-event-size)", b.LineOf(from), b.Limits.MaxEventSize)
+	case b.namesOverflow():
+		return b.errNames(from)
 	case len(b.offsets) >= b.Limits.MaxRequestEvents:
 		return fault.TooLarge.New("request_too_large", "line %d: a request may have %d events (--max-request-events)", b.LineOf(from), b.Limits.MaxRequestEvents)
 	case len(b.repeats) > 0:
@@ -239,9 +247,18 @@ func (b *Builder) End(from, to int) error {
 	return nil
 }
 
-// CheckName refuses a name, found at an offset of the input, that is too long.
+// namesOverflow reports whether the current event has grown too large. A long prefix over many short keys makes one hundreds of times the size of its text.
+func (b *Builder) namesOverflow() bool { return b.nameSize > int(b.Limits.MaxEventSize) }
+
+func (b *Builder) errNames(offset int) error {
+	return fault.TooLarge.New("event_too_large", "line %d: with its nested names written out, an event is larger than %v (--max-event-size)", b.LineOf(offset), b.Limits.MaxEventSize)
+}
+
+// CheckName refuses a name, found at an offset of the input, that is too long or that the current event has no room for.
 func (b *Builder) CheckName(name []byte, offset int) error {
-	if len(name) > int(b.Limits.MaxNameSize) {
+	if b.namesOverflow() {
+		return b.errNames(offset)
+	} else if len(name) > int(b.Limits.MaxNameSize) {
 		return fault.TooLarge.New("name_too_long", "line %d: the field name %s is longer than %v (--max-name-size)",
 			b.LineOf(offset), fault.Quote(name), b.Limits.MaxNameSize)
 	}
@@ -292,3 +309,6 @@ func (b *Builder) EndMalformed(from, to int, cause string) error {
 func (b *Builder) Warn(format string, args ...any) {
 	b.warnings = append(b.warnings, fmt.Sprintf(format, args...))
 }
+
+// Warnings returns those that were given so far.
+func (b *Builder) Warnings() []string { return b.warnings }

@@ -87,10 +87,12 @@ func (b *Builder) Drop(n int, why string) {
 }
 
 // A Mark is a point in the making of an event.
-type Mark struct{ touched, loose, repeats int }
+type Mark struct{ touched, loose, repeats, nameSize int }
 
 // Mark returns the point that the current event has reached.
-func (b *Builder) Mark() Mark { return Mark{len(b.touched), len(b.loose.Rows), len(b.repeats)} }
+func (b *Builder) Mark() Mark {
+	return Mark{len(b.touched), len(b.loose.Rows), len(b.repeats), b.nameSize}
+}
 
 // Rewind takes back the values that were added after a mark.
 func (b *Builder) Rewind(m Mark) {
@@ -100,7 +102,7 @@ func (b *Builder) Rewind(m Mark) {
 	for i := m.loose; i < len(b.loose.Rows); i++ {
 		delete(b.looseNames, string(b.loose.Name(i)))
 	}
-	b.touched, b.repeats = b.touched[:m.touched], b.repeats[:m.repeats]
+	b.touched, b.repeats, b.nameSize = b.touched[:m.touched], b.repeats[:m.repeats], m.nameSize
 	b.loose.Truncate(m.loose)
 }
 

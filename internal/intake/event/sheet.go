@@ -4,7 +4,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/moment"
@@ -13,9 +12,6 @@ import (
 // FromSheet says that the events are the rows of a spreadsheet, which may give a
 // date as a count of days. The order is what the dates in all its columns show, if any.
 func (b *Builder) FromSheet(order moment.Order) { b.sheet, b.sheetOrder = true, order }
-
-// Warnings returns those that were given so far.
-func (b *Builder) Warnings() []string { return b.warnings }
 
 // speaksOfDate is stricter than speaksOfTime: 46000 in response_time or updates is no date.
 var speaksOfDate = regexp.MustCompile(`(?i:(^|[^a-z])(date|datum|fecha|timestamp)|date$|^day$|[_ ](at|on)$)|[a-z](Date|At$)`)
@@ -77,13 +73,12 @@ func (t *timer) readerOf(f *Field) timeReader {
 	}
 	dateDays := t.countsDays(date)
 	t.noteDays(date, dateDays)
-	dates, clocks := t.byRow(date), t.byRow(clock)
 	var joined []byte
 	return func(parser *moment.Parser, row uint32, value column.Value) (int64, bool) {
 		var ofDay bool
-		if joined, ofDay = moment.AppendClock(joined[:0], clocks()[row], dateDays); ofDay {
+		if joined, ofDay = moment.AppendClock(joined[:0], clock.at(row), dateDays); ofDay {
 			var scratch [32]byte
-			day := dates()[row]
+			day := date.at(row)
 			if c, ok := moment.Serial(day); ok && dateDays {
 				day = column.Value{Type: column.Date, Word: c.Seconds / 86400}
 			}
@@ -103,14 +98,16 @@ func (t *timer) noteDays(f *Field, days bool) {
 	}
 }
 
-// byRow returns what gives a field's value in each row.
-func (t *timer) byRow(f *Field) func() []column.Value {
-	return sync.OnceValue(func() []column.Value {
-		values := make([]column.Value, t.Rows())
-		f.each(func(row uint32, value column.Value) bool {
-			values[row] = value
-			return true
-		})
-		return values
-	})
+// at returns the value that a row has in a field, or NULL.
+func (f *Field) at(row uint32) column.Value {
+	for _, c := range f.columns {
+		if c == nil {
+			continue
+		} else if int(row) < len(c.Rows) && c.Rows[row] == row { // as when every row has one
+			return c.Values.Value(int(row))
+		} else if i, found := slices.BinarySearch(c.Rows, row); found {
+			return c.Values.Value(i)
+		}
+	}
+	return column.Value{}
 }
