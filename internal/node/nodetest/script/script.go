@@ -62,3 +62,17 @@ func Read(t testing.TB, folder string) (cases []*Case) {
 	}
 	return cases
 }
+
+// Statements returns the SQL of the case's steps.
+func (c *Case) Statements() (texts []string) {
+	for _, s := range c.steps {
+		switch s.verb {
+		case "sql", "query":
+			texts = append(texts, s.argument)
+		case "refuse":
+			_, text, _ := strings.Cut(s.argument, ": ")
+			texts = append(texts, text)
+		}
+	}
+	return texts
+}
