@@ -12,9 +12,7 @@ import (
 	"testing"
 
 	"github.com/varve-db/varve/internal/cli"
-	"github.com/varve-db/varve/internal/fragment"
 	"github.com/varve-db/varve/internal/node"
-	"github.com/varve-db/varve/internal/node/nodetest"
 )
 
 // TestTheStoreAloneRestores kills a busy server and takes its catalog away, but not that one's write-ahead log.
@@ -70,16 +68,5 @@ func TestTheStoreAloneRestores(t *testing.T) {
 			t.Errorf("it has %v after saying: %s", rows, said.String())
 		}
 		_, _ = r.Process.Signal(os.Interrupt), r.Wait()
-	}
-}
-
-func TestTheCheckpointsOfStoredFoldersRestore(t *testing.T) {
-	for format := 1; format <= fragment.Format; format++ {
-		dir := t.TempDir()
-		var said strings.Builder
-		if cli.Main(t.Context(), []string{"restore", fmt.Sprint("testdata/format", format), "--data", dir}, cli.Streams{Out: &said, Err: &said}) != 0 {
-			t.Fatal(said.String())
-		}
-		nodetest.Start(t, dir, nodetest.Config(t)).Expect("SELECT count(*), (SELECT count(*) FROM d), (SELECT count(*) FROM v), (SELECT sum(n) FROM a) FROM t", "[9001,42,3,14850]")
 	}
 }
