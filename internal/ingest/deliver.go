@@ -41,7 +41,7 @@ func (d *Delivery) size() (bytes int) {
 }
 
 // Deliver stores the events of some messages and moves their offsets, in one commit.
-// An error of the kind Invalid or TooLarge is about some message, unless its code is wrong_object_type or invalid_option.
+// An error of the kind Invalid or TooLarge is about some message, unless its code is wrong_object_type, invalid_option or newer_format.
 func (w *Writer) Deliver(ctx context.Context, d Delivery) (reply *Reply, err error) {
 	defer func() { d.Place.leave(err) }()
 	defer fault.Recover(&err)

@@ -100,9 +100,11 @@ func (s *stream) deliver(ctx context.Context, d ingest.Delivery) error {
 	return err
 }
 
-// isRecordsFault reports whether some record will always give an error. A wrong table or option is waited out, since all records would.
+// isRecordsFault reports whether some record will always give an error. A wrong table or option, or
+// stored data that needs a newer release, is waited out, since all records would.
 func isRecordsFault(err error) bool {
-	return (fault.Is(err, fault.Invalid) || fault.Is(err, fault.TooLarge)) && !slices.Contains([]string{"wrong_object_type", "invalid_option"}, fault.From(err).Code)
+	waitedOut := []string{"wrong_object_type", "invalid_option", fault.NewerFormat}
+	return (fault.Is(err, fault.Invalid) || fault.Is(err, fault.TooLarge)) && !slices.Contains(waitedOut, fault.From(err).Code)
 }
 
 // persist stores some runs, whatever it takes, unless the session ends.
