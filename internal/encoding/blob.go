@@ -17,7 +17,7 @@ var (
 	quickZstd   = zstdEncoder(zstd.SpeedFastest)
 	closeZstd   = zstdEncoder(zstd.SpeedBetterCompression)
 	zstdDecoder = sync.OnceValue(func() *zstd.Decoder {
-		decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecoderMaxMemory(maxBlob))
+		decoder, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(0), zstd.WithDecoderMaxMemory(maxBlob), zstd.WithDecodeAllCapLimit(true))
 		return decoder
 	})
 )
@@ -65,6 +65,11 @@ func (d *Decoder) Blob(dst []byte) []byte {
 		return append(dst, d.Sized()...)
 	}
 	size, src := d.Count(maxBlob), d.Sized()
+	if id != S2 && id != Zstd {
+		d.unknown(id)
+	} else if !declares(id, src, size) {
+		d.Fail("a %v blob does not have the size that is given for it", id)
+	}
 	if d.err != nil {
 		return dst
 	}
@@ -73,21 +78,27 @@ func (d *Decoder) Blob(dst []byte) []byte {
 	dst = slices.Grow(dst, size+slack)
 	var out []byte
 	var err error
-	switch id {
-	case S2:
-		if n, _ := s2.DecodedLen(src); n == size {
-			out, err = s2.Decode(dst[start:start+size], src)
-		}
-	case Zstd:
+	if id == S2 {
+		out, err = s2.Decode(dst[start:start+size], src)
+	} else {
 		out, err = zstdDecoder().DecodeAll(src, dst[start:start])
-	default:
-		d.unknown(id)
 	}
 	if err != nil || len(out) != size || size > 0 && &out[0] != &dst[:start+1][start] {
 		d.Fail("a %v blob does not decompress", id)
 		return dst
 	}
 	return dst[:start+size]
+}
+
+// declares reports whether compressed bytes begin by giving this size, so that one damaged number cannot claim memory.
+func declares(id ID, src []byte, size int) bool {
+	if id == S2 {
+		n, err := s2.DecodedLen(src)
+		return err == nil && n == size
+	}
+	const leastStated = 256 // a zstd frame may leave out a smaller size
+	var header zstd.Header
+	return header.Decode(src) == nil && (header.FrameContentSize == uint64(size) || !header.HasFCS && size < leastStated)
 }
 
 // SkipBlob passes over the next blob.

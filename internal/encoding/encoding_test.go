@@ -209,6 +209,17 @@ func TestDamageIsContained(t *testing.T) {
 	}
 }
 
+func TestADamagedSizeClaimsNoMemory(t *testing.T) {
+	for _, effort := range []Effort{Fast, Best} {
+		blob := (&Encoder{Effort: effort}).Blob(nil, make([]byte, 100))
+		var d Decoder
+		d.Reset(append(AppendCount([]byte{blob[0]}, maxBlob), blob[2:]...))
+		if out := d.Blob(nil); d.Err() == nil || cap(out) > 0 {
+			t.Errorf("%v: took %d bytes, and gave %v", ID(blob[0]), cap(out), d.Err())
+		}
+	}
+}
+
 func FuzzDecoder(f *testing.F) {
 	r, e := rand.New(rand.NewPCG(7, 8)), Encoder{Effort: Best}
 	for range 20 {
