@@ -94,6 +94,9 @@ func (d *Distinct) Count() int64 {
 	for _, rank := range d.ranks {
 		counts[rank%64]++
 	}
+	if counts[0] == registers { // only stored bytes can say so, and the series below would have no end
+		return 0
+	}
 	sum := 0.0
 	for rank := len(counts) - 1; rank > 0; rank-- {
 		sum = (sum + float64(counts[rank])) / 2
@@ -104,5 +107,5 @@ func (d *Distinct) Count() int64 {
 		empty *= empty
 		sum += registers * empty * weight
 	}
-	return int64(math.Round(registers * registers / (2 * math.Ln2) / sum))
+	return int64(min(math.Round(registers*registers/(2*math.Ln2)/sum), 1<<62))
 }

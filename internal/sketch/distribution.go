@@ -311,5 +311,5 @@ func (d *Distribution) Quantile(fraction float64) (float64, bool) {
 		return at(fraction * count), true
 	}
 	rank, part := math.Modf(fraction * (count - 1))
-	return (1-part)*ranked(rank) + part*ranked(rank+1), true
+	return min(max((1-part)*ranked(rank)+part*ranked(rank+1), d.Min), d.Max), true // which rounding could pass
 }

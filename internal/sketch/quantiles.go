@@ -94,7 +94,7 @@ func (q *Quantiles) Quantile(fraction float64) (float64, bool) {
 		return 0, false
 	}
 	rank, part := math.Modf(fraction * float64(q.count-1))
-	return (1-part)*q.at(uint64(rank)) + part*q.at(uint64(rank)+1), true
+	return min(max((1-part)*q.at(uint64(rank))+part*q.at(uint64(rank)+1), q.low), q.high), true // which rounding could pass
 }
 
 // at estimates the value that has rank others before it.

@@ -26,13 +26,18 @@ const firstBin = -1 << 20
 func (q *Quantiles) Decode(data []byte) error {
 	r := &reader{rest: data}
 	q.count, q.zeros, q.low, q.high = r.count(math.MaxUint64), r.count(math.MaxUint64), r.float(), r.float()
+	r.require(q.zeros <= q.count)
+	left := q.count - q.zeros
 	for _, side := range []*bins{&q.positive, &q.negative} {
 		side.counts, side.first = make([]uint64, r.count(uint64(len(data)))), int(r.count(-2*firstBin))+firstBin
 		for i := range side.counts {
-			side.counts[i] = r.count(math.MaxUint64)
+			n, index := r.count(left), side.first+i-1 // as DistributionOf numbers it
+			r.require(n == 0 || lowestOwn <= index && index <= highestOwn)
+			side.counts[i], left = n, left-n
 		}
 	}
-	if r.failed || len(r.rest) > 0 {
+	if r.failed || len(r.rest) > 0 || left > 0 {
+		*q = Quantiles{}
 		return errDamaged
 	}
 	return nil

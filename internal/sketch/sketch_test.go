@@ -24,6 +24,29 @@ func TestDistinct(t *testing.T) {
 	}
 }
 
+// Users can send registers that no values would make.
+func TestExtremeRegisters(t *testing.T) {
+	for rank, want := range map[byte]int64{0: 0, 65 - precision: 1 << 62} {
+		var d Distinct
+		if err := d.MergeStored(append([]byte{registerForm}, slices.Repeat([]byte{rank}, registers)...)); err != nil || d.Count() != want {
+			t.Errorf("registers of %d count %d: %v", rank, d.Count(), err)
+		}
+	}
+}
+
+func TestAQuantileOfEqualValuesIsThatValue(t *testing.T) {
+	var q Quantiles
+	for range 100 {
+		q.Add(0.1 * 3)
+		for percent := range 100 {
+			estimate, _ := q.Quantile(float64(percent) / 100)
+			if stored, _ := DistributionOf(&q, 0).Quantile(float64(percent) / 100); estimate != 0.1*3 || stored != estimate {
+				t.Fatalf("percentile %d of %d values is %v, and %v once stored", percent, q.count, estimate, stored)
+			}
+		}
+	}
+}
+
 func TestQuantiles(t *testing.T) {
 	r := rand.New(rand.NewPCG(1, 1))
 	for _, n := range []int{1, 2, 11, 101, 10_001} {
