@@ -22,7 +22,7 @@ func eachEntry(entries []byte, visit func(name []byte, value column.Value)) erro
 	var d encoding.Decoder
 	for d.Reset(entries); d.Left() > 0; {
 		name, tagged := d.Sized(), d.Sized()
-		if len(tagged) == 0 || column.Type(tagged[0]).IsWord() && len(tagged) != 9 {
+		if len(tagged) == 0 || !isStored(column.Type(tagged[0])) || column.Type(tagged[0]).IsWord() && len(tagged) != 9 {
 			d.Fail("a bucket has a bad entry")
 			break
 		}
@@ -31,8 +31,9 @@ func eachEntry(entries []byte, visit func(name []byte, value column.Value)) erro
 	return d.Err()
 }
 
-// commonNames returns the names that get columns of their own: the commonest, up to maxNames.
-func commonNames(heads []head, loose *column.Loose) map[string]bool {
+// commonNames returns the names that get columns of their own: the commonest, up to maxNames, and those that order the rows.
+// The catalog lists a sort field's values from its column, so none of them may be in a bucket.
+func commonNames(heads []head, loose *column.Loose, sortFields []string) map[string]bool {
 	names := column.NewInterner(column.Text)
 	var counts []int
 	count := func(name []byte, n int) {
@@ -52,6 +53,9 @@ func commonNames(heads []head, loose *column.Loose) map[string]bool {
 		slices.SortStableFunc(ids, func(a, b uint32) int { return cmp.Compare(counts[b], counts[a]) })
 	}
 	common := map[string]bool{column.TimeName: true, column.VersionName: true}
+	for _, name := range sortFields {
+		common[name] = true
+	}
 	for _, id := range ids[:min(len(ids), maxNames)] {
 		common[string(names.Values.Bytes(int(id)))] = true
 	}

@@ -3,7 +3,6 @@ package fragment
 import (
 	"context"
 	"math"
-	"sync/atomic"
 
 	"github.com/maypok86/otter/v2"
 )
@@ -100,30 +99,4 @@ func parsed[T any](ctx context.Context, r *Reader, offset int64, read func(conte
 		}
 		return parse(data)
 	})
-}
-
-// Whole returns a File that fetches all its bytes when first read, and keeps them in the cache.
-func (c *Cache) Whole(name string, fetch func(context.Context) ([]byte, error)) File {
-	return &wholeFile{cache: c, name: name, fetch: fetch}
-}
-
-type wholeFile struct {
-	cache *Cache
-	name  string
-	fetch func(context.Context) ([]byte, error)
-	data  atomic.Pointer[Memory]
-}
-
-func (f *wholeFile) ReadAt(ctx context.Context, dst []byte, offset int64) error {
-	if f.data.Load() == nil {
-		data, err := cached(ctx, f.cache, cacheKey{f.name, -1}, func(ctx context.Context) (Memory, int, error) {
-			data, err := f.fetch(ctx)
-			return data, len(data), err
-		})
-		if err != nil {
-			return err
-		}
-		f.data.Store(&data)
-	}
-	return f.data.Load().ReadAt(ctx, dst, offset)
 }

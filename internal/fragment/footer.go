@@ -108,13 +108,20 @@ func (f *Footer) appendTo(file []byte, e *encoding.Encoder) []byte {
 // footerSize reads a file's trailer, and returns the size of the footer and trailer together.
 func footerSize(tail []byte) (int, error) {
 	n := len(tail)
-	if n < trailerSize || string(tail[n-len(magic):n-1]) != magic[:len(magic)-1] {
+	if n < trailerSize || string(tail[n-len(magic):]) != magic {
 		return 0, fault.Corruption("it does not end as a fragment does")
 	}
-	if tail[n-1] != Format {
-		return 0, fault.Corruption("it has format %d, and this release reads format %d", tail[n-1], Format)
-	}
 	return int(binary.LittleEndian.Uint32(tail[n-trailerSize:])) + trailerSize, nil
+}
+
+// laterFormat returns the format that a file's last bytes name, if that is a later one, and otherwise 0.
+// The file has that format only if it starts with the same magic; if not, it is damaged.
+func laterFormat(tail []byte) int {
+	n := len(tail)
+	if n < trailerSize || string(tail[n-len(magic):n-1]) != magic[:len(magic)-1] || tail[n-1] <= Format {
+		return 0
+	}
+	return int(tail[n-1])
 }
 
 // unsealFooter checks the footer and trailer, which start at an offset of the file, and returns the footer.
@@ -149,7 +156,9 @@ func parseFooter(tail []byte, offset int64) (*Footer, error) {
 	}
 	f.Blocks = make([]int, d.Count(d.Left()))
 	for i := range f.Blocks {
-		f.Blocks[i] = d.Count(maxBlockRows)
+		if f.Blocks[i] = d.Count(maxBlockRows); f.Blocks[i] == 0 {
+			d.Fail("a block has no rows")
+		}
 	}
 	for range d.Count(len(f.Blocks) + 1) {
 		f.Keys = append(f.Keys, slices.Clone(d.Sized()))
@@ -158,25 +167,58 @@ func parseFooter(tail []byte, offset int64) (*Footer, error) {
 		d.Fail("the footer lacks the keys of some blocks")
 	}
 	f.Columns = make([]Column, d.Count(d.Left()))
-	for i := range f.Columns {
-		f.parseColumn(&d, &f.Columns[i], int(offset))
+	for i := 0; i < len(f.Columns) && d.Err() == nil; i++ {
+		if f.parseColumn(&d, &f.Columns[i], int(offset)); i > 0 && compareColumns(f.Columns[i-1], f.Columns[i]) >= 0 {
+			d.Fail("the footer's columns are out of order")
+		}
 	}
-	if times := f.Field(column.TimeName); !slices.IsSortedFunc(f.Columns, compareColumns) || len(times) != 1 || len(times[0].Pages) != len(f.Blocks) {
+	if d.Err() == nil && (!f.hasOwnColumns() || !f.fills(offset)) {
 		d.Fail("the footer's columns are not those of a fragment")
 	}
 	return f, d.Err()
 }
 
+// hasOwnColumns reports whether every row has a time, and any versions are integers.
+func (f *Footer) hasOwnColumns() bool {
+	rows, times := 0, withName(f.Named(), column.TimeName)
+	for _, n := range f.Blocks {
+		rows += n
+	}
+	return len(times) == 1 && times[0].Type == column.Time && times[0].Count == rows &&
+		!slices.ContainsFunc(withName(f.Named(), column.VersionName), func(c Column) bool { return c.Type != column.Int })
+}
+
+// fills reports whether the columns lie end to end, from the magic to an offset. Then no two pieces share the offset by which they are cached.
+func (f *Footer) fills(end int64) bool {
+	extents := make([]extent, len(f.Columns))
+	for i := range f.Columns {
+		c := &f.Columns[i]
+		extents[i] = extent{c.offset, c.filter.offset + int64(c.filter.pages)*int64(c.filter.pageSize+crcSize)}
+	}
+	slices.SortFunc(extents, func(a, b extent) int { return cmp.Compare(a.offset, b.offset) })
+	at := int64(len(magic))
+	for _, e := range extents {
+		if e.offset != at {
+			return false
+		}
+		at = e.end
+	}
+	return at == end
+}
+
+// isStored reports whether a fragment can hold values of a type.
+func isStored(t column.Type) bool { return t.Valid() && t != column.Unknown && t != column.Mixed }
+
 func (f *Footer) parseColumn(d *encoding.Decoder, c *Column, end int) {
 	c.Name, c.Type, c.Layout = string(d.Sized()), column.Type(d.Byte()), Layout(d.Byte())
-	if !c.Type.Valid() || c.Layout < Plain || c.Layout > Bucket || c.Layout != Plain && c.Type.IsWord() {
+	if !isStored(c.Type) || c.Layout < Plain || c.Layout > Bucket || c.Layout != Plain && c.Type.IsWord() {
 		d.Fail("column %q has a type or layout that needs a newer release", c.Name)
 	}
 	f.buckets += int(column.Bit(c.Layout == Bucket))
 	c.RawSize, c.offset = d.Count(math.MaxInt), int64(d.Count(end))
-	c.dictionarySize, c.entries = d.Count(end), d.Count(math.MaxInt32)
+	c.dictionarySize, c.entries = d.Count(end), d.Count(maxDictionarySize+1)
 	c.filter = filterShape{pages: d.Count(end), pageSize: d.Count(end), probes: d.Count(32)}
-	c.Pages = make([]Page, d.Count(len(f.Blocks)))
+	c.Pages = make([]Page, d.Count(min(len(f.Blocks), d.Left())))
 	last := Page{Block: -1, offset: c.offset, size: c.dictionarySize}
 	for i := range c.Pages {
 		p := Page{Block: last.Block + 1 + int32(d.Count(len(f.Blocks))), offset: last.offset + int64(last.size+last.variablesSize)}
@@ -185,7 +227,9 @@ func (f *Footer) parseColumn(d *encoding.Decoder, c *Column, end int) {
 			return
 		}
 		p.Count, p.size = int32(f.Blocks[p.Block]-d.Count(f.Blocks[p.Block]-1)), d.Count(end)
-		p.variablesSize = d.Count(end)
+		if p.variablesSize = d.Count(end); p.size < crcSize || (p.variablesSize > 0) != (c.Layout == Templated) {
+			d.Fail("column %q has a page that does not suit its layout", c.Name)
+		}
 		p.Min = last.Min + d.Varint()
 		p.Max = p.Min + int64(d.Uvarint())
 		if c.dictionarySize > 0 && (p.Min < 0 || p.Min > p.Max || p.Max >= int64(c.entries)) {
@@ -195,6 +239,10 @@ func (f *Footer) parseColumn(d *encoding.Decoder, c *Column, end int) {
 		c.Count, c.firstBlock, c.lastBlock = c.Count+int(p.Count), c.Pages[0].Block, p.Block
 	}
 	c.filter.offset = last.offset + int64(last.size+last.variablesSize)
+	// Each entry is in use, but for the first of the templates.
+	if c.Count == 0 || c.entries > c.Count+1 || (c.dictionarySize > 0) != c.hasDictionary() {
+		d.Fail("column %q has no values, or a dictionary that does not suit them", c.Name)
+	}
 }
 
 // memory returns about how many bytes the parsed footer holds.

@@ -72,6 +72,8 @@ type Column struct {
 	filter                filterShape
 }
 
+func (c *Column) hasDictionary() bool { return c.Layout == Coded || c.Layout == Templated }
+
 // A Page holds a column's values in one block.
 type Page struct {
 	Block int32

@@ -14,6 +14,7 @@ import (
 	"github.com/varve-db/varve/internal/encoding"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/match"
+	"github.com/varve-db/varve/internal/schema"
 )
 
 // A row is the reference: its time, and its fields.
@@ -300,5 +301,54 @@ func TestOpenChecksWhatTheCatalogSays(t *testing.T) {
 	r.Summary.Checksum++
 	if _, err := new(Writer).Merge(t.Context(), []*Reader{r}, Rewrite{Effort: func(int, int64) encoding.Effort { return encoding.Best }}); !fault.Is(err, fault.Corrupt) {
 		t.Errorf("a rewrite that does not add up gave %v", err)
+	}
+}
+
+func TestALaterFormatIsNoDamage(t *testing.T) {
+	r := commit(someRows(rand.New(rand.NewPCG(7, 7)), 12, 0))[0]
+	data := bytes.Clone(r.file.(Memory))
+	data[len(data)-1]++
+	for _, want := range []string{"corrupt_data", fault.NewerFormat} {
+		_, unlisted := OpenFile("x", data)
+		for _, err := range []error{unlisted, CheckBytes(t.Context(), "x", r.Summary, data)} {
+			if err == nil || fault.From(err).Code != want {
+				t.Errorf("got %v, want %s", err, want)
+			}
+		}
+		data[len(magic)-1]++
+	}
+}
+
+// Queries pass over a fragment by the listed values, so those of a sort field that is too rare for a column must be there too.
+func TestARareSortFieldListsAllItsValues(t *testing.T) {
+	wide := func(service string) row {
+		fields := map[string]column.Value{}
+		for i := 0; service == "" && i < maxNames+1; i++ {
+			fields[fmt.Sprint("f", i)] = column.IntValue(1)
+		}
+		if service != "" {
+			fields["service"] = column.TextValue(service)
+		}
+		return row{1, fields}
+	}
+	encode := func(rows ...row) []*Reader { return openAll(must(new(Writer).Encode(t.Context(), eventsOf(rows))), 1) }
+	r := merge(append(encode(wide("cart")), encode(wide("web"), wide(""), wide(""), wide(""))...), encoding.Best)[0]
+	if got := r.Summary.Values["service"]; !slices.Equal(got, []string{"cart", "web"}) {
+		t.Errorf("the summary lists %q", got)
+	}
+}
+
+func TestAPageThatIsOpenedTwiceIsReadOnce(t *testing.T) {
+	var rows []row
+	for i := range 100 {
+		rows = append(rows, row{1, map[string]column.Value{"n": column.IntValue(int64(i * i))}})
+	}
+	r := commit(rows)[0]
+	var s Scanner
+	if _, ok, err := s.Rare(t.Context(), r, &r.Field("n")[0], 0, schema.Everything()); ok || err != nil {
+		t.Fatalf("every value was taken to be rare: %v", err)
+	}
+	if v := must(s.Read(t.Context(), r, &r.Field("n")[0], Selection{})); v.Word(7) != 49 || s.Reads != 1 {
+		t.Errorf("%d reads gave %v", s.Reads, v.Words)
 	}
 }

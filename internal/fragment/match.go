@@ -7,6 +7,7 @@ import (
 	"sort"
 
 	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/encoding"
 	"github.com/varve-db/varve/internal/match"
 	"github.com/varve-db/varve/internal/schema"
 	"github.com/varve-db/varve/internal/simd"
@@ -116,8 +117,8 @@ func (p *Probe) Verdict(block int) match.Verdict {
 
 // Match returns the places, among the selected rows, of those that match.
 func (s *Scanner) Match(ctx context.Context, r *Reader, p *Probe, sel Selection) ([]uint32, error) {
-	c := p.column
-	if p.Verdict(sel.Block) == match.No {
+	c, verdict := p.column, p.Verdict(sel.Block)
+	if verdict == match.No {
 		return nil, nil
 	}
 	cur, err := s.open(ctx, r, c, sel)
@@ -126,8 +127,12 @@ func (s *Scanner) Match(ctx context.Context, r *Reader, p *Probe, sel Selection)
 	}
 	hits := s.Arena.Rows(cur.wanted())
 	switch {
-	case p.Verdict(sel.Block) == match.Yes:
+	case verdict == match.Yes:
 		column.Sequence(hits, 0)
+	case p.coded && c.Layout == Coded && cur.picks != nil && encoding.FewOf(len(cur.picks), int(cur.page.Count)):
+		if picked := s.pick(s.Arena.New(c.Type), &cur); s.decoder.Err() == nil {
+			hits = p.selectCodes(hits, picked.Codes)
+		}
 	case p.coded:
 		hits = s.matchCodes(p, &cur, hits)
 	default:
@@ -168,6 +173,14 @@ func (s *Scanner) matchTexts(p *Probe, texts *column.Vector) []match.Verdict {
 	return matches
 }
 
+// selectCodes returns, in dst, the places of the codes whose verdict is not No.
+func (p *Probe) selectCodes(dst, codes []uint32) []uint32 {
+	if p.verdicts == nil {
+		return simd.SelectCodes(dst, codes, uint32(p.first), uint32(p.last))
+	}
+	return simd.SelectMarked(dst, codes, p.verdicts)
+}
+
 // matchCodes finds matches by their codes, and expands only the texts whose template leaves the matter open.
 func (s *Scanner) matchCodes(p *Probe, cur *cursor, hits []uint32) []uint32 {
 	if cur.picks == nil && p.column.Layout == Coded {
@@ -186,11 +199,7 @@ func (s *Scanner) matchCodes(p *Probe, cur *cursor, hits []uint32) []uint32 {
 		codes = s.Arena.Rows(len(cur.picks))
 		column.Gather(codes, all, cur.picks)
 	}
-	if p.verdicts == nil {
-		return simd.SelectCodes(hits, codes, uint32(p.first), uint32(p.last))
-	}
-	hits = simd.SelectMarked(hits, codes, p.verdicts)
-	if p.column.Layout == Coded || p.counts[cur.page.Block] >= 0 {
+	if hits = p.selectCodes(hits, codes); p.column.Layout == Coded || p.counts[cur.page.Block] >= 0 {
 		return hits
 	}
 	open := s.Arena.Rows(len(hits))[:0]

@@ -2,6 +2,7 @@ package fragment
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -49,7 +50,10 @@ func (s *Scanner) Open(ctx context.Context, name string, summary *Summary, file 
 	offset := summary.Size - int64(summary.FooterSize)
 	read := func(ctx context.Context) ([]byte, error) {
 		tail := make([]byte, summary.FooterSize)
-		return tail, s.read(ctx, r, tail, offset, func() error { _, err := unsealFooter(tail, offset); return err })
+		return tail, s.read(ctx, r, tail, offset, func() error {
+			_, err := unsealFooter(tail, offset)
+			return cmp.Or(refuseLater(ctx, file, tail), err)
+		})
 	}
 	var err error
 	r.Footer, err = parsed(ctx, r, offset, read, func(tail []byte) (*Footer, int, error) {
@@ -57,7 +61,7 @@ func (s *Scanner) Open(ctx context.Context, name string, summary *Summary, file 
 		if err != nil {
 			return nil, 0, err
 		}
-		if times := &f.Field(column.TimeName)[0]; times.Count != summary.Rows || times.bounds() != summary.Times {
+		if own := f.summarize(int(summary.Size), len(tail)); own.Rows != summary.Rows || own.Times != summary.Times || own.RawSize != summary.RawSize {
 			return nil, 0, fault.Corruption("it is not the one that the catalog describes")
 		}
 		return f, f.memory(), nil
@@ -72,7 +76,7 @@ func (s *Scanner) Open(ctx context.Context, name string, summary *Summary, file 
 func OpenFile(name string, data []byte) (*Reader, error) {
 	r := &Reader{Name: name, file: Memory(data)}
 	size, err := footerSize(data)
-	if err == nil && !bytes.HasPrefix(data, []byte(magic)) {
+	if err = cmp.Or(refuseLater(context.Background(), r.file, data), err); err == nil && !bytes.HasPrefix(data, []byte(magic)) {
 		err = fault.Corruption("it does not start as a fragment does")
 	} else if err == nil {
 		offset := max(len(data)-size, 0)
@@ -83,6 +87,19 @@ func OpenFile(name string, data []byte) (*Reader, error) {
 	}
 	r.Summary = r.summarize(len(data), size)
 	return r, nil
+}
+
+// refuseLater returns an error for a file that both starts and ends as one of a later format does. That is no damage.
+func refuseLater(ctx context.Context, file File, tail []byte) error {
+	format := laterFormat(tail)
+	if format == 0 {
+		return nil
+	}
+	head := make([]byte, len(magic))
+	if err := file.ReadAt(ctx, head, 0); err != nil || !bytes.HasSuffix(tail, head) {
+		return err
+	}
+	return fault.Newer("it", format, Format)
 }
 
 func (f *Footer) summarize(size, footerSize int) *Summary {
@@ -153,6 +170,9 @@ func (s *Scanner) Dictionary(ctx context.Context, r *Reader, c *Column) (*Dictio
 		if c.Layout == Templated {
 			var literals [][]byte
 			for i := range entries.N {
+				if len(entries.Bytes(i)) > maxTemplateSize {
+					return nil, 0, r.wrap(c, fault.Corruption("a template is too long"))
+				}
 				literals = token.AppendLiterals(literals[:0], entries.Bytes(i))
 				d.slots = append(d.slots, uint16(len(literals)-1))
 			}

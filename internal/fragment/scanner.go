@@ -24,12 +24,22 @@ type Scanner struct {
 
 	decoder      encoding.Decoder
 	buffer       []byte
+	buffered     bufferedPiece
 	dictionaries map[*Column]*Dictionary
 	variables    variableReader
 }
 
-// Release lets go of the dictionaries that were used, which are otherwise held to save looking them up.
-func (s *Scanner) Release() { clear(s.dictionaries) }
+// A bufferedPiece is the one that a Scanner's buffer holds. A page is often opened twice in a row: to try a short cut, and then for its values.
+type bufferedPiece struct {
+	reader *Reader
+	offset int64
+}
+
+// Release lets go of the fragments and dictionaries that were used, which are otherwise held to save looking them up.
+func (s *Scanner) Release() {
+	clear(s.dictionaries)
+	s.buffered = bufferedPiece{}
+}
 
 // A Selection is some rows of a block.
 type Selection struct {
@@ -50,6 +60,9 @@ const slack = 32
 
 // piece returns a piece that has been checked. It is valid until the next call.
 func (s *Scanner) piece(ctx context.Context, r *Reader, c *Column, offset int64, size int) ([]byte, error) {
+	if s.buffered == (bufferedPiece{r, offset}) {
+		return s.buffer[:size-crcSize], nil
+	}
 	key := cacheKey{r.Name, offset}
 	// A dictionary is cached once it is decoded, and an inline fragment as a whole.
 	_, inline := r.file.(*wholeFile)
@@ -63,7 +76,7 @@ func (s *Scanner) piece(ctx context.Context, r *Reader, c *Column, offset int64,
 	if keep = keep && int64(size) <= s.Allowance; keep {
 		sealed, s.Allowance = make([]byte, size, size+slack), s.Allowance-int64(size)
 	} else {
-		s.buffer = column.Resize(s.buffer, size+slack)
+		s.buffer, s.buffered = column.Resize(s.buffer, size+slack), bufferedPiece{}
 		sealed = s.buffer[:size]
 	}
 	data := sealed[:max(size-crcSize, 0)]
@@ -77,6 +90,8 @@ func (s *Scanner) piece(ctx context.Context, r *Reader, c *Column, offset int64,
 		return nil, r.wrap(c, err)
 	} else if keep {
 		r.cache.pages.put(key, data)
+	} else {
+		s.buffered = bufferedPiece{r, offset}
 	}
 	return data, nil
 }
@@ -151,7 +166,7 @@ func (s *Scanner) open(ctx context.Context, r *Reader, c *Column, sel Selection)
 }
 
 func (s *Scanner) dictionaryOf(ctx context.Context, r *Reader, c *Column) (*Dictionary, error) {
-	if c.Layout != Coded && c.Layout != Templated {
+	if !c.hasDictionary() {
 		return nil, nil
 	}
 	return s.Dictionary(ctx, r, c)

@@ -3,7 +3,6 @@ package fragment
 import (
 	"slices"
 
-	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/encoding"
 )
 
@@ -40,7 +39,9 @@ func readTallies(d *encoding.Decoder, c *Column, blocks int) (tallies []tally, s
 		d.Codes(t.codes, c.entries)
 		d.Codes(t.counts, int(page.Count)+1)
 		for i, count := range t.counts {
-			sum += int(count) * int(column.Bit(count > 0 && (i == 0 || t.codes[i] > t.codes[i-1])))
+			if sum += int(count); count == 0 || i > 0 && t.codes[i] <= t.codes[i-1] {
+				d.Fail("a tally lists a code twice, or one that its page lacks")
+			}
 		}
 		if sum != int(page.Count) {
 			d.Fail("a tally does not add up to its page")

@@ -1,6 +1,7 @@
 package fragment
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -63,22 +64,44 @@ func Verify(ctx context.Context, name string, summary *Summary, data []byte) err
 	return s.checkValues(ctx, r)
 }
 
+// CheckBytes holds every byte of a whole fragment to its checksums, and its footer to a summary. It decodes no value.
+func CheckBytes(ctx context.Context, name string, summary *Summary, data []byte) error {
+	var s Scanner
+	r, err := s.Open(ctx, name, summary, Memory(data), nil)
+	if err != nil {
+		return err
+	} else if !bytes.HasPrefix(data, []byte(magic)) {
+		return r.wrap(nil, fault.Corruption("it does not start as a fragment does"))
+	}
+	for i := 0; i < len(r.Columns) && err == nil; i++ {
+		err = s.checkPieces(ctx, r, &r.Columns[i])
+	}
+	return err
+}
+
 // checkPieces also reaches those that reading the rows does not: filters, and pages that the footer stands in for.
 func (s *Scanner) checkPieces(ctx context.Context, r *Reader, c *Column) (err error) {
-	check := func(offset int64, size int) {
-		if err == nil && size > 0 {
+	c.eachPiece(func(offset int64, size int) {
+		if err == nil {
 			_, err = s.piece(ctx, r, c, offset, size)
 		}
+	})
+	return errors.Join(err, ctx.Err())
+}
+
+// eachPiece visits the column's dictionary, pages and filter pages.
+func (c *Column) eachPiece(visit func(offset int64, size int)) {
+	if c.hasDictionary() {
+		visit(c.offset, c.dictionarySize)
 	}
-	check(c.offset, c.dictionarySize)
 	for _, p := range c.Pages {
-		check(p.offset, p.size)
-		check(p.offset+int64(p.size), p.variablesSize)
+		if visit(p.offset, p.size); c.Layout == Templated {
+			visit(p.offset+int64(p.size), p.variablesSize)
+		}
 	}
 	for page, size := 0, c.filter.pageSize+crcSize; page < c.filter.pages; page++ {
-		check(c.filter.offset+int64(page*size), size)
+		visit(c.filter.offset+int64(page*size), size)
 	}
-	return errors.Join(err, ctx.Err())
 }
 
 // checkValues makes sure that the summary lists every text of the sort fields, since queries pass over a fragment by those lists.

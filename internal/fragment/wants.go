@@ -90,6 +90,17 @@ func (w *Wants) Probe(c *Column, pattern *match.Pattern) {
 	}
 }
 
+// Codes adds a column's dictionary, if that starts at an offset and Probe leaves it for later, and with it the pages of some blocks.
+// By then the filter has let the value through, so those would be the next to be read.
+func (w *Wants) Codes(c *Column, offset int64, blocks []int) {
+	if c.Layout != Coded || c.offset != offset || c.dictionarySize <= maxEagerDictionary {
+		return
+	}
+	for _, block := range blocks {
+		w.Page(c, block)
+	}
+}
+
 // A Fetch is the requests for some Wants. The Reader takes its pieces from them until Drop.
 type Fetch struct {
 	// Size is the bytes that it holds: the pieces, and the gaps between those that share a request.

@@ -134,7 +134,11 @@ func (w *Writer) write(ctx context.Context, sources []source, plan *Rewrite) ([]
 			return nil, err
 		}
 	}
-	common := commonNames(heads, &loose)
+	sortFields := w.Key
+	if plan != nil && w.Key == nil {
+		sortFields = plan.SortBy
+	}
+	common := commonNames(heads, &loose, sortFields)
 	w.addInput(input{source: &columnSource{columns: promote(&loose, common)}})
 	if err := w.arrange(ctx, plan); err != nil {
 		return nil, err
