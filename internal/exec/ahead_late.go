@@ -1,14 +1,8 @@
 package exec
 
 import (
-	"cmp"
-	"context"
 	"sync"
-	"sync/atomic"
 
-	"github.com/varve-db/varve/internal/budget/turns"
-	"github.com/varve-db/varve/internal/catalog"
-	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/fragment"
 )
 
@@ -76,44 +70,4 @@ func (l *lateAhead) close() {
 		defer l.mu.Unlock()
 		l.end(append(l.before, l.last...)...)
 	}
-}
-
-// openAll reads the footers of some fragments. Once one has to come from a remote store, many are asked for at once.
-func (r *Run) openAll(ctx context.Context, fragments []*catalog.Fragment) ([]*fragment.Reader, error) {
-	readers, failures := make([]*fragment.Reader, len(fragments)), make([]error, len(fragments))
-	var next atomic.Int64
-	var helpers sync.WaitGroup
-	open := func(s *fragment.Scanner) {
-		for i := int(next.Add(1)) - 1; i < len(fragments); i = int(next.Add(1)) - 1 {
-			func() {
-				defer fault.Recover(&failures[i])
-				s.Reads, s.BytesRead = 0, 0
-				if readers[i], failures[i] = r.Source.Open(ctx, s, fragments[i]); failures[i] == nil {
-					readers[i].Drop()
-				}
-			}()
-			if r.Stats.BytesRead.Add(s.BytesRead); !fragments[i].Inline {
-				r.Stats.StoreRequests.Add(s.Reads)
-			}
-			if failures[i] != nil {
-				next.Store(int64(len(fragments)))
-			}
-		}
-	}
-	work, first := turns.Of(ctx), new(fragment.Scanner)
-	first.Missed = func(*fragment.Reader, int64) {
-		first.Missed = nil
-		for range min(len(fragments)-int(next.Load()), maxScouts, r.Account.Room()/aheadShare/fragment.SmallSize) {
-			helpers.Go(func() {
-				work.Join(ctx)
-				defer work.Leave()
-				open(new(fragment.Scanner))
-			})
-		}
-	}
-	if open(first); first.Missed == nil {
-		defer turns.Aside(ctx)()
-		helpers.Wait()
-	}
-	return readers, cmp.Or(failures...)
 }

@@ -134,10 +134,15 @@ func (l *lead) open(w *worker) {
 	defer fault.Recover(&l.err)
 	t, before, asked := &task{scan: l.scan, number: l.task.number, fragment: l.task.fragment}, w.Missed, false
 	defer func() { w.Missed = before }()
-	w.Missed = func(r *fragment.Reader, _ int64) {
-		if l.wake(t); r.Footer != nil && !asked {
+	w.Missed = func(r *fragment.Reader, offset int64) {
+		if l.wake(t); r.Footer == nil {
+			return
+		} else if !asked {
 			asked = true
 			l.fetch(t.indexes())
+		}
+		if codes := t.codesBehind(offset); codes.Size() <= l.stretchSize() {
+			l.fetch(codes)
 		}
 	}
 	l.opened = t

@@ -81,6 +81,16 @@ func (t *task) indexes() *fragment.Wants {
 	return wants
 }
 
+// codesBehind returns a large dictionary that starts at an offset, and its column's pages in the blocks that are left.
+// Such a dictionary costs a round trip of its own, which the pages then share.
+func (t *task) codesBehind(offset int64) *fragment.Wants {
+	wants := t.reader.Wants()
+	for i := range t.reader.Columns {
+		wants.Codes(&t.reader.Columns[i], offset, t.blocks)
+	}
+	return wants
+}
+
 // A pager adds pages to wants, each once if it is given the blocks in turn.
 type pager struct {
 	*task
