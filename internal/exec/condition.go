@@ -208,7 +208,8 @@ func (t *task) within(c *fragment.Column, r schema.Range) *test {
 				return w.compose(places, simd.SelectMarked(w.Arena.Rows(values.N), values.Codes, marks)), nil
 			}
 			keys := w.Arena.Flat(values).Words
-			if c.Type == column.Float && c.Page(b.sel.Block).Min <= 0 { // positive floats are their own keys
+			// Positive floats are their own keys, but NaNs are not.
+			if page := c.Page(b.sel.Block); c.Type == column.Float && (page.Min <= 0 || page.Max == math.MaxInt64) {
 				for i, word := range keys {
 					keys[i] = column.FloatKey(word)
 				}

@@ -30,26 +30,22 @@ func (t *task) hasShortcut(e *sql.Expr) bool {
 // testPattern serves a pattern on one field, or on any. Text goes through its
 // index and dictionary; the values of other columns are turned into text.
 func (t *task) testPattern(w *worker, e *sql.Expr, made *test) error {
-	pattern, stored := e.Func.Pattern, t.stored[e.Only]
-	if t.scan.columns[e.Only].Name == sql.AnyField {
+	pattern, stored, anyField := e.Func.Pattern, t.stored[e.Only], t.scan.columns[e.Only].Name == sql.AnyField
+	if anyField {
 		stored = t.reader.Columns
 	}
 	var parts []*test
 	for i := range stored {
 		switch c := &stored[i]; {
-		case c.Type == column.Sketch: // whose bytes are not its text
-			if t.scan.columns[e.Only].Name != sql.AnyField {
-				parts = append(parts, t.spelling(stored[i:i+1], pattern))
-			}
-		case c.Layout != fragment.Bucket && !c.Type.IsWord():
+		case anyField && !isSearched(c.Name, c.Type):
+		case c.Layout != fragment.Bucket && isOwnText(c.Type):
 			probe, err := w.Probe(w.ctx, t.reader, c, pattern)
 			if err != nil {
 				return err
 			}
 			parts = append(parts, t.probing(c, probe))
-		case c.Name == column.TimeName || c.Name == column.VersionName:
-		case c.Layout == fragment.Bucket || pattern.MayBeSpelled(alphabets[c.Type]):
-			parts = append(parts, t.spelling(stored[i:i+1], pattern))
+		case mayBeSpelled(pattern, c.Type) && (c.Type != column.Float || pattern.MayBeSpelled(finiteAlphabet) || !isFinite(c)):
+			parts = append(parts, t.spelling(stored[i:i+1], pattern, anyField))
 		}
 	}
 	if len(parts) == 1 {
@@ -91,9 +87,6 @@ func (t *task) testPattern(w *worker, e *sql.Expr, made *test) error {
 	return nil
 }
 
-// alphabets holds the characters that the text of a word can have.
-var alphabets = map[column.Type]string{column.Bool: "truefals", column.Int: "-0123456789", column.Float: "+-.e0123456789"}
-
 func (t *task) probing(c *fragment.Column, probe *fragment.Probe) *test {
 	return &test{
 		verdict: func(block int) match.Verdict {
@@ -108,14 +101,14 @@ func (t *task) probing(c *fragment.Column, probe *fragment.Probe) *test {
 	}
 }
 
-func (t *task) spelling(one []fragment.Column, pattern *match.Pattern) *test {
+func (t *task) spelling(one []fragment.Column, pattern *match.Pattern, anyField bool) *test {
 	return &test{
 		needs:   needing(&one[0]),
 		verdict: func(block int) match.Verdict { return match.Maybe * column.Bit(one[0].Page(block) != nil) },
 		rows: func(w *worker, b *block) (hits []uint32, err error) {
 			scratch := make([]byte, 0, 32)
-			err = w.EachValue(w.ctx, t.reader, one, b.sel, func(place int, _ []byte, value column.Value) {
-				if pattern.Match(value.Whole().Text(scratch)) {
+			err = w.EachValue(w.ctx, t.reader, one, b.sel, func(place int, name []byte, value column.Value) {
+				if (!anyField || isSearched(column.View(name), value.Type)) && pattern.Match(value.Whole().Text(scratch)) {
 					hits = append(hits, uint32(place))
 				}
 			})

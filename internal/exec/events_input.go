@@ -166,10 +166,10 @@ func (in *eventInput) shortcut(w *worker, e *sql.Expr) (*column.Vector, error) {
 		column.Fill(out.Nulls, true)
 	}
 	scratch := make([]byte, 0, 32)
-	spell := func(place int, _ []byte, value column.Value) {
+	spell := func(place int, own []byte, value column.Value) {
 		if name != sql.AnyField {
 			out.Nulls[place] = false
-		} else if value.Type == column.Sketch {
+		} else if !isSearched(column.View(own), value.Type) {
 			return
 		}
 		out.Words[place] |= column.Bit(pattern.Match(value.Whole().Text(scratch)))
@@ -177,12 +177,12 @@ func (in *eventInput) shortcut(w *worker, e *sql.Expr) (*column.Vector, error) {
 	for i := range in.events.Columns {
 		c := &in.events.Columns[i]
 		t := c.Values.Type
-		if name != sql.AnyField && c.Name != name || name == sql.AnyField && (c.Name == column.VersionName || t.IsWord() && !pattern.MayBeSpelled(alphabets[t])) {
+		if name != sql.AnyField && c.Name != name || name == sql.AnyField && (!isSearched(c.Name, t) || !mayBeSpelled(pattern, t)) {
 			continue
 		}
 		mark := w.Arena.Mark()
 		picks, places := in.present(w, c)
-		if t != column.Text && t != column.JSON {
+		if !isOwnText(t) {
 			for j, pick := range picks {
 				spell(placeOf(places, j), nil, c.Values.Value(int(pick)))
 			}
