@@ -1,7 +1,6 @@
 package exec
 
 import (
-	"bytes"
 	"slices"
 
 	"github.com/varve-db/varve/internal/column"
@@ -107,41 +106,6 @@ func (b *block) events(w *worker) (*column.Vector, error) {
 	return w.wholeEvents(func(visit func(int, []byte, column.Value)) error {
 		return w.EachValue(w.ctx, b.reader, b.reader.Columns, b.sel, visit)
 	})
-}
-
-// wholeEvents returns each row as flat JSON: its time, and then its fields by name.
-func (w *worker) wholeEvents(each func(visit func(place int, name []byte, value column.Value)) error) (*column.Vector, error) {
-	type member struct{ place, name, json int }
-	var members []member
-	texts := w.Arena.New(column.Text)
-	err := each(func(place int, name []byte, value column.Value) {
-		if string(name) == column.VersionName || string(name) == column.RestoredName {
-			return
-		}
-		members = append(members, member{place, texts.N, texts.N + 1})
-		if string(name) != column.TimeName {
-			texts.Data = append(texts.Data, name...)
-			texts.Data = append(texts.Data, 0) // so that even the empty name follows the time
-		}
-		texts.EndBytes()
-		texts.Data = value.AppendJSON(append(column.AppendJSONString(texts.Data, name), ':'))
-		texts.EndBytes()
-	})
-	slices.SortFunc(members, func(a, b member) int {
-		if a.place != b.place {
-			return a.place - b.place
-		}
-		return bytes.Compare(texts.Bytes(a.name), texts.Bytes(b.name))
-	})
-	out, separator := w.Arena.New(column.JSON), byte('{')
-	for i, m := range members {
-		out.Data, separator = append(append(out.Data, separator), texts.Bytes(m.json)...), ','
-		if i+1 == len(members) || members[i+1].place != m.place {
-			out.Data, separator = append(out.Data, '}'), '{'
-			out.EndBytes()
-		}
-	}
-	return out, err
 }
 
 // shortcut answers IS NULL from which rows have values, and a pattern through indexes and templates.

@@ -52,6 +52,12 @@ func (t *Tail) advance(ctx context.Context, out Output) error {
 // fetch spools the rows of a window that starts at the position, and returns the position after it.
 // A window is whole versions, or a time range of one, so that the engine can rule out all that lies outside.
 func (t *Tail) fetch(ctx context.Context, rows *spool) (next Position, err error) {
+	select {
+	case t.watch.querying <- struct{}{}:
+		defer func() { <-t.watch.querying }()
+	case <-ctx.Done():
+		return next, ctx.Err()
+	}
 	v, err := t.look(ctx)
 	if err != nil {
 		return next, err

@@ -40,6 +40,8 @@ type watch struct {
 	tails   int // under the Hub's lock
 	stop    context.CancelFunc
 	stopped chan struct{}
+	// querying has a place for each of those tails that may run a query at once. A commit wakes them all, and more would only hold more memory.
+	querying chan struct{}
 
 	mu      sync.Mutex
 	version int64
@@ -63,7 +65,8 @@ func (h *Hub) join(tenant string) (*watch, error) {
 	w := h.watches[tenant]
 	if w == nil {
 		ctx, stop := context.WithCancel(context.Background())
-		if w = (&watch{stop: stop, stopped: make(chan struct{}), changed: make(chan struct{})}); h.watches == nil {
+		w = &watch{stop: stop, stopped: make(chan struct{}), querying: make(chan struct{}, 2*h.Root.Engine.Cores), changed: make(chan struct{})}
+		if h.watches == nil {
 			h.watches = map[string]*watch{}
 		}
 		h.watches[tenant] = w
