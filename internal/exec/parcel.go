@@ -28,6 +28,9 @@ const (
 	smallItem     // aggregate | first word | the words of a smallSet
 )
 
+// maxItemRows is the most rows in the batch of one item.
+const maxItemRows = 1 << 16
+
 // travelling lists the counts that readers report.
 func (s *Stats) travelling() []*atomic.Int64 {
 	return []*atomic.Int64{&s.RowsScanned, &s.BytesRead, &s.StoreRequests, &s.FragmentsCached, &s.Blocks, &s.BlocksPruned, &s.SpilledByReaders}
@@ -67,7 +70,7 @@ func (p *parcel) put(kind byte, body []byte) error {
 
 // putRows puts a batch as one or more items, each of which begins with some numbers.
 func (p *parcel) putRows(kind byte, batch *column.Batch, numbers ...int) error {
-	most := max(batch.N*p.most/max(flatSize(batch), 1), 1)
+	most := min(max(batch.N*p.most/max(flatSize(batch), 1), 1), maxItemRows)
 	for from := 0; from < batch.N; from += most {
 		p.arena.Reset()
 		rows := column.Sequence(p.arena.Rows(min(most, batch.N-from)), from)
@@ -122,7 +125,9 @@ func eachItem(items []byte, visit func(kind byte, body *encoding.Decoder) error)
 }
 
 // restAsBatch reads the batch that ends an item. Its bytes are the decoder's.
-func restAsBatch(body *encoding.Decoder, batch *column.Batch) *column.Batch {
-	spill.ReadBatch(batch, body.Take(body.Left()))
-	return batch
+func restAsBatch(body *encoding.Decoder, batch *column.Batch, types []column.Type) error {
+	if body.Abort(spill.ReadBatch(batch, body.Take(body.Left()), types, maxItemRows)); batch.N == 0 {
+		body.Fail("a reader sent a batch without rows")
+	}
+	return body.Err()
 }

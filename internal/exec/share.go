@@ -51,29 +51,18 @@ func appendWork(dst []byte, d *sql.Division, sides []rightSide) []byte {
 
 // Answer does a share of the work that a root has divided, of which the Source need only open the fragments. Several may call send at once.
 func (r *Run) Answer(ctx context.Context, work []byte, fragments []*catalog.Fragment, send func(parcel []byte) error) error {
-	var d encoding.Decoder
-	d.Reset(work)
-	s := &share{yield: sql.Yield(d.Byte()), step: sql.ReadStep(&d)}
-	if s.yield > sql.Inputs {
-		d.Fail("a yield of kind %d", s.yield)
+	s, rights, err := readWork(work)
+	if err != nil {
+		return fault.Unavailable.New("not_understood", "the reader does not understand the plan: %v", err)
 	}
-	s.sides = make([]rightSide, len(s.step.Joins))
-	for i, join := range s.step.Joins {
-		if join.Input == nil {
-			continue
-		} else if rows := d.Sized(); d.Err() != nil {
-			break
-		} else if err := r.receiveSide(ctx, &s.sides[i], join, rows); err != nil {
-			return err
+	for i := 0; i < len(rights) && err == nil; i++ {
+		if rights[i] != nil {
+			err = r.receiveSide(ctx, &s.sides[i], s.step.Joins[i], rights[i])
 		}
 	}
-	if d.Left() > 0 {
-		d.Fail("%d bytes follow it", d.Left())
+	if err == nil {
+		err = s.run(ctx, r, fragments, send)
 	}
-	if d.Err() != nil {
-		return fault.Unavailable.New("not_understood", "the reader does not understand the plan: %v", d.Err())
-	}
-	err := s.run(ctx, r, fragments, send)
 	if err != nil {
 		return err
 	}
@@ -81,12 +70,35 @@ func (r *Run) Answer(ctx context.Context, work []byte, fragments []*catalog.Frag
 	return s.end()
 }
 
-func (r *Run) receiveSide(ctx context.Context, side *rightSide, join *sql.Join, rows []byte) error {
-	w, batch := r.worker(ctx), new(column.Batch)
+// readWork reads what appendWork wrote: a share, and the right rows of each of its joins that has an Input.
+func readWork(work []byte) (*share, []*column.Batch, error) {
+	var d encoding.Decoder
+	d.Reset(work)
+	s := &share{yield: sql.Yield(d.Byte()), step: sql.ReadStep(&d)}
+	if s.yield > sql.Inputs {
+		d.Fail("a yield of kind %d", s.yield)
+	}
+	s.sides = make([]rightSide, len(s.step.Joins))
+	rights, cells := make([]*column.Batch, len(s.sides)), maxSentSides/8
+	for i, join := range s.step.Joins {
+		if join.Input != nil && d.Err() == nil {
+			rights[i] = new(column.Batch)
+			types := join.Input.Types()
+			d.Abort(spill.ReadBatch(rights[i], d.Sized(), types, cells/max(len(types), 1)))
+			cells -= rights[i].N * max(len(types), 1)
+		}
+	}
+	if d.Left() > 0 {
+		d.Fail("%d bytes follow it", d.Left())
+	}
+	return s, rights, d.Err()
+}
+
+func (r *Run) receiveSide(ctx context.Context, side *rightSide, join *sql.Join, rows *column.Batch) error {
+	w := r.worker(ctx)
 	defer w.release()
-	spill.ReadBatch(batch, rows)
 	side.table = newJoinTable(join)
-	if err := side.table.add(r, batch); err != nil {
+	if err := side.table.add(r, rows); err != nil {
 		return err
 	}
 	return side.table.index(w)

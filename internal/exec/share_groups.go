@@ -7,6 +7,7 @@ import (
 
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/encoding"
+	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/function"
 )
 
@@ -73,46 +74,76 @@ func (s aggregateState) exportValues(w *worker, out *parcel, aggregate int, plac
 // An importer merges the items of one reader's partial, in their order.
 type importer struct {
 	into   *grouping
+	keys   []column.Type
 	groups []uint32 // the number here of each that was sent
 }
 
-func (m *importer) add(w *worker, kind byte, body *encoding.Decoder) error {
-	w.Arena.Reset()
-	if kind == keysItem {
-		m.groups = append(m.groups, w.idsOf(m.into.groups.number(w, restAsBatch(body, new(column.Batch))))...)
-		m.into.grow()
-	} else if err := m.addState(w, kind, body); err != nil {
+func (m *importer) add(w *worker, kind byte, body *encoding.Decoder) (err error) {
+	if w.Arena.Reset(); kind == keysItem {
+		err = m.addKeys(w, body)
+	} else {
+		err = m.addState(w, kind, body)
+	}
+	if err = cmp.Or(body.Err(), err); err != nil {
 		return err
 	}
 	return w.settle(m.into, 4*cap(m.groups))
 }
 
+func (m *importer) addKeys(w *worker, body *encoding.Decoder) error {
+	keys := new(column.Batch)
+	if err := restAsBatch(body, keys, m.keys); err != nil {
+		return err
+	}
+	m.groups = append(m.groups, w.idsOf(m.into.groups.number(w, keys))...)
+	m.into.grow()
+	return nil
+}
+
 func (m *importer) addState(w *worker, kind byte, body *encoding.Decoder) error {
-	i := body.Count(len(m.into.states) - 1)
-	state, a := m.into.states[i], m.into.step.Aggregates[i]
-	switch kind {
-	case statesItem:
+	i := body.Uvarint()
+	if i >= uint64(len(m.into.states)) {
+		return fault.Corruption("a reader sent the state of an aggregate that the step lacks")
+	}
+	switch state, a := m.into.states[i], m.into.step.Aggregates[i]; {
+	case kind == statesItem && state.distinct == nil:
 		groups := m.groups[body.Count(len(m.groups)):]
 		groups = groups[:body.Count(len(groups))]
 		return function.MergeStates(state.Accumulator, a.Func.New(a.Call), groups, body.Take(body.Left()))
-	case valuesItem:
-		batch := restAsBatch(body, new(column.Batch))
-		groups := function.Groups{Rows: batch.N}
-		if len(batch.Vectors) == 2 {
-			groups.IDs = w.Arena.Rows(batch.N)
-			for row, place := range batch.Vectors[0].Words {
-				groups.IDs[row] = m.groups[place]
-			}
-		}
-		return state.addDistinct(w, groups, batch.Vectors[len(batch.Vectors)-1])
-	case smallItem:
-		from := body.Count(maxSmall / 64)
+	case kind == valuesItem && state.distinct != nil:
+		return m.addValues(w, state, body)
+	case kind == smallItem && state.small != nil:
+		from := body.Count(maxSmall/64 - body.Left()/8)
 		state.small.words = column.Extend(state.small.words, from+body.Left()/8)
 		for at := from; body.Left() >= 8; at++ {
 			state.small.words[at] |= binary.LittleEndian.Uint64(body.Take(8))
 		}
-	default:
-		body.Fail("a reader sent an item of kind %d", kind)
+		return nil
 	}
-	return nil
+	return fault.Corruption("a reader sent an item of kind %d", kind)
+}
+
+func (m *importer) addValues(w *worker, state aggregateState, body *encoding.Decoder) error {
+	var types []column.Type
+	for _, key := range state.distinct.keys {
+		types = append(types, key.t)
+	}
+	batch := new(column.Batch)
+	if err := restAsBatch(body, batch, types); err != nil {
+		return err
+	}
+	groups, values := function.Groups{Rows: batch.N}, batch.Vectors[len(types)-1]
+	if slices.Contains(values.Nulls, true) {
+		return fault.Corruption("a reader sent NULL as a value of an aggregate")
+	}
+	if len(types) == 2 {
+		groups.IDs = w.Arena.Rows(batch.N)
+		for row, place := range batch.Vectors[0].Words {
+			if uint64(place) >= uint64(len(m.groups)) {
+				return fault.Corruption("a reader sent the values of a group before its keys")
+			}
+			groups.IDs[row] = m.groups[place]
+		}
+	}
+	return state.addDistinct(w, groups, values)
 }

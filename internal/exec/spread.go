@@ -42,6 +42,8 @@ type spreading struct {
 	*sql.Division
 	x    *execution
 	work func() []byte
+	// types are those of the Remote step's outputs.
+	types []column.Type
 	// inOrder keeps the promise of a small scan: the fragments are taken one after another.
 	inOrder bool
 	idle    chan *receiver
@@ -72,7 +74,7 @@ func (x *execution) spread(ctx context.Context, s *scan, workers []*worker, sink
 	if place == nil || !slices.ContainsFunc(portions, func(p *portion) bool { return p.reader(place) != "" }) {
 		return false, nil
 	}
-	p := &spreading{Division: d, x: x, inOrder: s.rows < rowsPerCore, idle: make(chan *receiver, len(workers))}
+	p := &spreading{Division: d, x: x, types: d.Remote.Types(), inOrder: s.rows < rowsPerCore, idle: make(chan *receiver, len(workers))}
 	p.work = sync.OnceValue(func() []byte { return appendWork(nil, d, x.sides) })
 	own := p.receivingSinks(sinks)
 	for i, w := range workers {
@@ -115,7 +117,7 @@ func (x *execution) sidesAreSmall() bool {
 		if side.spilled != nil {
 			return false
 		} else if side.table != nil {
-			size += flatSize(&side.table.Batch)
+			size += max(flatSize(&side.table.Batch), 8*side.table.N) // rows count even if no column of theirs is read
 		}
 	}
 	return size <= maxSentSides

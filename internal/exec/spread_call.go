@@ -129,13 +129,17 @@ func (c *call) note(kind byte, body *encoding.Decoder) {
 // take passes on those rows of an item that the root has not had before.
 func (c *call) take(r *receiver, body *encoding.Decoder) error {
 	p, number := c.portions[body.Count(len(c.portions)-1)], int(body.Uvarint())
-	rows := restAsBatch(body, &r.batch)
+	rows := &r.batch
+	if err := restAsBatch(body, rows, c.types); err != nil {
+		return err
+	}
 	p.touched.Store(true)
 	c.mu.Lock()
 	repeats := min(p.repeats[number], rows.N)
 	if repeats > 0 {
 		p.repeats[number] -= repeats
-	} else if p.taken == nil {
+	}
+	if p.taken == nil {
 		p.taken = map[int]int{}
 	}
 	p.taken[number] += rows.N - repeats
@@ -164,7 +168,7 @@ func (c *call) take(r *receiver, body *encoding.Decoder) error {
 
 // merge gives a sink all that the call has sent.
 func (c *call) merge(r *receiver) error {
-	groups := new(importer)
+	groups := &importer{keys: c.types[:len(c.Remote.Exprs)]}
 	groups.into, _ = r.sink.(*grouping)
 	return c.aside.each(r.worker, func(items []byte) error {
 		return eachItem(items, func(kind byte, body *encoding.Decoder) error {
@@ -174,8 +178,13 @@ func (c *call) merge(r *receiver) error {
 				return nil
 			case c.Yield == sql.Groups:
 				return groups.add(r.worker, kind, body)
+			case kind != firstRowsItem:
+				body.Fail("a reader sent an item of kind %d", kind)
 			}
-			return r.pour(restAsBatch(body, &r.batch), nil, r.sink)
+			if err := restAsBatch(body, &r.batch, c.types); err != nil {
+				return err
+			}
+			return r.pour(&r.batch, nil, r.sink)
 		})
 	})
 }

@@ -28,7 +28,15 @@ func (s *Scalar) from(maker string, inner *Scalar, values ...column.Value) *Scal
 	return s
 }
 
-func (r *recipe) remake() (*Scalar, error) {
+// maxMakers bounds how deeply the constructors of one function nest.
+const maxMakers = 64
+
+func (r *recipe) remake() (_ *Scalar, err error) {
+	defer func() { // the constructors take their caller's word that the arguments suit them
+		if recover() != nil {
+			err = fmt.Errorf("the arguments do not suit the constructor %q", r.maker)
+		}
+	}()
 	v := r.values
 	t := func(i int) column.Type { return column.Type(v[i].Word) }
 	onFailure := func(i int) OnFailure { return v[i].Word != 0 }
@@ -136,14 +144,19 @@ func (s *Scalar) Append(dst []byte) []byte {
 }
 
 // ReadScalar returns nil if it fails. The function keeps the decoder's bytes.
-func ReadScalar(d *encoding.Decoder) (s *Scalar) {
+func ReadScalar(d *encoding.Decoder) *Scalar { return readScalar(d, 1) }
+
+func readScalar(d *encoding.Decoder, depth int) (s *Scalar) {
+	if depth > maxMakers {
+		d.Fail("the constructors of a function nest too deeply")
+	}
 	name, result, r := string(d.Sized()), column.Type(d.Byte()), recipe{maker: string(d.Sized())}
 	if r.maker == "" {
 		_, listed := listing()
 		s = listed[string(d.Sized())]
 	} else {
 		if r.values = ReadValues(d); d.Byte() == 1 {
-			r.inner = ReadScalar(d)
+			r.inner = readScalar(d, depth+1)
 		}
 		if d.Err() == nil {
 			var err error

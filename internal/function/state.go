@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/varve-db/varve/internal/encoding"
+	"github.com/varve-db/varve/internal/fault"
 )
 
 // The states of an aggregate go from a reader to the root in pieces, each of which is merged on its own.
@@ -37,6 +38,9 @@ func SendStates(a Accumulator, groups []uint32, size int, send func(piece []byte
 
 // MergeStates merges a piece that SendStates made. Its groups are these here, in the same order. It uses up an empty Accumulator of the same call.
 func MergeStates(into, empty Accumulator, groups []uint32, piece []byte) error {
+	if len(groups) == 0 {
+		return fault.Corruption("the states of an aggregate are for no group")
+	}
 	r := new(stateReader)
 	var targets []uint32
 	for r.Reset(piece); r.Left() > 0; {
@@ -46,7 +50,7 @@ func MergeStates(into, empty Accumulator, groups []uint32, piece []byte) error {
 		targets = append(targets, groups[place])
 	}
 	if r.Err() != nil {
-		return r.Err()
+		return fault.Corruption("the states of an aggregate are damaged: %v", r.Err())
 	}
 	return into.Merge(empty, targets)
 }

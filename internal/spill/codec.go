@@ -3,8 +3,10 @@ package spill
 import (
 	"encoding/binary"
 	"math/bits"
+	"slices"
 
 	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/fault"
 )
 
 // A batch is read only by the query that wrote it, and only once its CRC or TLS has vouched for it. Nodes send each other
@@ -33,27 +35,48 @@ func AppendBatch(dst []byte, batch *column.Batch) []byte {
 	return dst
 }
 
-// ReadBatch reads what AppendBatch wrote. It reuses the memory of batch, whose bytes then lie in src.
-func ReadBatch(batch *column.Batch, src []byte) {
-	batch.N = int(binary.LittleEndian.Uint32(src))
-	for range int(binary.LittleEndian.Uint32(src[4:])) - len(batch.Vectors) {
-		batch.Vectors = append(batch.Vectors, new(column.Vector))
+// ReadBatch reads what AppendBatch wrote of up to so many rows. It reuses the memory of batch, whose bytes then lie in src.
+// It checks how the values are laid out, but not the bytes of each.
+func ReadBatch(batch *column.Batch, src []byte, types []column.Type, rows int) error {
+	const header = 8
+	if len(src) < header || int(binary.LittleEndian.Uint32(src)) > rows || int(binary.LittleEndian.Uint32(src[4:])) != len(types) {
+		return fault.Corruption("a batch does not have the rows and columns that it should")
 	}
-	src = src[8:]
-	for _, v := range batch.Vectors {
-		v.Type, v.N, v.Nulls = column.Type(src[0]), batch.N, column.Resize(v.Nulls, batch.N*int(src[1]))
-		for i := range v.Nulls {
-			v.Nulls[i] = src[2+i] != 0
+	batch.N, src = int(binary.LittleEndian.Uint32(src)), src[header:]
+	batch.Vectors = column.Extend(batch.Vectors, len(types))[:len(types)]
+	for i, t := range types {
+		if batch.Vectors[i] == nil {
+			batch.Vectors[i] = new(column.Vector)
 		}
-		if src = src[2+len(v.Nulls):]; v.Type.IsWord() {
-			src = readIntegers(v.SetWords(v.N), src)
-			continue
+		var ok bool
+		if src, ok = readVector(batch.Vectors[i], src, t, batch.N); !ok {
+			return fault.Corruption("column %d of a batch is damaged, or is not of the type %v", i+1, t)
 		}
-		v.Offsets = column.Resize(v.Offsets, v.N+1)
-		src = readIntegers(v.Offsets, src)
-		size := v.Offsets[v.N]
-		v.Data, src = src[:size:size], src[size:]
 	}
+	if len(src) > 0 {
+		return fault.Corruption("%d bytes follow a batch", len(src))
+	}
+	return nil
+}
+
+func readVector(v *column.Vector, src []byte, t column.Type, n int) (rest []byte, ok bool) {
+	if len(src) < 2 || column.Type(src[0]) != t || src[1] > 1 || len(src)-2 < n*int(src[1]) {
+		return nil, false
+	}
+	*v = column.Vector{Type: t, N: n, Words: v.Words[:0], Offsets: v.Offsets[:0], Nulls: column.Resize(v.Nulls, n*int(src[1]))}
+	for i := range v.Nulls {
+		v.Nulls[i] = src[2+i] != 0
+	}
+	if src = src[2+len(v.Nulls):]; t.IsWord() {
+		return readIntegers(v.SetWords(n), src)
+	}
+	v.Offsets = column.Resize(v.Offsets, n+1)
+	if src, ok = readIntegers(v.Offsets, src); !ok || v.Offsets[0] != 0 || v.Offsets[n] > len(src) || !slices.IsSorted(v.Offsets) {
+		return nil, false
+	}
+	size := v.Offsets[n]
+	v.Data = src[:size:size]
+	return src[size:], true
 }
 
 func appendIntegers[T int | int64](dst []byte, values []T) []byte {
@@ -75,12 +98,16 @@ func appendIntegers[T int | int64](dst []byte, values []T) []byte {
 	return dst
 }
 
-func readIntegers[T int | int64](values []T, src []byte) []byte {
-	low, width, at := T(binary.LittleEndian.Uint64(src)), int(src[8]), 9
+func readIntegers[T int | int64](values []T, src []byte) (rest []byte, ok bool) {
+	const header, padding = 9, 8
+	if len(src) < header || src[8] > 8 || len(src) < header+int(src[8])*len(values)+padding {
+		return nil, false
+	}
+	low, width, at := T(binary.LittleEndian.Uint64(src)), int(src[8]), header
 	mask := uint64(1)<<(8*width) - 1
 	for i := range values {
 		values[i] = low + T(binary.LittleEndian.Uint64(src[at:])&mask)
 		at += width
 	}
-	return src[at+8:]
+	return src[at+padding:], true
 }

@@ -24,6 +24,7 @@ type Stream struct {
 	size    int64
 	rows    int
 	largest int
+	types   []column.Type // of its batches
 }
 
 // NewStream returns an empty stream.
@@ -35,7 +36,7 @@ func (s *Stream) Rows() int { return s.rows }
 // ReaderSize returns about how much memory a Reader of it comes to hold.
 func (s *Stream) ReaderSize() int { return s.largest }
 
-// Write adds a batch of flat vectors. It encodes them in scratch, which it returns for the next call.
+// Write adds a batch of flat vectors, of the same types as the others. It encodes them in scratch, which it returns for the next call.
 func (s *Stream) Write(batch *column.Batch, scratch []byte) ([]byte, error) {
 	data, size := AppendBatch(column.Resize(scratch, headerSize), batch), 0
 	binary.LittleEndian.PutUint64(data, uint64(len(data)-headerSize))
@@ -45,6 +46,9 @@ func (s *Stream) Write(batch *column.Batch, scratch []byte) ([]byte, error) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	for _, v := range batch.Vectors[len(s.types):] {
+		s.types = append(s.types, v.Type)
+	}
 	for int64(len(s.pages))*pageSize < s.size+int64(len(data)) {
 		page, err := s.file.take()
 		if err != nil {
@@ -86,7 +90,7 @@ func (s *Stream) Clear() {
 	s.file.mu.Lock()
 	defer s.file.mu.Unlock()
 	s.file.free = append(s.file.free, s.pages...)
-	s.pages, s.size, s.rows, s.largest = nil, 0, 0, 0
+	s.pages, s.size, s.rows, s.largest, s.types = nil, 0, 0, 0, nil
 }
 
 // A Reader reads a stream from its start.
@@ -121,8 +125,7 @@ func (r *Reader) Next() (*column.Batch, error) {
 	if r.offset += int64(size); crc32.Checksum(r.buffer, castagnoli) != sum {
 		return nil, damaged()
 	}
-	ReadBatch(&r.batch, r.buffer)
-	return &r.batch, nil
+	return &r.batch, ReadBatch(&r.batch, r.buffer, s.types, s.rows)
 }
 
 func damaged() error {

@@ -108,8 +108,12 @@ func (w *stepWriter) expr(e *Expr) {
 
 type stepReader struct {
 	*encoding.Decoder
-	seen []*Expr
+	seen  []*Expr
+	depth int
 }
+
+// maxSentDepth keeps damaged bytes from overflowing the stack. A reader refuses a step that nests more deeply, and the root then does it.
+const maxSentDepth = 10_000
 
 // ReadStep reads what Append wrote. The step is of no use if the decoder has failed, and otherwise keeps its bytes.
 func ReadStep(d *encoding.Decoder) *Step {
@@ -173,6 +177,13 @@ func (r *stepReader) expr() *Expr {
 		return r.seen[number-1]
 	}
 	e := &Expr{Op: Op(r.Varint()), Type: r.kind(), Index: int(r.Varint())}
+	r.depth++
+	defer func() { r.depth-- }()
+	if e.Op == Column && (e.Index < 0 || SourceOf(e.Index) >= maxSources) {
+		r.Fail("a column with the number %d", e.Index)
+	} else if r.depth > maxSentDepth {
+		r.Fail("its expressions nest too deeply")
+	}
 	switch e.Op {
 	case Constant:
 		if values := function.ReadValues(r.Decoder); len(values) == 1 {
