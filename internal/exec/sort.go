@@ -51,7 +51,7 @@ func newSorting(step *sql.Step, scan *scan) *sorting {
 		s.keep = int(step.Offset + step.Limit)
 	}
 	if step.Limit != sql.NoLimit && scan != nil {
-		scan.sorting, s.late = s, s.keep <= maxLateRows
+		scan.sorting, s.late = s, s.keep <= maxLateRows && !s.outputsVolatileKey()
 		slices.SortStableFunc(scan.tasks, func(a, b *task) int { return cmp.Compare(s.bestOfFragment(a.fragment), s.bestOfFragment(b.fragment)) })
 	}
 	for i := 0; i < len(step.Exprs) && !s.late; i++ {
@@ -66,6 +66,13 @@ func newSorting(step *sql.Step, scan *scan) *sorting {
 		s.places = append(s.places, place)
 	}
 	return s
+}
+
+// outputsVolatileKey reports whether an output is a sort key that would have another value if it were fetched later.
+func (s *sorting) outputsVolatileKey() bool {
+	return slices.ContainsFunc(s.order, func(key sql.SortKey) bool {
+		return key.Expr.IsVolatile() && slices.ContainsFunc(s.step.Exprs, func(e *sql.Expr) bool { return e.ID == key.Expr.ID })
+	})
 }
 
 // isPast reports whether no row of this rank or higher is wanted. A nil sorting wants all.
@@ -112,14 +119,15 @@ type sorter struct {
 }
 
 func (s *sorter) add(w *worker, in input) error {
-	in, err := s.contenders(w, in)
+	in, first, err := s.contenders(w, in)
 	if err != nil || in.len() == 0 {
 		return err
 	}
-	keys, err := w.evalAll(s.exprs(), in)
+	keys, err := w.evalAll(s.order[1:].exprs(), in)
 	if err != nil {
 		return err
 	}
+	keys.Vectors = slices.Insert(keys.Vectors, 0, first)
 	if s.full {
 		better := slices.DeleteFunc(column.Sequence(w.Arena.Rows(keys.N), 0), func(row uint32) bool {
 			return s.compare(keys, int(row), &s.rows, s.keep-1) >= 0
@@ -167,14 +175,11 @@ func (s *sorter) hold(w *worker, rows *column.Batch) error {
 	return nil
 }
 
-// contenders returns the rows that the first key alone does not rule out.
-func (s *sorter) contenders(w *worker, in input) (input, error) {
-	if s.step.Limit == sql.NoLimit {
-		return in, nil
-	}
+// contenders returns the rows that the first key alone does not rule out, and that key of each.
+func (s *sorter) contenders(w *worker, in input) (input, *column.Vector, error) {
 	first, err := w.eval(s.order[0].Expr, in)
-	if err != nil {
-		return nil, err
+	if err != nil || s.step.Limit == sql.NoLimit {
+		return in, first, err
 	}
 	ranks := s.ranks(w, first)
 	rows := simd.SelectRange(w.Arena.Rows(len(ranks)), ranks, math.MinInt64, s.cutoff.Load())
@@ -184,7 +189,10 @@ func (s *sorter) contenders(w *worker, in input) (input, error) {
 		s.lower(function.Select(passing, s.keep-1))
 		rows = simd.SelectRange(rows[:len(ranks)], ranks, math.MinInt64, s.cutoff.Load())
 	}
-	return w.narrow(in, rows), nil
+	if len(rows) < first.N {
+		first = w.Arena.Take(first, rows)
+	}
+	return w.narrow(in, rows), first, nil
 }
 
 func (s *sorting) lower(rank int64) {

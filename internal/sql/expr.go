@@ -202,5 +202,8 @@ func conjuncts(e *Expr) (all []*Expr) {
 	return all
 }
 
+// IsVolatile reports whether e may have another value each time that it is evaluated for a row.
+func (e *Expr) IsVolatile() bool { return e.contains(volatileCall) }
+
 // Calls reports whether e is a call of the function with this name.
 func (e *Expr) Calls(name string) bool { return e.Op == Call && e.Func.Name == name }
