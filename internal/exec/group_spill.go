@@ -102,7 +102,7 @@ func (s *scattering) add(w *worker, in input) error {
 		switch {
 		case a.expr == nil:
 			if passing, err = w.passing(in, a.where); err == nil {
-				v = w.spread(w.Arena.Constant(column.Bool, column.BoolValue(true), len(passing)), passing, in.len())
+				v = w.padded(w.Arena.Constant(column.Bool, column.BoolValue(true), len(passing)), passing, in.len())
 			}
 		case len(a.where) == 0:
 			v, err = w.eval(a.expr, in)
@@ -110,7 +110,7 @@ func (s *scattering) add(w *worker, in input) error {
 			v = w.Arena.Constant(a.expr.Type, column.Value{}, in.len())
 		default:
 			if v, err = w.eval(a.expr, w.narrow(in, passing)); err == nil {
-				v = w.spread(v, passing, in.len())
+				v = w.padded(v, passing, in.len())
 			}
 		}
 		if err != nil {
@@ -137,8 +137,8 @@ func (w *worker) passing(in input, conditions []*sql.Expr) (rows []uint32, err e
 	return rows, nil
 }
 
-// spread returns n rows, of which the given ones hold the values of v, and the others NULL.
-func (w *worker) spread(v *column.Vector, rows []uint32, n int) *column.Vector {
+// padded returns n rows, of which the given ones hold the values of v, and the others NULL.
+func (w *worker) padded(v *column.Vector, rows []uint32, n int) *column.Vector {
 	values, codes := w.Arena.New(v.Type), w.Arena.Rows(n)
 	values.AppendNull()
 	clear(codes)

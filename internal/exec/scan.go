@@ -101,6 +101,22 @@ func (r *Run) scan(ctx context.Context, x *execution) error {
 	if err == nil {
 		err = x.finishJoins(ctx, workers, sinks)
 	}
+	if err == nil {
+		err = mergeSinks(ctx, workers, sinks)
+	}
+	if workers[0].ctx, workers[0].peers = ctx, 1; err != nil {
+		return err
+	}
+	if err := s.omitFromSorted(workers[0], sinks[0]); err != nil {
+		return err
+	} else if x.share != nil {
+		return x.share.finish(workers[0], sinks[0])
+	}
+	return sinks[0].finish(workers[0])
+}
+
+// mergeSinks merges all into the first, a pair on each core at a time.
+func mergeSinks(ctx context.Context, workers []*worker, sinks []sink) (err error) {
 	for n := len(sinks); n > 1 && err == nil; n = (n + 1) / 2 {
 		err = inParallel(ctx, n/2, func(ctx context.Context, i int) error {
 			w, other := workers[i], n-1-i
@@ -112,15 +128,7 @@ func (r *Run) scan(ctx context.Context, x *execution) error {
 			return cmp.Or(workers[other].account(0), w.settleMerged(sinks[i]))
 		})
 	}
-	if workers[0].ctx, workers[0].peers = ctx, 1; err != nil {
-		return err
-	}
-	if err := s.omitFromSorted(workers[0], sinks[0]); err != nil {
-		return err
-	} else if x.share != nil {
-		return x.share.finish(workers[0], sinks[0])
-	}
-	return sinks[0].finish(workers[0])
+	return err
 }
 
 // expense ranks a condition. Those that can fail keep their order, after all that cannot.
