@@ -24,15 +24,26 @@ export interface Load<T> {
   retry: () => void;
 }
 
-/** Calls load whenever key changes, and cancels the call before. The key must cover all that load reads. */
-export function useLoad<T>(key: unknown[], load: (run: Run, signal: AbortSignal) => Promise<T>): Load<T> {
+/**
+ * Calls load whenever key changes, and cancels the call before. The key must cover all that load reads.
+ * What atHand gives, if anything, takes the place of the first call.
+ */
+export function useLoad<T>(key: unknown[], load: (run: Run, signal: AbortSignal) => Promise<T>, atHand?: () => T | undefined): Load<T> {
   const [tries, setTries] = useState(0);
   const wanted = JSON.stringify([key, tries, useStore(refreshes)]);
-  const [got, setGot] = useState<{ key?: string; data?: T; error?: Error; results: Result[] }>({ results: [] });
+  const [got, setGot] = useState<{ key?: string; data?: T; error?: Error; results: Result[] }>(() => {
+    const data = atHand?.();
+    return { key: data === undefined ? undefined : wanted, data, results: [] };
+  });
+  const answered = useRef(got.key !== undefined);
   const latest = useRef(load);
   latest.current = load;
   // A layout effect, so that a request does not wait for the page to be painted.
   useLayoutEffect(() => {
+    if (answered.current) {
+      answered.current = false;
+      return;
+    }
     const control = new AbortController();
     const { signal } = control;
     const started: Promise<Result>[] = [];

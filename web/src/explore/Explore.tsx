@@ -15,14 +15,14 @@ import { Fields } from "./Fields";
 import { Groups } from "./Groups";
 import { chooseTable, rangeWithRows } from "./opening";
 import { Patterns } from "./Patterns";
-import { prepared } from "./prepare";
+import { takePrepared } from "./prepare";
 import { QueryBar } from "./QueryBar";
 import { Tail } from "./Tail";
 import { TimeSeries } from "./TimeSeries";
 
 export function Explore() {
   const { table } = usePlace();
-  const listing = useLoad([table === ""], (run, signal) => chooseTable(table === "", run, signal));
+  const listing = useLoad([table === ""], (run, signal) => chooseTable(table === "", run, signal), () => takePrepared("listing"));
   const newest = listing.loading ? undefined : listing.data?.newest;
   useLayoutEffect(() => {
     if (table === "" && newest) amend({ table: newest });
@@ -35,8 +35,8 @@ export function Explore() {
 
 function ExploreTable({ tables }: { tables: Table[] }) {
   const { table, from, to, search, view } = usePlace();
-  const described = useLoad([table], (_, signal) => describe(table, signal));
-  const source = described.data ?? (prepared.source?.name === table ? prepared.source : undefined);
+  const described = useLoad([table], (_, signal) => describe(table, signal), () => takePrepared("source"));
+  const source = described.data;
   const unranged = from === "" && source?.time !== undefined;
   const found = useLoad([unranged], async (run) => (unranged ? ((await rangeWithRows(source, [], run)) ?? { from: "now-1h", to: "now" }) : undefined));
   const opening = found.loading ? undefined : found.data;

@@ -18,8 +18,13 @@ export function newestTable(tables: Table[], newest: Map<string, number>): strin
   return (candidates.find((table) => table.name.includes("log")) ?? candidates[0])?.name ?? "";
 }
 
+export interface Listing {
+  tables: Table[];
+  newest: string;
+}
+
 /** Lists the tables, and if there is a choice to make, names the one to show. */
-export async function chooseTable(choosing: boolean, run: Run, signal: AbortSignal): Promise<{ tables: Table[]; newest: string }> {
+export async function chooseTable(choosing: boolean, run: Run, signal: AbortSignal): Promise<Listing> {
   // Without the times, the choice is only less apt.
   const [tables, times] = await Promise.all([listTables(signal), choosing ? run(newestSql).catch(() => undefined) : undefined]);
   return { tables, newest: newestTable(tables, new Map(times?.rows.map(([name, at]) => [textOf(name), millisOf(textOf(at))]))) };

@@ -4,22 +4,34 @@ import { query } from "../api/query";
 import { describe } from "../api/tables";
 import { amend, current } from "../navigation";
 import type { Source } from "../query/source";
-import { chooseTable, rangeWithRows } from "./opening";
+import { chooseTable, rangeWithRows, type Listing } from "./opening";
 
 /** After this long the page is drawn anyway, and asks for itself, with its signs of loading. */
 const patience = 400;
 
-/** The table of the first view, until the page has described it itself. */
-export const prepared: { source?: Source } = {};
+interface Prepared {
+  listing?: Listing;
+  source?: Source;
+}
+
+const prepared: Prepared = {};
+
+/** Hands over what was fetched for the first view. It does so once, since a later view needs it afresh. */
+export function takePrepared<Name extends keyof Prepared>(name: Name): Prepared[Name] {
+  const taken = prepared[name];
+  prepared[name] = undefined;
+  return taken;
+}
 
 async function resolve(signal: AbortSignal): Promise<void> {
   const run = (sql: string) => query(sql, signal);
-  const table = current.value.table || (await chooseTable(true, run, signal)).newest;
+  const listing = current.value.table === "" ? await chooseTable(true, run, signal) : undefined;
+  const table = listing?.newest ?? current.value.table;
   if (table === "") return;
   const source = await describe(table, signal);
   const range = current.value.from === "" && source.time !== undefined ? await rangeWithRows(source, [], run) : undefined;
   signal.throwIfAborted();
-  prepared.source = source;
+  Object.assign(prepared, { listing, source });
   amend({ table, ...range });
 }
 

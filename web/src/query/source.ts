@@ -70,11 +70,7 @@ export function timeColumn(source: Source): string {
   return column(source, name) + (source.types.get(name) === "timestamptz" ? "" : "::timestamptz");
 }
 
-/** The number of events that a row stands for. */
-export function weight(source: Source): string {
-  return source.kind === "events" ? "_weight" : "1";
-}
-
+/** The SQL that counts events, of which a sampled row stands for several. */
 export function countOf(source: Source): string {
   return source.kind === "events" ? "sum(_weight)" : "count(*)";
 }
