@@ -67,7 +67,7 @@ def counters(server: Node, token: str) -> Counter[str]:
         "cpu": "process_cpu_seconds_total",
     }
     puts = metric(page, "varve_s3_requests_total", 'kind="put"')
-    return Counter({what: round(metric(page, name)) for what, name in names.items()}, puts=round(puts))
+    return Counter({what: round(metric(page, name)) for what, name in names.items()} | {"puts": round(puts)})
 
 
 SIZES = """SELECT (SELECT count(*) FROM fragments), (SELECT count(*) FROM commits), (SELECT sum(inline_size) / 1e6 FROM totals)::int,
