@@ -4,7 +4,6 @@ package integration
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -35,35 +34,18 @@ type broker struct {
 	ended  chan error
 }
 
-func readFile(t *testing.T, path string) []byte {
-	t.Helper()
-	data, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return data
-}
-
 // startBroker starts one, which is stopped when the test ends.
 func startBroker(t *testing.T) *broker {
 	b := &broker{t: t, dir: t.TempDir()}
-	var ports []any
-	var held []net.Listener
-	for range 3 {
-		unused, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			t.Fatal(err)
-		}
-		held, ports = append(held, unused), append(ports, unused.Addr().(*net.TCPAddr).Port)
-	}
-	b.Address, b.Secure = fmt.Sprint("127.0.0.1:", ports[0]), fmt.Sprint("localhost:", ports[1])
+	ports, release := holdPorts(t, 3)
+	b.Address, b.Secure = "127.0.0.1:"+ports[0], "localhost:"+ports[1]
 	tenanttest.WriteCertificate(t, b.dir)
 	writeFile(t, b.file("both.pem"), slices.Concat(readFile(t, b.file("key.pem")), readFile(t, b.file("cert.pem"))))
 	writeFile(t, b.file("properties"), fmt.Appendf(readFile(t, "testdata/kafka.properties"), `
 log.dirs=data
-listeners=PLAINTEXT://127.0.0.1:%[1]d,SECURE://127.0.0.1:%[2]d,CONTROLLER://127.0.0.1:%[3]d
-advertised.listeners=PLAINTEXT://127.0.0.1:%[1]d,SECURE://localhost:%[2]d
-controller.quorum.voters=1@127.0.0.1:%[3]d
+listeners=PLAINTEXT://127.0.0.1:%[1]s,SECURE://127.0.0.1:%[2]s,CONTROLLER://127.0.0.1:%[3]s
+advertised.listeners=PLAINTEXT://127.0.0.1:%[1]s,SECURE://localhost:%[2]s
+controller.quorum.voters=1@127.0.0.1:%[3]s
 ssl.keystore.type=PEM
 ssl.keystore.location=both.pem
 ssl.truststore.type=PEM
@@ -73,7 +55,7 @@ sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512
 listener.name.secure.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required user_%[4]s="%[5]s";
 listener.name.secure.scram-sha-256.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
 listener.name.secure.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.security.scram.ScramLoginModule required;
-`, append(ports, kafkaUser, kafkaPassword)...))
+`, ports[0], ports[1], ports[2], kafkaUser, kafkaPassword))
 	secret := fmt.Sprintf("=[name=%s,password=%s]", kafkaUser, kafkaPassword)
 	format := b.java("kafka.tools.StorageTool", "format", "--config", "properties", "--cluster-id", "dmFydmUtdGVzdC1icm9rZQ", "--add-scram", "SCRAM-SHA-256"+secret, "--add-scram", "SCRAM-SHA-512"+secret)
 	if output, err := format.CombinedOutput(); err != nil {
@@ -81,9 +63,7 @@ listener.name.secure.scram-sha-512.sasl.jaas.config=org.apache.kafka.common.secu
 	}
 	b.client = b.connect(t)
 	b.admin = kadm.NewClient(b.client)
-	for _, unused := range held {
-		_ = unused.Close()
-	}
+	release()
 	t.Cleanup(func() { b.stop(syscall.SIGKILL) })
 	b.start()
 	return b

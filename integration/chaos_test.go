@@ -6,7 +6,6 @@ import (
 	"context"
 	"errors"
 	"flag"
-	"fmt"
 	"net/http"
 	"strings"
 	"sync"
@@ -132,13 +131,4 @@ func TestClusterSurvivesItsServices(t *testing.T) {
 	if l.finish(); l.check(nodes[1].server) != nil {
 		t.Error("the last query failed")
 	}
-}
-
-// expect gives an error unless SQL gives some rows.
-func expect(s server, sql, want string) error {
-	a, err := s.try(sql, 0)
-	if err == nil && a.String() != want {
-		err = fmt.Errorf("%s gives %s, and not %s", sql, a, want)
-	}
-	return err
 }

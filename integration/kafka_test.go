@@ -5,7 +5,6 @@ package integration
 import (
 	"flag"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
 	"sync"
@@ -59,16 +58,6 @@ func groupOf(t *testing.T) string { return strings.ReplaceAll(t.Name(), "/", "."
 func (r kafkaRig) writer(t *testing.T, flags ...string) *process {
 	t.Helper()
 	return r.node(t, append([]string{"--kafka-brokers", r.Address, "--kafka-group", groupOf(t), "--kafka-session-timeout", "2s"}, flags...)...)
-}
-
-func (s server) get(path string) (status int, body string, err error) {
-	response, err := patientClient.Get("http://" + s.HTTP + path)
-	if err != nil {
-		return 0, "", err
-	}
-	defer response.Body.Close() //nolint:errcheck // it is only read
-	text, err := io.ReadAll(response.Body)
-	return response.StatusCode, string(text), err
 }
 
 func (s server) awaitMetric(t *testing.T, start string) {

@@ -3,7 +3,6 @@
 package integration
 
 import (
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -67,12 +66,9 @@ func (p *postgresServer) run(program string, args ...string) {
 }
 
 func (p *postgresServer) start() {
-	unused, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil || unused.Close() != nil {
-		p.t.Fatal("no free port: ", err)
-	}
-	p.Postgres = unused.Addr().String()
-	_, p.port, _ = net.SplitHostPort(p.Postgres)
+	ports, release := holdPorts(p.t, 1)
+	release()
+	p.port, p.Postgres = ports[0], "127.0.0.1:"+ports[0]
 	p.run("pg_ctl", "start", "--wait", "--log=log", "-o", "-h 127.0.0.1 -p "+p.port+" -k '' -c timezone=UTC -c fsync=off -c jit=off -c statement_timeout=20s -c max_connections=200")
 	p.running = true
 }

@@ -42,13 +42,6 @@ ruleset(name="bulk") { action(type="omelasticsearch" server="127.0.0.1" serverpo
 syslog.* action(type="omfile" file="{dir}/own.log")
 `
 
-func writeFile(t *testing.T, path string, data []byte) {
-	t.Helper()
-	if err := os.WriteFile(path, data, 0o600); err != nil {
-		t.Fatal(err)
-	}
-}
-
 // startRsyslog runs the unpacked rsyslogd, in a time zone, until the test ends.
 func startRsyslog(t *testing.T, dir string, s server, config, zone string) {
 	config = strings.ReplaceAll(config, "{dir}", dir)
@@ -78,18 +71,6 @@ func startRsyslog(t *testing.T, dir string, s server, config, zone string) {
 	})
 }
 
-// retry is for a program that gives no sign of when it is ready or has sent.
-func retry(t *testing.T, try func() error) {
-	t.Helper()
-	for started := time.Now(); ; time.Sleep(50 * time.Millisecond) {
-		if err := try(); err == nil {
-			return
-		} else if time.Since(started) > time.Minute {
-			t.Fatal(err)
-		}
-	}
-}
-
 func TestRsyslog(t *testing.T) {
 	const orders = 50
 	dir := t.TempDir()
@@ -101,7 +82,7 @@ func TestRsyslog(t *testing.T) {
 	ways := []string{"udp", "tcp", "counted", "tls", "bulk"}
 	for _, way := range ways {
 		var log *syslog.Writer
-		retry(t, func() (err error) {
+		await(t, "rsyslog listens", func() (err error) {
 			log, err = syslog.Dial("unixgram", filepath.Join(dir, way), syslog.LOG_LOCAL3|syslog.LOG_ERR, "shop")
 			return err
 		})
@@ -118,7 +99,7 @@ func TestRsyslog(t *testing.T) {
 	}
 
 	conn := s.connect(t)
-	retry(t, func() error {
+	await(t, "the messages arrive", func() error {
 		var n int
 		if err := conn.QueryRow(t.Context(), "SELECT count(*) FROM logs").Scan(&n); err != nil || n < len(ways)*(orders+2) {
 			return fmt.Errorf("%d events have arrived: %w", n, err)

@@ -5,7 +5,6 @@ package integration
 import (
 	"context"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -62,17 +61,12 @@ func startS3(t testing.TB) *s3Server {
 	s.args = strings.Fields(`server -dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false -master.peers=none -master.volumeSizeLimitMB=1024
 		-volume.max=1000 -volume.minFreeSpace=0 -volume.preStopSeconds=0 -filer.localSocket=filer.sock
 		-s3 -s3.config=s3.json -s3.iam=false -s3.port.iceberg=0 -s3.localSocket=s3.sock`)
-	var held []net.Listener
-	for _, flag := range strings.Fields("master.port master.port.grpc volume.port volume.port.grpc filer.port filer.port.grpc s3.port.grpc s3.port") {
-		unused, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			t.Fatal(err)
-		}
-		held, s.Endpoint = append(held, unused), unused.Addr().String()
-		s.args = append(s.args, fmt.Sprintf("-%s=%d", flag, unused.Addr().(*net.TCPAddr).Port))
-	}
-	for _, unused := range held {
-		_ = unused.Close()
+	flags := strings.Fields("s3.port s3.port.grpc master.port master.port.grpc volume.port volume.port.grpc filer.port filer.port.grpc")
+	ports, release := holdPorts(t, len(flags))
+	release()
+	s.Endpoint = "127.0.0.1:" + ports[0]
+	for i, flag := range flags {
+		s.args = append(s.args, "-"+flag+"="+ports[i])
 	}
 	if s.client, err = minio.New(s.Endpoint, &minio.Options{Creds: credentials.NewStaticV4(s3AccessKey, s3SecretKey, ""), Region: "us-east-1", MaxRetries: 1}); err != nil {
 		t.Fatal(err)

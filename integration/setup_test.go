@@ -5,21 +5,14 @@
 package integration
 
 import (
-	"bufio"
-	"bytes"
-	"fmt"
-	"io"
-	"net/http"
+	"net"
 	"os"
-	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
+	"strconv"
 	"strings"
-	"syscall"
 	"testing"
-
-	"github.com/jackc/pgx/v5"
+	"time"
 )
 
 // tool returns the full path of something that make has built or installed, given its path from the top of the repository.
@@ -40,88 +33,48 @@ func cleanEnv() []string {
 	return slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "PG") || strings.HasPrefix(v, "VARVE_") })
 }
 
-// A server is a running varve serve.
-type server struct {
-	// HTTP and Postgres are addresses on loopback.
-	HTTP, Postgres string
-	// Ready is the line of its log that has the address of every listener.
-	Ready string
-}
-
-var readyLine = regexp.MustCompile(`msg=ready http=(\S+) postgresql=(\S+)`)
-
-// startVarve starts bin/varve on a new folder and free ports, with any further flags. It must stop cleanly when the test ends.
-func startVarve(t testing.TB, flags ...string) server {
+// holdPorts returns free ports on loopback, which nothing else can take until release.
+func holdPorts(t testing.TB, n int) (ports []string, release func()) {
 	t.Helper()
-	args := append([]string{"serve", "--data", t.TempDir(), "--listen", "127.0.0.1:0", "--pg-listen", "127.0.0.1:0"}, flags...)
-	cmd := exec.Command(tool(t, "bin/varve"), args...)
-	cmd.Env = cleanEnv()
-	stderr, err := cmd.StderrPipe()
-	if err == nil {
-		err = cmd.Start()
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	ready, ended := make(chan server, 1), make(chan struct{})
-	var log bytes.Buffer
-	go func() {
-		defer close(ended)
-		for lines := bufio.NewReader(stderr); ; {
-			line, err := lines.ReadString('\n')
-			if log.WriteString(line); err != nil {
-				return
-			} else if found := readyLine.FindStringSubmatch(line); found != nil {
-				ready <- server{found[1], found[2], line}
-			}
+	var held []net.Listener
+	for range n {
+		unused, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			t.Fatal(err)
 		}
-	}()
-	t.Cleanup(func() {
-		_ = cmd.Process.Signal(syscall.SIGTERM) // Wait says so if it had ended already
-		<-ended
-		if err := cmd.Wait(); err != nil || strings.Contains(log.String(), "level=ERROR") {
-			t.Errorf("varve serve: %v\n%s", err, &log)
+		held, ports = append(held, unused), append(ports, strconv.Itoa(unused.Addr().(*net.TCPAddr).Port))
+	}
+	return ports, func() {
+		for _, unused := range held {
+			_ = unused.Close() // the server says so if its port is taken
 		}
-	})
-	select {
-	case s := <-ready:
-		return s
-	case <-ended:
-		t.Fatal("varve serve ended before it was ready")
-		return server{}
 	}
 }
 
-// address returns that of a listener, by its name in the ready line.
-func (s server) address(name string) string {
-	_, rest, _ := strings.Cut(s.Ready, " "+name+"=")
-	address, _, _ := strings.Cut(rest, " ")
-	return address
-}
-
-// URL returns the server's address as PostgreSQL's clients take it.
-func (s server) URL() string { return "postgresql://tester@" + s.Postgres + "/default" }
-
-// connect returns a connection, which is closed when the test ends.
-func (s server) connect(t testing.TB) *pgx.Conn {
+func readFile(t *testing.T, path string) []byte {
 	t.Helper()
-	conn, err := pgx.Connect(t.Context(), s.URL())
+	data, err := os.ReadFile(path)
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { _ = conn.PgConn().Conn().Close() })
-	return conn
+	return data
 }
 
-// send posts events to a table.
-func (s server) send(t testing.TB, table, events string) {
+func writeFile(t *testing.T, path string, data []byte) {
 	t.Helper()
-	response, err := http.Post(fmt.Sprintf("http://%s/api/v1/tables/%s/events", s.HTTP, table), "application/x-ndjson", strings.NewReader(events))
-	if err != nil {
+	if err := os.WriteFile(path, data, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	defer response.Body.Close() //nolint:errcheck // it is only read
-	if body, err := io.ReadAll(response.Body); err != nil || response.StatusCode != http.StatusOK {
-		t.Fatalf("send to %s: %v %s", table, err, body)
+}
+
+// await waits until a check gives no error, and returns how long that took.
+func await(t testing.TB, what string, check func() error) time.Duration {
+	t.Helper()
+	for began := time.Now(); ; time.Sleep(50 * time.Millisecond) {
+		if err := check(); err == nil {
+			return time.Since(began)
+		} else if time.Since(began) > 2*time.Minute {
+			t.Fatalf("%s: %v", what, err)
+		}
 	}
 }

@@ -116,14 +116,14 @@ func TestRealClientsShowTokensOverTLS(t *testing.T) {
 	}
 
 	startRsyslog(t, dir, s.server, strings.ReplaceAll(tokenConfig, "{token}", token), "UTC")
-	retry(t, func() error {
+	await(t, "rsyslog listens", func() error {
 		log, err := syslog.Dial("unixgram", filepath.Join(dir, "tls"), syslog.LOG_INFO, "till")
 		if err != nil {
 			return err
 		}
 		return errors.Join(log.Info("paid"), log.Close())
 	})
-	retry(t, func() error {
+	await(t, "the message arrives", func() error {
 		if got := psql(token, "shop", "verify-full", "SELECT service, count(*) FROM logs GROUP BY 1 ORDER BY 1"); got != "search|1\nshop|2\ntill|1" {
 			return errors.New("the tenant has " + got)
 		}
