@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/alecthomas/kong"
@@ -29,12 +30,12 @@ type commands struct {
 	Config string `placeholder:"FILE" help:"TOML file with a key for any flag."`
 
 	Serve   serveCommand   `cmd:"" help:"Run a server."`
-	Load    loadCommand    `cmd:"" help:"Load files of JSON, CSV or text into a table."`
+	Load    loadCommand    `cmd:"" help:"Load files of JSON, CSV, Parquet or logs into a table."`
 	SQL     sqlCommand     `cmd:"" name:"sql" help:"Run SQL."`
-	Verify  verifyCommand  `cmd:"" help:"Check every stored byte, and name what is damaged."`
 	Tail    tailCommand    `cmd:"" help:"Show a table's events as they come."`
 	Tenant  tenantCommand  `cmd:"" help:"Create, list, change and delete tenants."`
 	Token   tokenCommand   `cmd:"" help:"Create, list, change and revoke tokens."`
+	Verify  verifyCommand  `cmd:"" help:"Check every stored byte, and name what is damaged."`
 	Backup  backupCommand  `cmd:"" help:"Add a backup to a folder or to S3, or list those there."`
 	Restore restoreCommand `cmd:"" help:"Bring a backup into a new data folder or a cluster, or restore a lost catalog."`
 	Region  regionCommand  `cmd:"" help:"List, drain or remove a cluster's regions."`
@@ -42,7 +43,12 @@ type commands struct {
 	Version versionCommand `cmd:"" help:"Print the version."`
 
 	Completion completionCommand `cmd:"" help:"Print a script that completes commands and flags in a shell."`
+
+	file configFile
 }
+
+// BeforeResolve is the parser's hook. An error from a resolver would be blamed on whichever flag it was asked about.
+func (c *commands) BeforeResolve(parsed *kong.Context) error { return c.file.read(parsed) }
 
 // Streams are a process's standard input, output and error.
 type Streams struct {
@@ -66,7 +72,7 @@ func isTerminal(stream any) bool {
 func hideSettings(parser *kong.Kong) error {
 	for _, command := range parser.Model.Children {
 		for _, flag := range command.Flags {
-			flag.Hidden = flag.Group != nil && flag.Group.Key != "Files" && command.Name != "serve"
+			flag.Hidden = flag.Group != nil && (flag.Group.Key == "Node" || flag.Group.Key == "Limits") && command.Name != "serve"
 		}
 	}
 	return nil
@@ -86,13 +92,18 @@ func Main(ctx context.Context, args []string, streams Streams) (status int) {
 			status = int(code)
 		}
 	}()
-	parser := kong.Must(new(commands), kong.Name("varve"),
+	root := new(commands)
+	parser := kong.Must(root, kong.Name("varve"),
 		kong.Description("Varve stores logs, traces, metrics and business facts, and answers SQL about them."),
 		kong.Writers(streams.Out, streams.Err), kong.Exit(func(code int) { panic(exited(code)) }),
-		kong.DefaultEnvars("VARVE"), kong.Resolvers(new(configFile)), kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.DefaultEnvars("VARVE"), kong.Resolvers(&root.file), kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
 		kong.BindTo(ctx, (*context.Context)(nil)), kong.Bind(streams), helpVars(), kong.PostBuild(hideSettings))
 	if len(args) == 0 {
 		parser.Stdout, parser.Exit, args = streams.Err, func(int) { panic(exited(wrongUsage)) }, []string{"--help"}
+	} else if args[0] == "help" {
+		args = append(slices.Clone(args[1:]), "--help")
+	} else if args[0] == "--version" {
+		args = []string{"version"}
 	} else if args[0] == completeCommand {
 		for _, word := range commandWords(parser.Model.Node, args[1:]) {
 			_, _ = fmt.Fprintln(streams.Out, word) // a shell that has gone needs no words
@@ -101,7 +112,7 @@ func Main(ctx context.Context, args []string, streams Streams) (status int) {
 	}
 	parsed, err := parser.Parse(args)
 	if err != nil {
-		streams.say("error: %v\nRun varve --help to see the commands, and varve COMMAND --help for their flags.", err)
+		streams.say("error: %s", explainUsage(err))
 		return wrongUsage
 	}
 	switch err = parsed.Run(); {
@@ -112,10 +123,24 @@ func Main(ctx context.Context, args []string, streams Streams) (status int) {
 	case !errors.Is(err, errReported):
 		streams.say("error: %v", err)
 	}
-	if errors.As(err, new(misuse)) {
+	if errors.As(err, new(misuse)) || fault.From(err).Code == "invalid_option" {
 		return wrongUsage
 	}
 	return failure
+}
+
+// explainUsage says what is wrong with a command line, and where the help for it is.
+func explainUsage(err error) string {
+	text, help := err.Error(), "varve --help to see the commands"
+	if parsing, ok := errors.AsType[*kong.ParseError](err); ok && parsing.Context.Selected() != nil {
+		var names []string
+		for command := parsing.Context.Selected(); command != nil; command = command.Parent {
+			names = slices.Insert(names, 0, command.Name)
+		}
+		help = strings.Join(names, " ") + " --help to see its arguments and flags"
+	}
+	// The parser lists the empty default among a flag's values.
+	return strings.Replace(text, `must be one of "",`, "must be one of ", 1) + "\nRun " + help + "."
 }
 
 // A misuse is wrong usage that shows only once the command runs.

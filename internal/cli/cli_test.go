@@ -126,6 +126,31 @@ func TestExitStatuses(t *testing.T) {
 	run(t, "serve", "--data", missing, "--listen=127.0.0.1:0", "--memory=1MiB").says(2, "--memory")
 }
 
+func TestMistakesAreFoundBeforeAnythingIsMade(t *testing.T) {
+	dir, events := filepath.Join(t.TempDir(), "data"), file(t, "events", "{}")
+	for flag, want := range map[string]string{
+		"--timezone=Mars": "no time zone", "--year=5": "1970", "--pattern=(": "cannot be read", "--format=xml": `one of "bulk"`, "--config=" + dir: "error: cannot use --config",
+	} {
+		o := run(t, "load", "--data", dir, "t", events, flag)
+		o.says(2, want)
+		o.says(2, "Run varve load --help")
+	}
+	if _, err := os.Stat(dir); !errors.Is(err, os.ErrNotExist) {
+		t.Errorf("the data folder: %v", err)
+	}
+	run(t, "load").says(2, "give a table and then files")
+	run(t, "sql", "--file", events, "--file-format=xml", "TABLE t").says(2, "--file-format")
+	run(t, "token", "create", "--data", dir, "--scopes=all").says(2, "no scope")
+}
+
+func TestHelp(t *testing.T) {
+	run(t, "--version").matches("^varve ")
+	run(t, "help").matches("Commands:")
+	run(t, "help", "token", "create").matches("--scopes")
+	run(t, "load", "--help").matches("--separator")
+	run(t, "sql", "--help").matches("--separator")
+}
+
 func TestOnlyLoopbackIsServed(t *testing.T) {
 	// There is no such port, so nothing would listen even if the address were let through.
 	dir := t.TempDir()

@@ -17,12 +17,7 @@ type configFile struct{ values map[string]any }
 func (*configFile) Validate(*kong.Application) error { return nil }
 
 // Resolve implements kong.Resolver.
-func (c *configFile) Resolve(parsed *kong.Context, _ *kong.Path, flag *kong.Flag) (any, error) {
-	if c.values == nil {
-		if err := c.read(parsed); err != nil {
-			return nil, err
-		}
-	}
+func (c *configFile) Resolve(_ *kong.Context, _ *kong.Path, flag *kong.Flag) (any, error) {
 	// A flag that has no variable has no key either.
 	if len(flag.Envs) == 0 || slices.ContainsFunc(flag.Envs, func(name string) bool { _, set := os.LookupEnv(name); return set }) {
 		return nil, nil
@@ -44,18 +39,18 @@ func (c *configFile) read(parsed *kong.Context) error {
 	}
 	var values map[string]any
 	if _, err := toml.DecodeFile(path, &values); err != nil {
-		return fmt.Errorf("read %s: %w", path, err)
+		return fmt.Errorf("cannot use --config %s: %w", path, err)
 	}
 	known := map[string]bool{}
-	for _, command := range parsed.Model.Children {
-		for _, flag := range command.Flags {
-			known[flag.Name] = true
+	for _, command := range parsed.Model.Leaves(false) {
+		for _, flag := range slices.Concat(command.AllFlags(false)...) {
+			known[flag.Name] = known[flag.Name] || len(flag.Envs) > 0 && flag.Name != "config"
 		}
 	}
 	for key, value := range values {
 		name := strings.ReplaceAll(key, "_", "-")
 		if !known[name] {
-			return fmt.Errorf("%s has the key %q, which is not the name of a flag", path, key)
+			return fmt.Errorf("%s has the key %q, which is not the name of a flag that a file can set", path, key)
 		}
 		c.values[name] = value
 	}

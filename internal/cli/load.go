@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/alecthomas/kong"
 	"github.com/dustin/go-humanize"
@@ -13,6 +14,8 @@ import (
 	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/client"
 	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/intake"
+	"github.com/varve-db/varve/internal/intake/patternlog"
 	"github.com/varve-db/varve/internal/node"
 	"github.com/varve-db/varve/internal/render"
 	"github.com/varve-db/varve/internal/schema"
@@ -46,11 +49,17 @@ func (r *reading) check() error {
 	if r.BatchSize < 1 || r.BatchSize > 256<<20 {
 		return errors.New("--batch-size must be from 1 byte to 256MiB")
 	}
-	return r.CSV.options().Check()
+	_, err := intake.Options{Timezone: r.Timezone, Year: r.Year}.TimeRules(time.Now())
+	if err == nil && r.Pattern != "" {
+		_, err = patternlog.Compile(r.Pattern)
+	}
+	return cmp.Or(err, r.CSV.options().Check())
 }
 
 func (c *loadCommand) Validate(parsed *kong.Context) error {
-	if c.Follow && len(c.Files) > 1 && slices.Contains(c.Files, "-") {
+	if len(c.Files) == 0 {
+		return errors.New("give a table and then files, as in varve load logs app.log")
+	} else if c.Follow && len(c.Files) > 1 && slices.Contains(c.Files, "-") {
 		return errors.New("--follow takes standard input or files, not both")
 	}
 	return cmp.Or(c.Reading.check(), schema.CheckTableName(c.Table), c.Target.settle(parsed))

@@ -8,7 +8,7 @@ func TestLoadingLogs(t *testing.T) {
 	run(t, "load", data, "--year=2019", "--batch-size=1", "old", log).says(0, "syslog")
 	run(t, "sql", data, "--format=csv", "SELECT max(timestamp), sum(pid) FROM old").prints("max,sum\n2019-01-31T15:04:06Z,7\n")
 	run(t, "sql", "--file", log, `--pattern=(?<who>\w+)\S*: `, "--format=csv", "SELECT who FROM t ORDER BY 1").prints("who\ncron\nshop\n")
-	run(t, "load", data, "--pattern=(x)", "old", log).says(1, "named group")
+	run(t, "load", data, "--pattern=(x)", "old", log).says(2, "named group")
 }
 
 func TestLogsInDeclaredTables(t *testing.T) {

@@ -4,16 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"text/tabwriter"
 	"time"
 
-	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
-
+	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/catalog/roster"
 	"github.com/varve-db/varve/internal/node"
-	"github.com/varve-db/varve/internal/render"
 	"github.com/varve-db/varve/internal/store/regions"
 )
 
@@ -58,16 +54,15 @@ func (regionList) Run(ctx context.Context, streams Streams, c *regionCommand) er
 		if err != nil {
 			return err
 		}
-		out := tabwriter.NewWriter(streams.Out, 0, 0, 2, ' ', 0)
-		_, _ = fmt.Fprintln(out, "REGION\tSTATE\tLACKS\tLAG\tSTORE") // Flush gives the error
+		var rows [][]string
 		for i, m := range listed.Members {
 			state := "active"
 			if m.Draining {
 				state = "draining"
 			}
-			_, _ = fmt.Fprintf(out, "%s\t%s\t%s\t%v\t%s\n", m.Name, state, spellHolding(lacking[i]), lacking[i].Age.Round(time.Second), render.Escape(m.Address))
+			rows = append(rows, []string{m.Name, state, spellHolding(lacking[i]), lacking[i].Age.Round(time.Second).String(), m.Address})
 		}
-		return out.Flush()
+		return printList(streams, "table", rows, []string{"region", "state", "lacks", "lag", "store"}, func(row []string) []string { return row })
 	})
 }
 
@@ -75,7 +70,7 @@ func spellHolding(h catalog.Holding) string {
 	if h.Fragments == 0 {
 		return "nothing"
 	}
-	return fmt.Sprintf("%s %s, %s", humanize.Comma(h.Fragments), english.PluralWord(int(h.Fragments), "fragment", ""), humanize.Bytes(uint64(h.Size)))
+	return counted(h.Fragments, "fragment") + ", " + budget.Size(h.Size).String()
 }
 
 // aloneOutside totals the fragments that no active region has.
@@ -128,7 +123,7 @@ func (r regionResume) Run(ctx context.Context, c *regionCommand) error {
 
 type regionRemove struct {
 	Name  string `arg:"" help:"The region."`
-	Force bool   `help:"Also if it has fragments that no other region has. Queries that need those then fail."`
+	Force bool   `env:"-" help:"Also if it has fragments that no other region has. Queries that need those then fail."`
 }
 
 func (r regionRemove) Run(ctx context.Context, c *regionCommand) error {

@@ -32,7 +32,7 @@ type manager interface {
 type registry struct {
 	remote  `embed:""`
 	Data    string `placeholder:"DIR" help:"Work on this data folder, whether or not a server has it open."`
-	Catalog string `placeholder:"URL" help:"Work on this cluster's catalog, such as postgres://host/varve."`
+	Catalog string `placeholder:"postgres://…" help:"Work on this cluster's catalog."`
 }
 
 // Validate lets the command line win over what a variable or the file names. Where those name both, as a node's file does, the folder is only a cache.

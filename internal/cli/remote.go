@@ -14,7 +14,7 @@ import (
 // A remote is a server, and what it takes to talk to it.
 type remote struct {
 	URL    string `default:"http://127.0.0.1:7440" help:"Server to talk to."`
-	Token  string `help:"Token to show the server. Other users of this machine can see a flag, so prefer the variable."`
+	Token  string `placeholder:"SECRET" help:"Token to show the server. Other users of this machine can see a flag, so prefer the variable."`
 	CACert string `name:"ca-cert" placeholder:"FILE" help:"Certificates, in PEM, to trust for https in place of the system's."`
 }
 

@@ -23,7 +23,7 @@ type restoreCommand struct {
 	Catalog     string `placeholder:"postgres://…" help:"The catalog of a cluster to restore into, in place of a folder. It must have none of the backup's tenants."`
 	Store       string `placeholder:"s3://…|DIR" help:"Where the fragments go: the cluster's store, or an empty one (default: in the data folder)."`
 	Region      string `placeholder:"NAME" help:"The region of --store."`
-	Tenant      string `env:"-" help:"Restore this tenant's tables alone, and no tokens."`
+	Tenant      string `env:"-" placeholder:"NAME" help:"Restore this tenant's tables alone, and no tokens."`
 	Backup      *int64 `placeholder:"NUMBER" help:"Which backup, as varve backup --list numbers them (default: the latest)."`
 	SkipDamaged bool   `help:"Go on without fragments that are missing or damaged. The queries that need them will fail."`
 }

@@ -19,7 +19,7 @@ const fileTable = "t"
 // queriedFiles is the flags for a query on files.
 type queriedFiles struct {
 	File       []string `sep:"none" placeholder:"PATH" help:"Query this file, folder or glob as the table t, with no server and nothing kept. May be repeated."`
-	FileFormat string   `placeholder:"F" help:"Format of the files, as load's --format."`
+	FileFormat string   `default:"" enum:",${formats}" placeholder:"F" help:"Format of the files, as load's --format."`
 	Reading    reading  `embed:""`
 }
 

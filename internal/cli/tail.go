@@ -3,7 +3,6 @@ package cli
 import (
 	"bufio"
 	"context"
-	"errors"
 	"net/url"
 	"strconv"
 	"strings"
@@ -19,17 +18,12 @@ type tailCommand struct {
 	Last     *int   `short:"n" placeholder:"N" help:"Show this many earlier events first (default: 10, or all with --since)."`
 	Since    string `placeholder:"TIME" help:"Show the earlier events from this time, or from so long ago, such as 15m."`
 	Excluded bool   `default:"true" negatable:"" help:"Also show the events that a rule, the quota or retention kept out."`
-	Format   string `placeholder:"FORM" help:"text or ndjson (default: text on a terminal, and otherwise ndjson)."`
-	Tenant   string `help:"The tenant that is meant, which the server checks against the token."`
+	Format   string `default:"" enum:",text,ndjson" placeholder:"FORM" help:"text or ndjson (default: text on a terminal, and otherwise ndjson)."`
+	Tenant   string `placeholder:"NAME" help:"The tenant that is meant, which the server checks against the token."`
 	remote   `embed:""`
 }
 
-func (c *tailCommand) Validate() error {
-	if c.Format != "" && c.Format != "text" && c.Format != "ndjson" {
-		return errors.New("--format is text or ndjson")
-	}
-	return checkURL(c.URL)
-}
+func (c *tailCommand) Validate() error { return checkURL(c.URL) }
 
 func (c *tailCommand) Run(ctx context.Context, streams Streams) error {
 	options := url.Values{"excluded": {strconv.FormatBool(c.Excluded)}, "where": {c.Where}, "since": {c.Since}}

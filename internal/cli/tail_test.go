@@ -39,7 +39,7 @@ func TestTailPrintsSafeLines(t *testing.T) {
 	}
 	stop().says(0, "")
 	run(t, "tail", "t", "--url", server.URL, "--where", "n = = 1").says(1, "n = = 1\n              ^")
-	run(t, "tail", "t", "--format=csv").says(2, "text or ndjson")
+	run(t, "tail", "t", "--format=csv").says(2, `"text","ndjson"`)
 	server.Stop()
 	run(t, "tail", "t", "--url", server.URL).says(1, "no answer")
 }

@@ -22,7 +22,7 @@ import (
 // A target is where a command's requests go: a server, or a folder.
 type target struct {
 	remote        `embed:""`
-	Tenant        string `help:"With --data, the tenant to work for (default: default). A server checks it against the token."`
+	Tenant        string `placeholder:"NAME" help:"With --data, the tenant to work for (default: default). A server checks it against the token."`
 	Data          string `placeholder:"DIR" help:"Work on this data folder, with no server. The settings of serve apply."`
 	node.Settings `embed:"" group:"Node"`
 }

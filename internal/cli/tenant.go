@@ -103,7 +103,7 @@ func printTenants(streams Streams, format string, tenants []access.Tenant) error
 }
 
 type tenantDelete struct {
-	Name     string `arg:""`
+	Name     string `arg:"" help:"The tenant."`
 	registry `embed:""`
 }
 

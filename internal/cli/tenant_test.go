@@ -52,7 +52,7 @@ func TestTenantsAndTokensThroughAServer(t *testing.T) {
 		t.Fatalf("listed %s%s", o.out, o.err)
 	}
 	run(t, "token", "set", url, listed[0].ID, "--expires=never", "--pool=monitors").matches(`read,write +monitors .* never`)
-	run(t, "token", "set", url, listed[0].ID, "--expires=soon").says(1, "soon")
+	run(t, "token", "set", url, listed[0].ID, "--expires=soon").says(2, "soon")
 	run(t, "token", "revoke", url, secret).says(0, "revoked the token "+secret[:19]+"…")
 	run(t, "sql", url, shop, "SELECT 1").says(1, "revoked")
 	run(t, "sql", url, "--tokn="+secret, secret, secret).says(2, "--tokn")

@@ -4,15 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/alecthomas/kong"
-	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 
+	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/client"
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/maintain"
@@ -68,22 +66,15 @@ func (f *findings) Start(headings []column.Heading) error {
 	return nil
 }
 
-func (f *findings) clear() {
-	if f.shown {
-		_, _ = io.WriteString(f.Err, clearLine)
-		f.shown = false
-	}
-}
-
 func (f *findings) Row(values []column.Value) error {
 	row := map[string]string{}
 	for i, v := range values {
 		row[f.headings[i].Name] = render.Escape(string(v.Bytes))
 	}
 	rows, _ := strconv.ParseInt(row["rows"], 10, 64)
-	size, _ := strconv.ParseUint(row["bytes"], 10, 64)
+	size, _ := strconv.ParseInt(row["bytes"], 10, 64)
 	if f.clear(); row["kind"] == "progress" {
-		f.show(fmt.Sprintf("verifying: %s, %s, now %s", row["detail"], humanize.Bytes(size), row["table_name"]))
+		f.show(fmt.Sprintf("verifying: %s, %s, now %s", row["detail"], budget.Size(size), row["table_name"]))
 		return nil
 	}
 	f.faulty = f.faulty || maintain.Status(row["status"]).IsFault()
@@ -91,11 +82,11 @@ func (f *findings) Row(values []column.Value) error {
 		_, err := f.Out.Write(f.format.Row(nil, values))
 		return err
 	}
-	held := humanize.Comma(rows) + " " + english.PluralWord(int(rows), "row", "")
+	held := counted(rows, "row")
 	line := fmt.Sprintf("%-10s %s", row["status"], row["kind"])
 	switch row["kind"] {
 	case "table":
-		line += fmt.Sprintf(" %s: %s, %s", row["table_name"], held, humanize.Bytes(size))
+		line += fmt.Sprintf(" %s: %s, %s", row["table_name"], held, budget.Size(size))
 	case "fragment", "copy":
 		line += fmt.Sprintf(" %s of %s: %s from %s to %s", row["name"], row["table_name"], held, row["min_time"], row["max_time"])
 		if row["set_aside"] == "true" {
