@@ -20,6 +20,8 @@ const patience = 10 * time.Second
 // separate pools, so that a request that has its body can always finish and free both.
 type admission struct {
 	bodies, working pool
+	// windows is for decompression, while a body is read. It is taken before any of bodies.
+	windows pool
 	// large bounds the large requests being worked on. More would take memory and add no speed.
 	large   pool
 	buffers budget.Spares[[]byte]
@@ -42,7 +44,7 @@ func atOnce(remote bool) int {
 func (w *Writer) AtOnce() int { return atOnce(w.storage.Store.Remote()) }
 
 func newAdmission(memory budget.Size, remote bool) *admission {
-	return &admission{bodies: newPool(int64(memory / 2)), working: newPool(int64(memory / 2)), large: newPool(int64(atOnce(remote)))}
+	return &admission{windows: newPool(int64(memory / 2)), bodies: newPool(int64(memory / 2)), working: newPool(int64(memory / 2)), large: newPool(int64(atOnce(remote)))}
 }
 
 // take raises what *held has of the pool to want, or to all that its tenant can have if that is less.

@@ -39,19 +39,24 @@ func (a *admission) read(ctx context.Context, c *access.Caller, req Request, lim
 		return nil, err
 	}
 	from := &sender{Reader: req.Body}
-	content, compressed, err := codings.Open(from)
+	content, err := codings.Open(from)
 	if err != nil {
 		return nil, unreadable(err)
 	}
 	defer content.Close() //nolint:errcheck // it only frees a decoder
-	if compressed {
+	var window int64
+	if err := a.windows.take(ctx, c, &window, content.Window); err != nil {
+		return nil, err
+	}
+	defer a.windows.Release(c, window)
+	if content.Compressed {
 		var done func()
 		ctx, done = turns.Compute(ctx)
 		defer done()
 		from.work = turns.Of(ctx)
 	}
 	size := max(int(req.Size), 0) + 1
-	if compressed || req.Size <= 0 {
+	if content.Compressed || req.Size <= 0 {
 		size = max(4*size, 64<<10)
 	}
 	b := &body{owner: a, caller: c}

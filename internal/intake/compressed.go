@@ -16,8 +16,12 @@ import (
 	"github.com/varve-db/varve/internal/fault"
 )
 
-// maxZstdWindow is what zstd --long uses, and bounds the memory that a header can ask for.
-const maxZstdWindow = 128 << 20
+const (
+	// maxZstdWindow is what zstd --long uses, and bounds the memory that a header can ask for.
+	maxZstdWindow = 128 << 20
+	// usualZstdWindow is the most that its ordinary levels use.
+	usualZstdWindow = 8 << 20
+)
 
 // Codings are the compressions that must be named, because their data does not show them.
 type Codings struct {
@@ -41,38 +45,60 @@ func CodingsOf(header string) (c Codings, err error) {
 	return c, nil
 }
 
-// Open is Decompress for data that may have these codings. It leaves snappy to the caller, who must have all of it first.
-func (c Codings) Open(r io.Reader) (content io.ReadCloser, compressed bool, err error) {
+// Content is what some data holds. It must be closed.
+type Content struct {
+	io.ReadCloser
+	Compressed bool
+	// Window is the memory that its first Read may take, if that is more than a decoder's usual few pages.
+	Window int64
+}
+
+// Open is Decompress for a request, which may have these codings. It leaves snappy to the caller, who must have all of it first.
+func (c Codings) Open(r io.Reader) (Content, error) {
+	buffered := bufio.NewReaderSize(r, sniffSize)
 	if !c.Deflate {
-		return Decompress(r)
+		return decompress(buffered, usualZstdWindow)
 	}
 	// Some senders mean zlib's format by deflate, as HTTP does, and some the bare stream.
-	buffered := bufio.NewReaderSize(r, sniffSize)
 	if head, _ := buffered.Peek(2); len(head) == 2 && head[0]&0x8f == 8 && binary.BigEndian.Uint16(head)%31 == 0 {
 		unpacked, err := zlib.NewReader(buffered)
-		return unpacking{unpacked, "deflate"}, true, damaged("deflate", err)
+		return Content{ReadCloser: unpacking{unpacked, "deflate"}, Compressed: true}, damaged("deflate", err)
 	}
-	return unpacking{flate.NewReader(buffered), "deflate"}, true, nil
+	return Content{ReadCloser: unpacking{flate.NewReader(buffered), "deflate"}, Compressed: true}, nil
 }
 
 // Decompress returns the content of r, which it unpacks if it starts as gzip or zstd does.
-func Decompress(r io.Reader) (content io.ReadCloser, compressed bool, err error) {
-	buffered := bufio.NewReaderSize(r, sniffSize)
-	head, err := buffered.Peek(4)
+func Decompress(r io.Reader) (_ io.ReadCloser, compressed bool, err error) {
+	content, err := decompress(bufio.NewReaderSize(r, sniffSize), maxZstdWindow)
+	return content.ReadCloser, content.Compressed, err
+}
+
+// decompress allows every frame of zstd some window, or that of the first if it is larger.
+func decompress(r *bufio.Reader, window uint64) (Content, error) {
+	head, err := r.Peek(4)
 	switch {
 	case err != nil && !errors.Is(err, io.EOF):
-		return nil, false, err
+		return Content{}, err
 	case isGzip(head):
-		unpacked, err := gzip.NewReader(buffered)
-		return unpacking{unpacked, "gzip"}, true, damaged("gzip", err)
-	case isCompressed(head):
-		unpacked, err := zstd.NewReader(buffered, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow), zstd.WithDecoderLowmem(true))
-		if err != nil {
-			return nil, true, err
-		}
-		return unpacking{unpacked.IOReadCloser(), "zstd"}, true, nil
+		unpacked, err := gzip.NewReader(r)
+		return Content{ReadCloser: unpacking{unpacked, "gzip"}, Compressed: true}, damaged("gzip", err)
+	case !isCompressed(head):
+		return Content{ReadCloser: io.NopCloser(r)}, nil
 	}
-	return io.NopCloser(buffered), false, nil
+	var first zstd.Header
+	if head, err = r.Peek(zstd.HeaderMaxSize); err != nil && !errors.Is(err, io.EOF) {
+		return Content{}, err
+	} else if first.Decode(head) != nil || first.Skippable { // the decoder says what is wrong, or finds the frame
+		window = maxZstdWindow
+	} else if first.SingleSegment {
+		first.WindowSize = first.FrameContentSize
+	}
+	window = min(max(window, first.WindowSize), maxZstdWindow)
+	unpacked, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(window), zstd.WithDecoderLowmem(true))
+	if err != nil {
+		return Content{}, err
+	}
+	return Content{unpacking{unpacked.IOReadCloser(), "zstd"}, true, int64(window)}, nil
 }
 
 func isGzip(head []byte) bool { return bytes.HasPrefix(head, []byte("\x1f\x8b")) }
