@@ -1,8 +1,10 @@
 package budget
 
 import (
+	"context"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/varve-db/varve/internal/fault"
 )
@@ -69,6 +71,30 @@ func (a *Account) Resize(held *int, size int) error {
 		return fault.Unavailable.New("busy", "the tenant's queries hold all the memory that they may, which is at most %v; try again", a.share)
 	}
 	return nil
+}
+
+// Reserve makes an account that is used for nothing else hold a guess at what a request takes before it runs. It waits a while
+// for that to be at most half of what is free, so that requests which pile up cannot starve the queries that would clear them.
+// A guess is cut to what an idle node would grant, and so never refuses a request by itself.
+func (a *Account) Reserve(ctx context.Context, size int) error {
+	const patience, pause = 10 * time.Second, 10 * time.Millisecond
+	size = min(size, int(a.limit)/5*2)
+	for began, held := time.Now(), int(a.used.Load()); ; {
+		if before := held; size <= held || size-held <= a.Room()/2 {
+			if a.Resize(&held, size) == nil {
+				return nil
+			}
+			_ = a.Resize(&held, before) // shrinking cannot fail
+		}
+		if time.Since(began) >= patience {
+			return fault.Unavailable.New("busy", "other requests hold the memory that this one needs (--memory); try again")
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
 }
 
 // Room returns how many more bytes the account could take now, within its own limit, its tenant's and the pool's.

@@ -13,18 +13,19 @@ import (
 
 // Limits are the settings that bound one request. The tags define their flags.
 type Limits struct {
-	MaxRequestSize   Size          `default:"64MiB" help:"Largest request, after decompression."`
-	MaxRequestEvents int           `default:"4000000" help:"Most events in a request."`
-	MaxEventSize     Size          `default:"16MiB" help:"Largest event."`
-	MaxNameSize      Size          `default:"4KiB" help:"Longest field name, with its prefixes."`
-	MaxNesting       int           `default:"128" help:"Deepest nesting in an event or a query."`
-	MaxSQLSize       Size          `default:"1MiB" name:"max-sql-size" help:"Longest SQL text."`
-	MaxQueryTime     time.Duration `default:"5m" help:"Longest that a query may run."`
-	MaxQueryMemory   Size          `help:"Most memory for one query (default: 40% of --memory)."`
-	MaxSpillSize     Size          `help:"Most disk for the rows that running queries have no memory for (default: half of what is free)."`
-	MaxQueries       int           `default:"64" help:"Most queries that run at once; more wait their turn."`
-	MaxTails         int           `default:"100" help:"Most live tails that are open at once."`
-	MaxBacklog       int           `default:"10000" help:"Most fragments of a table that may await compaction before writes get 503."`
+	MaxRequestSize     Size          `default:"64MiB" help:"Largest request, after decompression."`
+	MaxRequestEvents   int           `default:"4000000" help:"Most events in a request."`
+	MaxEventSize       Size          `default:"16MiB" help:"Largest event."`
+	MaxNameSize        Size          `default:"4KiB" help:"Longest field name, with its prefixes."`
+	MaxNesting         int           `default:"128" help:"Deepest nesting in an event or a query."`
+	MaxSQLSize         Size          `default:"1MiB" name:"max-sql-size" help:"Longest SQL text."`
+	MaxQueryTime       time.Duration `default:"5m" help:"Longest that a query may run."`
+	MaxQueryMemory     Size          `help:"Most memory for one query (default: 40% of --memory)."`
+	MaxSpillSize       Size          `help:"Most disk for the rows that running queries have no memory for (default: half of what is free)."`
+	MaxQueries         int           `default:"64" help:"Most queries that run at once; more wait their turn."`
+	MaxTails           int           `default:"100" help:"Most live tails that are open at once."`
+	MaxHTTPConnections int           `name:"max-http-connections" placeholder:"N" help:"Most connections to the HTTP listener, and to that for gRPC (default: one for each 512KiB of --memory)."`
+	MaxBacklog         int           `default:"10000" help:"Most fragments of a table that may await compaction before writes get 503."`
 }
 
 // DefaultLimits returns the limits that apply when no flag changes them.
@@ -33,6 +34,31 @@ func DefaultLimits() Limits {
 		MaxRequestSize: 64 << 20, MaxRequestEvents: 4_000_000, MaxEventSize: 16 << 20, MaxNameSize: 4 << 10,
 		MaxNesting: 128, MaxSQLSize: 1 << 20, MaxQueryTime: 5 * time.Minute, MaxQueries: 64, MaxTails: 100, MaxBacklog: 10_000,
 	}
+}
+
+// SmallRequest is the size up to which a query's request costs about what its connection does, and is not accounted for.
+const SmallRequest = 4 << 10
+
+// A query's request is copied as it is decoded, and each token of its SQL becomes parts of several trees. These are as measured.
+const copiesOfRequest, bytesPerToken = 5, 640
+
+// ToParse returns about the most memory that a query's request of some size can take before it runs.
+func (l Limits) ToParse(size int) int {
+	return copiesOfRequest*size + bytesPerToken*min(size, int(l.MaxSQLSize))
+}
+
+// Parsed is ToParse once the SQL is at hand. It takes each word and each sign for a token, also within quotes.
+func Parsed[T string | []byte](size int, sql T) int {
+	tokens, inWord := 0, false
+	for i := range len(sql) {
+		c := sql[i]
+		ofWord := c-'0' <= 9 || c|0x20-'a' <= 'z'-'a' || c == '_' || c >= 0x80
+		if c > ' ' && (!ofWord || !inWord) {
+			tokens++
+		}
+		inWord = ofWord
+	}
+	return copiesOfRequest*size + bytesPerToken*tokens
 }
 
 // Shares divides a node's memory. What is left over is room for the garbage collector.

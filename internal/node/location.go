@@ -27,7 +27,7 @@ type Location struct {
 	Roles       []string `default:"writer,reader,worker" enum:"writer,reader,worker" help:"What a cluster's node does: a writer takes events, a reader scans for other nodes' queries, a worker runs background jobs. Any node answers SQL."`
 	Region      string   `placeholder:"NAME" help:"The region of this node, and of its --store."`
 	RegionStore []string `placeholder:"NAME=URL" sep:"none" help:"The store of a region. Nodes learn of regions from the catalog, so this only adds one, or gives this node another address for it. Can be repeated."`
-	MinRegions  int      `default:"1" placeholder:"N" help:"How many regions must hold a write before it is acknowledged."`
+	MinRegions  int      `default:"1" help:"How many regions must hold a write before it is acknowledged."`
 }
 
 // Has reports whether the node has a role. With none named it has all.

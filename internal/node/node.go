@@ -64,7 +64,7 @@ func (s Settings) Validate() error {
 		return errors.New("--elasticsearch-version must be three numbers, such as 8.19.0")
 	case l.MaxRequestSize > 512<<20 || l.MaxNesting > 1000:
 		return errors.New("--max-request-size can be at most 512MiB, and --max-nesting at most 1000")
-	case min(l.MaxRequestSize, l.MaxEventSize, l.MaxNameSize, l.MaxSQLSize) < 1 || l.MaxQueryTime <= 0 ||
+	case l.MaxHTTPConnections < 0 || min(l.MaxRequestSize, l.MaxEventSize, l.MaxNameSize, l.MaxSQLSize) < 1 || l.MaxQueryTime <= 0 ||
 		min(l.MaxRequestEvents, l.MaxNesting, l.MaxQueries, l.MaxTails, l.MaxBacklog) < 1:
 		return errors.New("each --max-… limit must be above 0")
 	}

@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"regexp"
 	"time"
 
+	"github.com/varve-db/varve/internal/access"
 	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/cluster"
 	"github.com/varve-db/varve/internal/query"
@@ -17,7 +17,7 @@ import (
 
 // PeerSettings say how a node works with the others of a cluster. The tags define their flags.
 type PeerSettings struct {
-	ClusterListen string        `default:"127.0.0.1:0" placeholder:"ADDRESS" help:"Address for calls from other nodes, which are encrypted and authenticated. On several machines, one such as :7441."`
+	ClusterListen string        `default:"127.0.0.1:0" help:"Address for calls from other nodes, which are encrypted and authenticated. On several machines, one such as :7441."`
 	Advertise     string        `placeholder:"HOST:PORT" help:"Address at which other nodes reach this one (default: --cluster-listen, with the host's name if that has no host)."`
 	Pool          string        `default:"default" help:"The pool of readers that this node is in."`
 	NodeLease     time.Duration `default:"10s" help:"How long a node that has stopped renewing its lease stays listed."`
@@ -32,15 +32,13 @@ func DefaultPeerSettings() PeerSettings {
 	return PeerSettings{ClusterListen: "127.0.0.1:0", Pool: query.DefaultPool, NodeLease: 10 * time.Second, ReaderTimeout: 1500 * time.Millisecond, SpreadRows: 1 << 16}
 }
 
-var poolName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,62}$`)
-
 // Validate refuses settings that a node cannot work with.
 func (s PeerSettings) Validate() error {
 	host, port, err := net.SplitHostPort(s.Advertise)
 	switch {
 	case s.Advertise != "" && (err != nil || isAnyHost(host) || port == "" || port == "0"):
 		return errors.New("--advertise must be a host and a port that other nodes can reach, such as 10.0.0.5:7441")
-	case !poolName.MatchString(s.Pool):
+	case access.CheckName("pool", s.Pool) != nil:
 		return errors.New("--pool must be up to 63 lower-case letters, digits, _ and -")
 	case s.NodeLease < time.Second || s.NodeLease > time.Hour:
 		return errors.New("--node-lease must be from 1s to 1h")

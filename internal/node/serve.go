@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -80,13 +81,18 @@ func (n *Node) ServeOwner(ctx context.Context, listener net.Listener, tenant str
 }
 
 func (n *Node) serve(ctx context.Context, listener net.Listener, owner *access.Grant, others []prometheus.Collector) error {
-	metrics := n.metrics()
-	metrics.MustRegister(others...)
-	server := (&httpapi.API{
-		Access: n.Access, Owner: owner, Storage: n.Storage, Writer: n.Writer, Runner: n.Runner, Tails: n.Tails, Metrics: metrics, Log: n.config.Log,
-		ElasticsearchVersion: n.config.ElasticsearchVersion,
-	}).Server()
-	return n.run(ctx, server, listener, grace)
+	api := n.api()
+	api.Owner, api.Metrics = owner, n.metrics()
+	api.Metrics.MustRegister(others...)
+	return n.run(ctx, api.Server(), listener, grace)
+}
+
+func (n *Node) api() *httpapi.API {
+	const perConnection = 512 << 10 // of --memory; far more than one takes, since the rest has other uses
+	return &httpapi.API{
+		Access: n.Access, Storage: n.Storage, Writer: n.Writer, Runner: n.Runner, Tails: n.Tails, Log: n.config.Log,
+		MaxConnections: cmp.Or(n.config.MaxHTTPConnections, int(n.config.Memory/perConnection)), ElasticsearchVersion: n.config.ElasticsearchVersion,
+	}
 }
 
 // run serves until ctx ends, and then gives the requests in progress the grace to finish.

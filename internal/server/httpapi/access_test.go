@@ -2,12 +2,14 @@ package httpapi_test
 
 import (
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -127,4 +129,20 @@ func TestARevocationEndsWhatRunsUnderTheToken(t *testing.T) {
 	answered(t, admin.Do("DELETE", "/api/v1/tokens/"+id, nil), 200)
 	refused(t, <-ended, 401, "invalid_token", "revoked")
 	_, _ = io.Copy(io.Discard, tail.Body) // it would otherwise never end
+}
+
+func TestTheCauseOfAnInternalErrorIsForThoseWhoRunTheServer(t *testing.T) {
+	var away atomic.Bool
+	s := nodetest.StartApart(t, t.TempDir(), nodetest.Config(t), time.Now, func(_ string, call func() error) error {
+		if away.Load() {
+			return errors.New("no route to db.internal")
+		}
+		return call()
+	})
+	away.Store(true)
+	refused(t, s.Do("POST", events, []byte("{}")), 500, "internal", "db.internal")
+	reply := s.As("shop", access.Write).Do("POST", events, []byte("{}"))
+	if refused(t, reply, 500, "internal", "the server's log"); strings.Contains(reply.Error.Message, "db.internal") {
+		t.Errorf("a tenant was told %s", reply.Body)
+	}
 }

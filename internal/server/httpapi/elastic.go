@@ -65,7 +65,7 @@ func (a *API) indexRoutes() map[string]route {
 		"POST /{index}/_create/{id}": a.document, "PUT /{index}/_create/{id}": a.document,
 		"POST /{index}/events": a.document, // rsyslog's default type
 
-		"HEAD /{index}": fixed(jsonType, nil), "PUT /{index}": createIndex,
+		"HEAD /{index}": fixed(jsonType, nil), "PUT /{index}": a.createIndex,
 		"POST /{index}/_refresh": fixed(jsonType, []byte(`{"_shards":`+oneShard+`}`)),
 	}
 	for pattern, serve := range routes {
@@ -146,7 +146,13 @@ func acknowledge(w http.ResponseWriter, r *http.Request) error {
 }
 
 // createIndex stores nothing, so it must not seem to accept events that were put there by mistake.
-func createIndex(w http.ResponseWriter, r *http.Request) error {
+func (a *API) createIndex(w http.ResponseWriter, r *http.Request) error {
+	const copies = 4 // the window of its compression, the decoder's buffer as it grows, and the members
+	account := a.queryMemory(r)
+	defer account.Close()
+	if err := account.Reserve(r.Context(), copies*maxSetupSize); err != nil {
+		return err
+	}
 	body, _, err := intake.Decompress(bodyOf(w, r))
 	if err != nil {
 		return err
@@ -155,7 +161,9 @@ func createIndex(w http.ResponseWriter, r *http.Request) error {
 	var index struct{ Aliases, Mappings, Settings json.RawMessage }
 	decoder := json.NewDecoder(io.LimitReader(body, maxSetupSize))
 	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&index); err != nil && !errors.Is(err, io.EOF) || decoder.More() {
+	if err := decoder.Decode(&index); isStalled(err) {
+		return err
+	} else if err != nil && !errors.Is(err, io.EOF) || decoder.More() {
 		return fault.Invalid.New("malformed", "this route takes an index's aliases, mappings and settings; send events to /_bulk or /api/v1/tables/{table}/events")
 	}
 	send(w, http.StatusOK, jsonType, fmt.Appendf(nil, `{"acknowledged":true,"shards_acknowledged":true,"index":%s}`, jsonString(r.PathValue("index"))))

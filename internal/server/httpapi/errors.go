@@ -4,13 +4,14 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/varve-db/varve/internal/access"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/render"
 )
+
+const wrongMethod = "wrong_method"
 
 var statuses = map[fault.Kind]int{
 	fault.Invalid: http.StatusBadRequest, fault.Exhausted: http.StatusBadRequest, fault.NotFound: http.StatusNotFound,
@@ -65,7 +66,7 @@ func (a *API) fail(w http.ResponseWriter, r *http.Request, err error) string {
 	return e.Code
 }
 
-// logged logs an error that is the server's own trouble. The stack of a panic goes only there.
+// logged logs an error that is the server's own trouble. The client gets its outline.
 func (a *API) logged(r *http.Request, err error) *fault.Error {
 	e := fault.From(err)
 	log := func() { a.Log.Error("request failed", "route", r.Pattern, "error", e.Message) }
@@ -79,6 +80,6 @@ func (a *API) logged(r *http.Request, err error) *fault.Error {
 	default:
 		return e
 	}
-	e.Message, _, _ = strings.Cut(e.Message, "\n")
+	e.Message = a.Access.Outline(e)
 	return e
 }

@@ -84,7 +84,7 @@ func FuzzRequest(f *testing.F) {
 	s := nodetest.Start(f, f.TempDir(), config).As("default", access.Admin)
 	s.Send("t", "{\"n\":1}\n{\"n\":2,\"s\":\"=x\"}")
 	s.Send("spans", `{"trace_id":"000000000000000000000000000000a1","span_id":"01","service":"s","name":"o","kind":"server","duration_ms":2,"a":1,"events":[{"name":"e"}]}`)
-	api := &httpapi.API{Access: s.Access, Storage: s.Storage, Writer: s.Writer, Runner: s.Runner, Tails: s.Tails, Metrics: prometheus.NewRegistry(), Log: config.Log}
+	api := &httpapi.API{Access: s.Access, Storage: s.Storage, Writer: s.Writer, Runner: s.Runner, Tails: s.Tails, Metrics: prometheus.NewRegistry(), Log: config.Log, MaxConnections: 8}
 	routes := api.Server().Handler
 	calls, _ := api.GRPCServer()
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"net/http"
 	"strconv"
 	"strings"
@@ -90,10 +89,10 @@ func (a *API) GRPCServer() (*http.Server, prometheus.Collector) {
 	protocols.SetUnencryptedHTTP2(true)
 	protocols.SetHTTP2(true)
 	protocols.SetHTTP1(true) // to tell a sender that it has the wrong port
-	return &http.Server{
-		Handler: http.HandlerFunc(serve), Protocols: &protocols, ReadHeaderTimeout: patience / 4, IdleTimeout: 10 * patience, MaxHeaderBytes: 64 << 10,
-		ErrorLog: slog.NewLogLogger(a.Log.Handler(), slog.LevelWarn),
-	}, durations
+	server := a.newServer(http.HandlerFunc(serve))
+	// A connection keeps a buffer of the largest frame that it has had.
+	server.Protocols, server.IdleTimeout, server.HTTP2 = &protocols, 10*patience, &http.HTTP2Config{MaxReadFrameSize: 64 << 10}
+	return server, durations
 }
 
 func (a *API) call(w http.ResponseWriter, r *http.Request, signal otlp.Signal) (*ingest.Reply, error) {
@@ -102,7 +101,9 @@ func (a *API) call(w http.ResponseWriter, r *http.Request, signal otlp.Signal) (
 	}
 	body, coding := bodyOf(w, r), "identity"
 	var head [frameHeadSize]byte
-	if _, err := io.ReadFull(body, head[:]); err != nil || head[0] > 1 {
+	if _, err := io.ReadFull(body, head[:]); isStalled(err) {
+		return nil, err
+	} else if err != nil || head[0] > 1 {
 		return nil, fault.Invalid.New("malformed", "the call does not start with a message")
 	} else if head[0] == 1 {
 		if coding = r.Header.Get("Grpc-Encoding"); coding != "gzip" && coding != "zstd" && coding != "deflate" {

@@ -60,6 +60,8 @@ func (a *API) guarded(s section, serve route) route {
 func (a *API) admit(r *http.Request, needs access.Scope) (*access.Grant, error) {
 	if a.Owner != nil {
 		return a.Owner, nil
+	} else if err := a.checkRoom(r); err != nil {
+		return nil, err
 	}
 	grant, err := a.Access.Authenticate(r.Context(), secretOf(r))
 	if err = cmp.Or(err, a.checkOrigin(r)); err != nil {

@@ -4,13 +4,10 @@ package httpapi
 import (
 	"context"
 	_ "embed"
-	"encoding/json"
-	"io"
 	"log/slog"
 	"net/http"
 	"net/http/pprof"
 	"slices"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -27,9 +24,6 @@ import (
 	"github.com/varve-db/varve/internal/statement"
 )
 
-// patience is how long a client may leave a request unsent or a reply unread.
-const patience = time.Minute
-
 //go:embed openapi.json
 var openAPI []byte
 
@@ -45,6 +39,8 @@ type API struct {
 	Tails   *tail.Hub
 	Metrics *prometheus.Registry
 	Log     *slog.Logger
+	// MaxConnections is for each server.
+	MaxConnections int
 	// ElasticsearchVersion is what Elasticsearch's clients are told that the server is.
 	ElasticsearchVersion string
 
@@ -150,10 +146,7 @@ func (a *API) Server() *http.Server {
 	}
 	handle(rest, "/", unknownRoute)
 	mux.Handle("/", rest)
-	server := &http.Server{
-		Handler: mux, ReadHeaderTimeout: patience / 4, IdleTimeout: 2 * patience, MaxHeaderBytes: 64 << 10,
-		ErrorLog: slog.NewLogLogger(a.Log.Handler(), slog.LevelWarn),
-	}
+	server := a.newServer(mux)
 	stopping, stop := context.WithCancel(context.Background())
 	a.stopping = stopping
 	a.tailPlaces = access.NewPool(int64(a.Tails.Limits.MaxTails), func(l access.Limits) int64 { return int64(l.Tails) })
@@ -163,52 +156,6 @@ func (a *API) Server() *http.Server {
 
 func unknownRoute(_ http.ResponseWriter, r *http.Request) error {
 	return fault.NotFound.New("unknown_route", "no route %s; /api/v1/openapi.json lists them", fault.Quote(r.URL.Path))
-}
-
-const (
-	jsonType    = "application/json"
-	textType    = "text/plain; charset=utf-8"
-	wrongMethod = "wrong_method"
-)
-
-func send(w http.ResponseWriter, status int, contentType string, body []byte) {
-	w.Header().Set("Content-Type", contentType)
-	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
-	w.WriteHeader(status)
-	_ = write(w, body) // a client that has gone needs no reply
-}
-
-func write(w http.ResponseWriter, body []byte) error {
-	err := http.NewResponseController(w).SetWriteDeadline(time.Now().Add(patience))
-	if err == nil {
-		_, err = w.Write(body)
-	}
-	if err != nil {
-		return fault.Canceled.New("canceled", "the client stopped reading: %v", err)
-	}
-	return nil
-}
-
-func sendJSON(w http.ResponseWriter, value any) error {
-	body, err := json.Marshal(value)
-	if err == nil {
-		send(w, http.StatusOK, jsonType, append(body, '\n'))
-	}
-	return err
-}
-
-func served(handler http.HandlerFunc) route {
-	return func(w http.ResponseWriter, r *http.Request) error {
-		handler(w, r)
-		return nil
-	}
-}
-
-func fixed(contentType string, body []byte) route {
-	return func(w http.ResponseWriter, _ *http.Request) error {
-		send(w, http.StatusOK, contentType, body)
-		return nil
-	}
 }
 
 // ifReady returns a health check, which answers only while the catalog does, or a buffer that writes can go to without it.
@@ -221,25 +168,4 @@ func (a *API) ifReady(contentType, body string) route {
 		}
 		return fixed(contentType, []byte(body))(w, r)
 	}
-}
-
-// patientBody is a request's body that fails if the client stalls.
-type patientBody struct {
-	io.Reader
-	control *http.ResponseController
-}
-
-func bodyOf(w http.ResponseWriter, r *http.Request) io.Reader {
-	return patientBody{r.Body, http.NewResponseController(w)}
-}
-
-func (b patientBody) Read(p []byte) (int, error) {
-	if err := b.control.SetReadDeadline(time.Now().Add(patience)); err != nil {
-		return 0, err
-	}
-	n, err := b.Reader.Read(p)
-	if err == io.EOF {
-		_ = b.control.SetReadDeadline(time.Time{}) // or the server would take a long query for a client that has gone
-	}
-	return n, err
 }

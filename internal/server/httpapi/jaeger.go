@@ -16,8 +16,9 @@ import (
 func (a *API) jaegerRoutes() map[string]route {
 	on := func(d dialect, serve func(http.ResponseWriter, *http.Request, jaeger.Table) error) route {
 		return speaking(d, func(w http.ResponseWriter, r *http.Request) error {
-			name := cmp.Or(namedTable(r), otlp.Traces.Table())
-			return serve(w, r, jaeger.Table{Runner: a.Runner, Tenant: tenantOf(r), Name: name})
+			name, account := cmp.Or(namedTable(r), otlp.Traces.Table()), a.queryMemory(r)
+			defer account.Close()
+			return serve(w, r, jaeger.Table{Runner: a.Runner, Tenant: tenantOf(r), Name: name, Memory: account})
 		})
 	}
 	return map[string]route{
@@ -106,10 +107,6 @@ func sendTraces(w http.ResponseWriter, traces []jaeger.Trace, render func(*bufio
 	render(out, traces)
 	_ = out.Flush() // a client that has gone needs no reply
 }
-
-type patientWriter struct{ http.ResponseWriter }
-
-func (w patientWriter) Write(p []byte) (int, error) { return len(p), write(w.ResponseWriter, p) }
 
 func jaegerRefusal(r *http.Request, e *fault.Error, status int) (int, string, []byte) {
 	if strings.HasPrefix(r.URL.Path, "/api/v3/") {

@@ -25,7 +25,7 @@ func (a *API) lokiPush(w http.ResponseWriter, r *http.Request) error {
 	if _, err := a.receive(w, r, shippedLogs, coding, decode); err != nil {
 		return err
 	}
-	w.WriteHeader(http.StatusNoContent)
+	sendNoContent(w)
 	return nil
 }
 

@@ -42,7 +42,7 @@ func (a *API) remoteWrite(w http.ResponseWriter, r *http.Request) error {
 	if reply.Unusable() > 0 {
 		return fault.Invalid.New("malformed", "%d stored, %d not: %s", reply.Accepted, reply.Dropped, strings.Join(reply.Warnings, "; "))
 	}
-	w.WriteHeader(http.StatusNoContent)
+	sendNoContent(w)
 	return nil
 }
 

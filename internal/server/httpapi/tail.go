@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -133,6 +134,7 @@ func (s *eventStream) notice(name string, json []byte) error {
 }
 
 func (s *eventStream) Warning(text string) error {
+	text, _, _ = strings.Cut(text, "\n") // as of an error, which it may quote
 	return s.notice("warning", append(column.AppendJSONString([]byte(`{"message":`), text), '}'))
 }
 

@@ -79,7 +79,9 @@ func taking[T any](serve func(http.ResponseWriter, *http.Request, T) error) rout
 		var given T
 		decoder := json.NewDecoder(io.LimitReader(bodyOf(w, r), maxSettingsSize))
 		decoder.DisallowUnknownFields()
-		if err := decoder.Decode(&given); err != nil {
+		if err := decoder.Decode(&given); isStalled(err) {
+			return err
+		} else if err != nil {
 			return fault.Invalid.New("malformed", "the body must be a JSON object of up to 64 KiB, as /api/v1/openapi.json describes: %.200s", strings.TrimPrefix(err.Error(), "json: "))
 		} else if decoder.More() {
 			return fault.Invalid.New("malformed", "the body has more after its object")

@@ -12,6 +12,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/schema"
@@ -25,6 +26,8 @@ const maxListed = 10_000
 type Table struct {
 	Runner       *statement.Runner
 	Tenant, Name string
+	// Memory holds the spans that are fetched, until the caller has written them and closes it.
+	Memory *budget.Account
 }
 
 // params gathers the parameters of a query.
@@ -138,8 +141,10 @@ func (t Table) fetch(ctx context.Context, ids []string) ([]Trace, error) {
 	}
 	found, size, limit := map[string][]row{}, 0, t.Runner.Limits.MaxRequestSize
 	err := t.query(ctx, `SELECT field('trace_id')::text, timestamp, _event FROM {spans} WHERE `+strings.Join(tests, " OR "), p, func(values []column.Value) error {
-		if size += len(values[2].Bytes); size > int(limit) {
+		if size+len(values[2].Bytes) > int(limit) {
 			return fault.Exhausted.New("reply_too_large", "the spans take more than %v (--max-request-size); ask for fewer traces, or read them with SQL", limit)
+		} else if err := t.Memory.Resize(&size, size+len(values[2].Bytes)); err != nil {
+			return err
 		}
 		id := string(values[0].Bytes)
 		found[id] = append(found[id], row{values[1].Word, bytes.Clone(values[2].Bytes)})

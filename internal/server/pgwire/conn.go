@@ -139,7 +139,7 @@ func (c *conn) handle(ctx context.Context, kind byte, size int) error {
 		return c.skip(size)
 	}
 	c.busy, c.unsynced = kind != 'H', c.unsynced || kind != 'H'
-	body, release, err := c.body(size)
+	body, release, err := c.body(ctx, kind, size)
 	defer release()
 	if err != nil {
 		return err

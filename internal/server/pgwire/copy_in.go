@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"strings"
 
 	"github.com/jackc/pgx/v5/pgproto3"
@@ -18,6 +19,8 @@ import (
 	"github.com/varve-db/varve/internal/statement/pgtypes"
 )
 
+const batchRows, batchSize = 4096, 512 << 10
+
 // A copyStream is the bytes of a client's CopyData messages, which may be cut anywhere.
 type copyStream struct {
 	*conn
@@ -25,6 +28,9 @@ type copyStream struct {
 	left  int // of the current message
 	taken int // since the last batch
 	err   error
+	// memory has enough for a batch of up to covered bytes.
+	memory  *budget.Account
+	covered int
 }
 
 func (s *copyStream) Read(p []byte) (n int, err error) {
@@ -37,8 +43,21 @@ func (s *copyStream) Read(p []byte) (n int, err error) {
 	if n, err = s.in.Read(p[:min(len(p), s.left)]); err != nil {
 		s.err = s.lost(err)
 	}
-	s.left, s.taken = s.left-n, s.taken+n
+	if s.left, s.taken = s.left-n, s.taken+n; s.err == nil && s.taken > s.covered {
+		s.err = s.cover()
+	}
 	return n, s.err
+}
+
+// cover reserves memory in two steps: for batches of small rows, and for the largest row. With more, streams would wait for each other at each.
+func (s *copyStream) cover() error {
+	const copies = 3 // the line, its cells and the batch
+	if s.covered < 2*batchSize {
+		s.covered = 2 * batchSize
+		return s.memory.Reserve(s.ctx, 2*s.covered)
+	}
+	s.covered = math.MaxInt
+	return s.memory.Reserve(s.ctx, copies*(2*batchSize+int(s.runner.Limits.MaxEventSize)))
 }
 
 // next reads up to the next data. A cancel is seen between messages, as it is in PostgreSQL.
@@ -58,7 +77,7 @@ func (s *copyStream) next() error {
 	case kind == 'H' || kind == 'S': // which a client may send before it knows that its statement is a COPY
 		return s.skip(size)
 	case kind == 'f':
-		reason, release, err := s.body(size)
+		reason, release, err := s.body(s.ctx, kind, size)
 		defer release()
 		return cmp.Or[error](err, fault.Canceled.New("canceled", "the client gave up the COPY: %.200s", strings.TrimSuffix(string(reason), "\x00")))
 	}
@@ -71,13 +90,13 @@ type rowReader func(batch *column.Batch) error
 
 // CopyIn implements statement.Copier.
 func (o *output) CopyIn(ctx context.Context, format sql.CopyFormat, headings []column.Heading, emit func(*column.Batch) error) (err error) {
-	const batchRows, batchSize = 4096, 4 << 20
 	overall, each := copyFormats(format, len(headings))
 	o.send(&pgproto3.CopyInResponse{OverallFormat: overall, ColumnFormatCodes: each})
 	if err := o.flush(o.runner.Limits.MaxQueryTime); err != nil {
 		return err
 	}
-	stream := &copyStream{conn: o.conn, ctx: ctx}
+	stream := &copyStream{conn: o.conn, ctx: ctx, memory: o.account(), covered: bufferSize}
+	defer stream.memory.Close()
 	defer func() { err = cmp.Or(err, o.skip(stream.left)) }() // after an error, the connection skips the other messages
 	in, limit := bufio.NewReaderSize(stream, bufferSize), o.runner.Limits.MaxEventSize
 	var read rowReader
@@ -129,8 +148,12 @@ func errLongRow(limit budget.Size) error {
 func binaryRows(in *bufio.Reader, headings []column.Heading, limit budget.Size) (rowReader, error) {
 	var buffer []byte
 	take := func(size int) ([]byte, error) {
-		buffer = column.Resize(buffer, size)
-		_, err := io.ReadFull(in, buffer)
+		var err error
+		for buffer = buffer[:0]; len(buffer) < size && err == nil; { // it grows as the data comes, and so as that is accounted for
+			at := len(buffer)
+			buffer = append(buffer, make([]byte, min(size-at, max(at, bufferSize)))...)
+			_, err = io.ReadFull(in, buffer[at:])
+		}
 		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 			err = malformed("the binary data ends too soon")
 		}

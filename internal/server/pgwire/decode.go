@@ -132,6 +132,7 @@ func decodeArray(t pgtypes.Type, raw []byte) (column.Value, error) {
 		return column.Value{}, fault.Invalid.New("unsupported", "an array whose first subscript is not 1 is not supported")
 	}
 	var elements []column.Value
+	total := 0
 	rest := raw[head+dimension:]
 	for len(rest) >= 4 {
 		var element column.Value
@@ -145,8 +146,8 @@ func decodeArray(t pgtypes.Type, raw []byte) (column.Value, error) {
 			}
 			rest = rest[size:]
 		}
-		if elements = append(elements, element); len(elements) > maxElements {
-			return element, fault.TooLarge.New("request_too_large", "an array can have %d elements", maxElements)
+		if elements, total = append(elements, element), total+len(element.Bytes); len(elements) > maxElements || total > max(maxGrowth*len(raw), 1<<20) {
+			return element, fault.TooLarge.New("request_too_large", "an array can have %d elements, and take %d times its size once it is read", maxElements, maxGrowth)
 		}
 	}
 	if len(rest) > 0 || len(elements) != int(be.Uint32(raw[head:])) {
@@ -155,5 +156,5 @@ func decodeArray(t pgtypes.Type, raw []byte) (column.Value, error) {
 	return column.ArrayOf(t.Type, elements...), nil
 }
 
-// maxElements bounds an array that is being read, whose elements take far more memory than their bytes.
-const maxElements = 1_000_000
+// These bound an array that is being read, whose elements take far more memory than their bytes.
+const maxElements, maxGrowth = 1_000_000, 8

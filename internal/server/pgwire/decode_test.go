@@ -2,6 +2,7 @@ package pgwire
 
 import (
 	"bytes"
+	"strings"
 	"testing"
 	"time"
 
@@ -51,4 +52,23 @@ func FuzzBinaryValue(f *testing.F) {
 		again, err = function.Convert(column.Value{Type: column.Text, Bytes: text}, as)
 		same("text", again, err)
 	})
+}
+
+func TestAShortNumericCannotAskForMuch(t *testing.T) {
+	const numeric, numerics = 1700, 1231
+	for raw, want := range map[string]string{
+		"\x00\x00\x7f\xff\x00\x00\x00\x00":                 "0",
+		"\x00\x02\x00\x01\x00\x00\x00\x00\x00\x00\x00\x07": "7",
+		"\x00\x01\x00\xf9\x00\x00\x00\x00\x03\xe8":         "1" + strings.Repeat("0", 999),
+		"\x00\x01\x7f\xff\x00\x00\x00\x00\x00\x01":         "",
+		"\x00\x00\x00\x00\x00\x00\xff\xff":                 "",
+	} {
+		if value, err := decodeAs(numeric, []byte(raw)); string(value.Bytes) != want || (want == "") != fault.Is(err, fault.Invalid) {
+			t.Errorf("%q: got %.20s (%v), want %.20s", raw, value.Bytes, err, want)
+		}
+	}
+	array := "\x00\x00\x00\x01\x00\x00\x00\x00\x00\x00\x06\xa4\x00\x01\x00\x00\x00\x00\x00\x01" + strings.Repeat("\x00\x00\x00\x0a\x00\x01\x00\xf9\x00\x00\x00\x00\x00\x01", 1<<16)
+	if _, err := decodeAs(numerics, []byte(array)); !fault.Is(err, fault.TooLarge) {
+		t.Errorf("an array that grows seventyfold: %v", err)
+	}
 }

@@ -38,13 +38,13 @@ var kindStates = map[fault.Kind]string{
 	fault.Corrupt: "XX001",
 }
 
-// sendError also logs an error that is the server's own trouble. The stack of a panic goes only there.
+// sendError also logs an error that is the server's own trouble. The client gets its outline.
 func (c *conn) sendError(severity string, err error) {
 	e := fault.From(err)
 	state := cmp.Or(states[e.Code], kindStates[e.Kind])
 	if e.Message = access.Mask(e.Message); e.Kind == fault.Internal || e.Kind == fault.Corrupt || e.Kind == fault.Unavailable && states[e.Code] == "" && e.Code != "busy" {
 		c.log.Error("statement failed", "client", c.socket.RemoteAddr(), "error", e.Message)
-		e.Message, _, _ = strings.Cut(e.Message, "\n")
+		e.Message = c.access.Outline(e)
 	}
 	response := &pgproto3.ErrorResponse{Severity: severity, SeverityUnlocalized: severity, Code: state, Message: safe(e.Message), Position: int32(e.Position)}
 	if e.Code == "result_changed" {

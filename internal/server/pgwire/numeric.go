@@ -9,7 +9,11 @@ import (
 //
 //	count of digits | power of 10,000 of the first | sign | decimal places | digits (uint16 each)
 
-const negativeSign = 0x4000
+const (
+	negativeSign = 0x4000
+	// maxNumericDigits is the engine's, on each side of the point. Eight bytes could otherwise ask for 196,000 to be spelled.
+	maxNumericDigits = 1000
+)
 
 // appendNumeric appends the binary form of decimal digits with an optional sign and point.
 func appendNumeric(dst, decimal []byte) []byte {
@@ -56,6 +60,15 @@ func numericText(raw []byte) (text []byte, ok bool) {
 	} else if sign != 0 {
 		name, known := map[uint16]string{0xc000: "NaN", 0xd000: "Infinity", 0xf000: "-Infinity"}[sign]
 		return []byte(name), known
+	}
+	for len(digits) > 0 && be.Uint16(digits) == 0 {
+		weight, digits = weight-1, digits[2:]
+	}
+	if len(digits) == 0 {
+		weight = 0
+	}
+	if weight > maxNumericDigits/4 || places > maxNumericDigits {
+		return nil, false
 	}
 	for power := max(weight, 0); power >= -(places+3)/4; power-- {
 		var digit uint16

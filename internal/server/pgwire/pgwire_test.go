@@ -223,6 +223,10 @@ func TestLimits(t *testing.T) {
 		equal(t, "the metrics have "+line, strings.Contains(metrics, line), true)
 	}
 
+	limits.MaxIdleInTransaction = time.Millisecond
+	p = newPeer(t, startWith(t, config, limits))
+	p.script("BEGIN", "BEGIN; T")
+	equal(t, "idle in a transaction, by the flag", p.exchange(), "FATAL 25P03; closed")
 	limits.MaxIdleTime = time.Millisecond
 	equal(t, "idle", newPeer(t, startWith(t, config, limits)).exchange(), "FATAL 57P05; closed")
 }

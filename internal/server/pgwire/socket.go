@@ -2,6 +2,7 @@ package pgwire
 
 import (
 	"cmp"
+	"context"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -13,6 +14,7 @@ import (
 	"github.com/jackc/pgx/v5/pgproto3"
 	"golang.org/x/sys/unix"
 
+	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
 )
@@ -105,26 +107,47 @@ func (c *conn) skip(size int) error {
 	return nil
 }
 
-// body reads a message's body, which lasts until release.
-func (c *conn) body(size int) (_ []byte, release func(), err error) {
-	release = func() {}
-	body := c.scratch
+// body reads a message's body. That, and the memory for what is made of it, last until release.
+func (c *conn) body(ctx context.Context, kind byte, size int) (body []byte, release func(), err error) {
 	if limit := c.runner.Limits.MaxRequestSize; size > int(limit) {
-		return nil, release, cmp.Or[error](c.skip(size), fault.TooLarge.New("request_too_large", "a message is larger than %v (--max-request-size)", limit))
-	} else if size > bufferSize {
-		account, held := c.runner.Root.Account(c.grant.Caller(), limit), 0
-		if release, err = account.Close, account.Resize(&held, size); err != nil {
-			return nil, release, cmp.Or(c.skip(size), err)
-		}
-		body = make([]byte, size)
+		return nil, func() {}, cmp.Or[error](c.skip(size), fault.TooLarge.New("request_too_large", "a message is larger than %v (--max-request-size)", limit))
+	} else if size <= budget.SmallRequest {
+		body, err = c.take(size)
+		return body, func() {}, err
+	}
+	const perByteOfValues = 16 // the elements of an array are at least 4 bytes each
+	account, hasSQL, most := c.account(), kind == 'Q' || kind == 'P', perByteOfValues*size
+	if hasSQL {
+		most = c.runner.Limits.ToParse(size)
+	}
+	if size > int(account.Limit()) {
+		err = fault.TooLarge.New("request_too_large", "a message is larger than the %v of memory that queries have (--memory)", account.Limit())
 	} else {
-		body = column.Resize(body, size)
-		c.scratch = body
+		err = account.Reserve(ctx, most)
 	}
-	if _, err := io.ReadFull(c.in, body); err != nil {
-		return nil, release, c.lost(err)
+	if err != nil {
+		return nil, account.Close, cmp.Or(c.skip(size), err)
+	} else if body, err = c.take(size); err == nil && hasSQL {
+		err = account.Reserve(ctx, min(budget.Parsed(size, body), most))
 	}
-	return body, release, nil
+	return body, account.Close, err
+}
+
+// take reads some bytes, which last until the next call.
+func (c *conn) take(size int) ([]byte, error) {
+	data := column.Resize(c.scratch, size)
+	if size <= bufferSize {
+		c.scratch = data
+	}
+	if _, err := io.ReadFull(c.in, data); err != nil {
+		return nil, c.lost(err)
+	}
+	return data, nil
+}
+
+// account opens one for what the connection holds beside its queries.
+func (c *conn) account() *budget.Account {
+	return c.runner.Root.Account(c.grant.Caller(), c.runner.Root.Memory.Limit())
 }
 
 func (c *conn) send(message pgproto3.BackendMessage) {

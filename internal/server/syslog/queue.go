@@ -130,6 +130,7 @@ func (q *queue) take(last batch) batch {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for len(q.filling) == 0 && !q.closed {
+		q.filling, last = nil, nil // or each tenant would keep the memory of its largest burst for good
 		q.changed.Wait()
 	}
 	due := false

@@ -26,9 +26,9 @@ import (
 
 // Settings are those of both listeners. The tags define their flags.
 type Settings struct {
-	SyslogTable          string      `default:"logs" placeholder:"TABLE" help:"Table for what the syslog listeners receive."`
+	SyslogTable          string      `default:"logs" help:"Table for what the syslog listeners receive."`
 	SyslogTenant         string      `placeholder:"TENANT" help:"Take messages that have no token, from anyone who can reach the listeners, for this tenant."`
-	SyslogTimezone       string      `default:"UTC" placeholder:"ZONE" help:"Zone of the syslog times that name none."`
+	SyslogTimezone       string      `default:"UTC" help:"Zone of the syslog times that name none."`
 	MaxSyslogSize        budget.Size `default:"256KiB" group:"Limits" help:"Longest syslog message; a longer one is cut."`
 	MaxSyslogConnections int         `default:"1024" group:"Limits" help:"Most connections to each syslog listener."`
 }
