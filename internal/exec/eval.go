@@ -76,7 +76,7 @@ func (w *worker) eval(e *sql.Expr, in input) (*column.Vector, error) {
 	case sql.Column:
 		return in.column(w, e.Index)
 	case sql.Constant:
-		return w.Arena.Constant(e.Type, e.Value, in.len()), nil
+		return w.Arena.Constant(e.Type, e.Value, in.len()), w.Pace(len(e.Value.Bytes))
 	}
 	if v, err := in.shortcut(w, e); v != nil || err != nil {
 		return v, err
@@ -103,6 +103,8 @@ func (w *worker) eval(e *sql.Expr, in input) (*column.Vector, error) {
 	v, err := e.Func.Call(w.context(), args.Vectors)
 	if err == nil && !e.Type.IsWord() { // text can take much time and memory within one batch
 		err = w.account(w.holding)
+	} else if err == nil { // and so can thousands of calls
+		err = w.Pace(in.len())
 	}
 	return v, err
 }

@@ -87,11 +87,11 @@ func valuesAt(values []column.Value, batch *column.Batch, row int) []column.Valu
 }
 
 // each passes the rows of a call to yield.
-func each(call *sql.Expr, args []column.Value, yield func([]column.Value) bool) error {
+func (p *pairs) each(call *sql.Expr, args []column.Value, yield func([]column.Value) bool) error {
 	if !call.Set.TakesNulls && slices.ContainsFunc(args, column.Value.IsNull) {
 		return nil
 	}
-	return call.Set.Each(args, yield)
+	return call.Set.Each(p.w, args, yield)
 }
 
 // addCall adds the rows of a single call for each left row, and numbers them.
@@ -106,7 +106,7 @@ func (p *pairs) addCall(call *sql.Expr, args *column.Batch, row []column.Value) 
 	}
 	for ; left < args.N && err == nil && p.err == nil; left++ {
 		*number, values = column.IntValue(0), valuesAt(values, args, left)
-		err = each(call, values, add)
+		err = p.each(call, values, add)
 	}
 	return err
 }
@@ -116,7 +116,7 @@ func (p *pairs) addCalls(calls []*sql.Expr, args []*column.Batch, left int, row 
 	pulls := make([]func() ([]column.Value, bool), len(calls))
 	for i, call := range calls {
 		next, stop := iter.Pull(func(yield func([]column.Value) bool) {
-			err = cmp.Or(each(call, valuesAt(nil, args[i], left), yield), err)
+			err = cmp.Or(p.each(call, valuesAt(nil, args[i], left), yield), err)
 		})
 		defer stop()
 		pulls[i] = next

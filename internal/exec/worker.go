@@ -25,6 +25,7 @@ type worker struct {
 	held    int // bytes, in the query's account
 	holding int // those of them that are not scratch
 	peers   int // how many workers, with this one, are filling sinks of one step
+	steps   int // of work that kernels have told of since the last look at the account
 
 	// overDictionary remembers what an expression gave for the entries of a dictionary, or nil if it failed.
 	overDictionary map[dictionaryUse]*column.Vector
@@ -76,7 +77,19 @@ func (w *worker) account(size int) error {
 }
 
 func (w *worker) context() function.Context {
-	return function.Context{Arena: &w.Arena, MaxSize: w.run.MaxSize}
+	return function.Context{Arena: &w.Arena, MaxSize: w.run.MaxSize, Pacer: w}
+}
+
+// stepsPerLook is how much work within one batch may pass between two calls of account.
+const stepsPerLook = 1 << 20
+
+// Pace implements function.Pacer.
+func (w *worker) Pace(steps int) error {
+	if w.steps += steps; w.steps < stepsPerLook {
+		return nil
+	}
+	w.steps = 0
+	return w.account(w.holding)
 }
 
 // inParallel runs work(0) to work(n-1) at once. It returns the first error, which also cancels the rest.

@@ -25,6 +25,9 @@ func AnyElement(f *Scalar, sought bool) *Scalar {
 					out.SetNull(int(row))
 				}
 			}
+			if err == nil {
+				err = c.pace(size + len(elements.Data))
+			}
 			rows, size = rows[:0], 0
 			elements.Reset(elements.Type)
 			return err

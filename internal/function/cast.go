@@ -61,14 +61,14 @@ func Cast(from, to column.Type, onFailure OnFailure) *Scalar {
 			var value column.Value
 			var err error
 			if to.IsArray() {
-				value, err = convertArray(args[0].Value(i), to, onFailure, c.Zone)
+				value, err = convertArray(args[0].Value(i), to, onFailure, c)
 			} else {
 				value, err = convert(args[0].Value(i), to, scratch, c.Zone)
 			}
 			if onFailure == GiveNull && isStray(args[0].Value(i), value) {
 				value = column.Value{}
 			}
-			if err != nil && onFailure == Fail {
+			if err != nil && (onFailure == Fail || to.IsArray() && fault.Is(err, fault.Exhausted)) {
 				return describe(err, args[0].Value(i), to)
 			} else if err != nil {
 				value = column.Value{}
@@ -141,7 +141,7 @@ func convert(v column.Value, to column.Type, scratch []byte, zone *time.Location
 	case to == text || to == column.Mixed:
 		return textOf(v.TextIn(scratch, zone)), nil
 	case to.IsArray():
-		return convertArray(v, to, Fail, zone)
+		return convertArray(v, to, Fail, Context{MaxSize: maxConvertedArray, Zone: zone})
 	case v.Type == text && (to == instant || to == local || to == date):
 		return parseTime(bytes.TrimSpace(v.Bytes), to, zone)
 	case v.Type == text && to == jsonb:

@@ -2,13 +2,15 @@ package function
 
 import (
 	"bytes"
-	"time"
 
 	"github.com/varve-db/varve/internal/column"
 )
 
+// maxConvertedArray bounds an array that is made of a literal or a parameter, outside any query's account.
+const maxConvertedArray = 128 << 20
+
 // convertArray casts an array, the text of one, or a JSON array, element by element.
-func convertArray(v column.Value, to column.Type, onFailure OnFailure, zone *time.Location) (_ column.Value, err error) {
+func convertArray(v column.Value, to column.Type, onFailure OnFailure, c Context) (_ column.Value, err error) {
 	var elements []column.Value
 	if v.Type == text && bytes.HasPrefix(bytes.TrimSpace(v.Bytes), []byte("[")) {
 		if v, err = parseJSON(v.Bytes, nil); err != nil {
@@ -36,17 +38,21 @@ func convertArray(v column.Value, to column.Type, onFailure OnFailure, zone *tim
 	default:
 		return v, errNotConvertible
 	}
+	size := 0
 	for i, element := range elements {
 		if element.IsNull() {
 			continue
 		}
-		elements[i], err = convert(element, to.Element(), nil, zone)
+		elements[i], err = convert(element, to.Element(), nil, c.Zone)
 		if onFailure == GiveNull && (err != nil || isStray(element, elements[i])) {
 			elements[i] = column.Value{}
 		} else if err != nil {
 			return v, describe(err, element, to.Element())
 		} else if to.Element() == column.Mixed {
 			elements[i] = elements[i].Whole()
+		}
+		if size += len(elements[i].Bytes); size > c.MaxSize { // 1e999 is far longer as a numeric
+			return v, c.Fits(size)
 		}
 	}
 	return column.ArrayOf(to.Element(), elements...), nil
@@ -170,10 +176,10 @@ func takingApart(list ...*Scalar) []*Scalar {
 
 func (c Context) appendArray(out *column.Vector, elements []column.Value) error {
 	size := column.ArraySize(elements)
-	if size > maxValueSize {
-		return badArgument("an array may have at most 1 GiB")
-	} else if err := c.Fits(len(out.Data) + size); err != nil {
+	if err := c.Fits(len(out.Data) + size); err != nil {
 		return err
+	} else if size > maxValueSize {
+		return badArgument("an array may have at most 1 GiB")
 	}
 	out.Data = column.AppendArray(out.Data, elements)
 	out.EndBytes()

@@ -2,6 +2,7 @@ package function
 
 import (
 	"math/big"
+	"strings"
 
 	"github.com/cockroachdb/apd/v3"
 
@@ -33,7 +34,7 @@ func decimalValue(d *decimal) column.Value {
 func parseDecimal(digits string) (column.Value, bool) {
 	if f, ok := fixedOf([]byte(digits)); ok {
 		return column.Value{Type: numeric, Bytes: f.append(nil)}, true
-	} else if len(digits) > 2*maxDigits {
+	} else if len(digits) > 2*maxDigits+len("-.") || strings.Contains(digits, ".-") || strings.Contains(digits, ".+") { // apd takes a sign after the point
 		return column.Value{}, false
 	}
 	d, _, err := apd.NewFromString(digits)

@@ -129,7 +129,7 @@ func TestSetsTakeAwkwardValues(t *testing.T) {
 				args = append(args, v.Value(0))
 			}
 			if s.TakesNulls || !slices.ContainsFunc(args, column.Value.IsNull) {
-				err = s.Each(args, func(row []column.Value) bool {
+				err = s.Each(nil, args, func(row []column.Value) bool {
 					results = append(results, row...)
 					return len(results) < 5
 				})

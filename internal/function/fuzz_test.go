@@ -91,6 +91,8 @@ func FuzzLanguages(f *testing.F) {
 	seeds := slices.Concat(edges[text], edges[jsonb], edges[interval], edges[instant], edges[numeric], edges[inet], []string{
 		`{a,"b c",NULL,\"}`, "{1,2.5}", "1 day 2:30:00 ago", "P1Y2MT5M", "failed pass*", "%a_\\%", "(a|b)%[c-e]", `"My".table`, `k="a b" n=1`, "qqi", ".-5",
 		`{"$ddsketch":{"count":1,"sum":0,"min":0,"max":0,"zeros":1,"scales":[]}}`, "2026-03-01 10:00 Europe/Berlin",
+		"7 mons -2147483648 days +2516717:26:19.76888", "-178956970 years -8 mons -2562047:47:16.854775808", "178956970 years 7 mons 2147483647 days 2562047:47:16.854775807",
+		"-" + strings.Repeat("9", maxDigits) + "." + strings.Repeat("9", maxDigits),
 	})
 	next := func() string {
 		r += 7

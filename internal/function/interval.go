@@ -75,7 +75,7 @@ func parseInterval(s string) (total column.Span, ok bool) {
 func spanValue(s column.Span) column.Value { return column.Value{Type: interval, Bytes: s.Append(nil)} }
 
 func spanOf(months, days, nanos float64) (column.Span, bool) {
-	fits := math.Abs(months) <= math.MaxInt32 && math.Abs(days) <= math.MaxInt32 && math.Abs(nanos) < 1<<63
+	fits := min(months, days) >= math.MinInt32 && max(months, days) <= math.MaxInt32 && nanos >= -(1<<63) && nanos < 1<<63
 	return column.Span{Months: int32(months), Days: int32(days), Nanos: int64(nanos)}, fits
 }
 
@@ -99,8 +99,8 @@ func carried(months, days, nanos float64) (column.Span, bool) {
 	return spanOf(months, days+moreDays+lastDay, math.Round(nanos+math.Round(part*86400e6)*1e3))
 }
 
-func negated(s column.Span) column.Span {
-	return column.Span{Months: -s.Months, Days: -s.Days, Nanos: -s.Nanos}
+func negated(s column.Span) (column.Span, bool) {
+	return column.Span{Months: -s.Months, Days: -s.Days, Nanos: -s.Nanos}, min(s.Months, s.Days) > math.MinInt32 && s.Nanos > math.MinInt64
 }
 
 func orUTC(zone *time.Location) *time.Location { return cmp.Or(zone, time.UTC) }
@@ -142,17 +142,21 @@ func toSpan(f func(args []column.Value) (column.Span, bool)) Kernel {
 
 // shifts defines adding an interval to a value of type t, and subtracting one from it.
 func shifts(t, result column.Type) []*Scalar {
-	shifting := func(at int, direct func(column.Span) column.Span) Kernel {
+	shifting := func(at int, direct func(column.Span) (column.Span, bool)) Kernel {
 		return eachRow(func(c Context, args []column.Value, out *column.Vector) error {
+			span, ok := direct(column.SpanOf(args[1-at].Bytes))
+			if !ok {
+				return outOfRange(interval)
+			}
 			v, err := convert(args[at], result, nil, nil)
 			if err == nil {
-				v.Word, err = shift(v.Word, direct(column.SpanOf(args[1-at].Bytes)), c.Zone)
+				v.Word, err = shift(v.Word, span, c.Zone)
 			}
 			out.Append(v)
 			return err
 		})
 	}
-	forward := func(s column.Span) column.Span { return s }
+	forward := func(s column.Span) (column.Span, bool) { return s, true }
 	return []*Scalar{
 		zoned(define("+", result, shifting(0, forward), t, interval)), zoned(define("+", result, shifting(1, forward), interval, t)),
 		zoned(define("-", result, shifting(0, negated), t, interval)),
@@ -171,8 +175,8 @@ func intervals() (list []*Scalar) {
 	}
 	shiftDays := func(sign int64) Kernel {
 		return eachPair(func(a, b int64) (int64, error) {
-			const most = 3_000_000 // keeps the year to four digits, or near
-			if day := a + sign*b; min(a, b, day) < -most || max(a, b, day) > most {
+			const first, last = -719_162, 2_932_896 // the years 1 to 9999, whose dates can be read back from text
+			if day := a + sign*b; min(a, b) < first-last || max(a, b) > last-first || day < first || day > last {
 				return 0, outOfRange(date)
 			}
 			return a + sign*b, nil
@@ -183,8 +187,12 @@ func intervals() (list []*Scalar) {
 		define("-", bigint, eachPair(subtractInts), date, date),
 		define("+", date, shiftDays(1), date, bigint), define("+", date, shiftDays(1), bigint, date), define("-", date, shiftDays(-1), date, bigint),
 		define("+", interval, toSpan(func(a []column.Value) (column.Span, bool) { return addSpans(span(a[0]), span(a[1])) }), interval, interval),
-		define("-", interval, toSpan(func(a []column.Value) (column.Span, bool) { return addSpans(span(a[0]), negated(span(a[1]))) }), interval, interval),
-		define("-", interval, toSpan(func(a []column.Value) (column.Span, bool) { return negated(span(a[0])), true }), interval),
+		define("-", interval, toSpan(func(a []column.Value) (column.Span, bool) {
+			opposite, ok := negated(span(a[1]))
+			difference, fits := addSpans(span(a[0]), opposite)
+			return difference, ok && fits
+		}), interval, interval),
+		define("-", interval, toSpan(func(a []column.Value) (column.Span, bool) { return negated(span(a[0])) }), interval),
 		define("*", interval, toSpan(func(a []column.Value) (column.Span, bool) { return scaleSpan(span(a[0]), a[1].Float()) }), interval, double),
 		define("*", interval, toSpan(func(a []column.Value) (column.Span, bool) { return scaleSpan(span(a[1]), a[0].Float()) }), double, interval),
 		define("/", interval, func(c Context, args []*column.Vector, out *column.Vector) error {

@@ -59,8 +59,8 @@ func jsonReaders() (list []*Scalar) {
 			}, jsonb))
 	}
 	return append(list, takingApart(
-		Define("@>", boolean, func(args []column.Value) (column.Value, error) { return containsJSON(args[0].Bytes, args[1].Bytes) }, jsonb, jsonb),
-		Define("<@", boolean, func(args []column.Value) (column.Value, error) { return containsJSON(args[1].Bytes, args[0].Bytes) }, jsonb, jsonb),
+		define("@>", boolean, containing(0), jsonb, jsonb),
+		define("<@", boolean, containing(1), jsonb, jsonb),
 		define("?", boolean, toBool(func(args []column.Value) bool { return find(keysOf(args[0].Bytes), args[1], 0) >= 0 }), jsonb, text),
 		define("?|", boolean, toBool(func(args []column.Value) bool { return shared(keysOf(args[0].Bytes), args[1]) > 0 }), jsonb, text.Array()),
 		define("?&", boolean, toBool(func(args []column.Value) bool {
@@ -147,69 +147,6 @@ func keysOf(b []byte) column.Value {
 	return column.ArrayOf(text, keys...)
 }
 
-func containsJSON(a, b []byte) (column.Value, error) {
-	if _, depth := measure(b); depth > maxJSONDepth {
-		return column.Value{}, tooDeep()
-	} else if a[0] == '[' && !isNested(b) {
-		b = slices.Concat([]byte("["), b, []byte("]"))
-	}
-	return column.BoolValue(contains(a, b)), nil
-}
-
-// canonical returns bytes that are equal for equal scalars.
-func canonical(b []byte) []byte {
-	if b[0] == '"' && bytes.IndexByte(b, '\\') >= 0 {
-		return slices.Concat(b[:1], unquote(b), b[:1])
-	} else if shapeOf(b) == "number" && bytes.ContainsAny(b, "-.eE") {
-		if number, ok := parseDecimal(column.View(b)); ok {
-			return column.TrimDecimal(number.Bytes)
-		}
-	}
-	return b
-}
-
-// contains searches a afresh for each part of a short b, and indexes a for a long one.
-func contains(a, b []byte) bool {
-	const short = 256
-	switch {
-	case !isNested(a) || a[0] != b[0]:
-		return !isNested(a) && bytes.Equal(canonical(a), canonical(b))
-	case a[0] == '{':
-		lookUp := func(key []byte) []byte { return memberAt(a, key) }
-		if len(b) > short {
-			lookUp = objectOf(a).get
-		}
-		for key, wanted := range members(b) {
-			if value := lookUp(unquote(key)); value == nil || !contains(value, wanted) {
-				return false
-			}
-		}
-		return true
-	}
-	var index map[string]bool
-	if len(b) > short {
-		index = map[string]bool{}
-		for item := range items(a) {
-			index[string(canonical(item))] = true
-		}
-	}
-	for wanted := range items(b) {
-		if !index[string(canonical(wanted))] && !someContains(a, wanted) {
-			return false
-		}
-	}
-	return true
-}
-
-func someContains(array, wanted []byte) bool {
-	for item := range items(array) {
-		if contains(item, wanted) {
-			return true
-		}
-	}
-	return false
-}
-
 func jsonSets() (list []*Set) {
 	for _, prefix := range jsonPrefixes {
 		add := func(suffix string, t column.Type, value func([]byte) column.Value) {
@@ -220,7 +157,7 @@ func jsonSets() (list []*Set) {
 			elements.Columns[0].Name = "value"
 			list = append(list, elements, &Set{Name: prefix + "each" + suffix, Args: elements.Args,
 				Columns: []column.Heading{{Name: "key", Type: text}, {Name: "value", Type: t}},
-				Each: func(args []column.Value, yield func([]column.Value) bool) error {
+				Each: func(_ Pacer, args []column.Value, yield func([]column.Value) bool) error {
 					row := make([]column.Value, 0, 2)
 					members(args[0].Bytes)(func(k, v []byte) bool { return yield(append(row, jsonText(k), value(v))) })
 					return nil

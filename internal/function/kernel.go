@@ -10,10 +10,17 @@ import (
 // eachRow passes the arguments of each row to f, which appends one result to out.
 func eachRow(f func(c Context, args []column.Value, out *column.Vector) error) Kernel {
 	return func(c Context, args []*column.Vector, out *column.Vector) error {
-		values := make([]column.Value, len(args))
+		values, steps := make([]column.Value, len(args)), 0
 		for row := range args[0].N {
 			for i, arg := range args {
 				values[i] = arg.Value(row)
+				steps += len(values[i].Bytes)
+			}
+			if steps >= paceSteps {
+				if err := c.pace(steps); err != nil {
+					return err
+				}
+				steps = 0
 			}
 			if err := f(c, values, out); err != nil {
 				return err

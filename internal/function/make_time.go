@@ -124,7 +124,7 @@ func age(c Context, dst []byte, args []column.Value) ([]byte, error) {
 		s.Months, s.Days = s.Months-1, s.Days+int32(time.Date(earlier.Year(), earlier.Month()+1, 0, 0, 0, 0, 0, time.UTC).Day())
 	}
 	if backward {
-		s = negated(s)
+		s, _ = negated(s) // it is a few centuries at most
 	}
 	return s.Append(dst), nil
 }

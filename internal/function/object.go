@@ -10,10 +10,13 @@ import (
 
 // Record returns the function that makes a JSON object of its arguments, under these keys.
 func Record(keys []string) *Scalar {
-	return takingNulls(define(fmt.Sprintf("record%q", keys), column.JSON, eachRow(func(_ Context, args []column.Value, out *column.Vector) error {
+	return takingNulls(define(fmt.Sprintf("record%q", keys), column.JSON, eachRow(func(c Context, args []column.Value, out *column.Vector) error {
 		separator := byte('{')
 		for i, key := range keys {
 			out.Data, separator = args[i].AppendJSON(appendKey(out.Data, separator, key)), ','
+			if err := c.Fits(len(out.Data)); err != nil {
+				return err
+			}
 		}
 		out.Data = append(out.Data, '}')
 		out.EndBytes()

@@ -32,14 +32,7 @@ func patterns() []*Scalar {
 		define("like_escape", text, eachValue(likeEscape), text, text),
 		Define("similar_to_escape", text, similarEscape, text), Define("similar_to_escape", text, similarEscape, text, text),
 		define("pattern", text, mask, text),
-		prepared("substring", text, []int{1}, extractMatch, text, text),
-	}
-}
-
-func matching(pattern *match.Pattern) Kernel {
-	return func(c Context, args []*column.Vector, out *column.Vector) error {
-		pattern.MatchAll(out.SetWords(args[0].N), c.Flat(args[0]))
-		return nil
+		ofRegexp(prepared("substring", text, []int{1}, extractMatch, text, text)),
 	}
 }
 
@@ -73,12 +66,14 @@ func extractMatch(fixed []column.Value) (Kernel, error) {
 		return nil, err
 	}
 	group := 2 * min(re.NumSubexp(), 1)
-	return eachValue(func(args []column.Value) (column.Value, error) {
-		found := re.FindSubmatchIndex(args[0].Bytes)
+	return eachRow(func(c Context, args []column.Value, out *column.Vector) error {
+		found, err := c.firstMatch(re, args[0].Bytes)
 		if found == nil || found[group] < 0 {
-			return column.Value{}, nil
+			out.AppendNull()
+		} else {
+			out.AppendBytes(args[0].Bytes[found[group]:found[group+1]])
 		}
-		return textOf(args[0].Bytes[found[group]:found[group+1]]), nil
+		return err
 	}), nil
 }
 

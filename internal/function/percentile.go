@@ -1,6 +1,7 @@
 package function
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"sync"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/column"
+	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/simd"
 )
 
@@ -136,8 +138,10 @@ func (a *percentile) Result(Context) (*column.Vector, error) {
 	values := make([]column.Value, len(a.of))
 	var next atomic.Int64
 	var workers sync.WaitGroup
-	for range min(budget.Cores(), a.extra>>18+1) {
+	failures := make([]error, min(budget.Cores(), a.extra>>18+1))
+	for i := range failures {
 		workers.Go(func() {
+			defer fault.Recover(&failures[i])
 			var s selector
 			for from := 0; from < len(values); {
 				from = int(next.Add(batch)) - batch
@@ -148,7 +152,7 @@ func (a *percentile) Result(Context) (*column.Vector, error) {
 		})
 	}
 	workers.Wait()
-	return column.Of(a.percentileType(), values...), nil
+	return column.Of(a.percentileType(), values...), cmp.Or(failures...)
 }
 
 func (a *percentile) value(s *selector, chunks [][]int64) column.Value {

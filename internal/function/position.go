@@ -10,7 +10,7 @@ import (
 
 // Position returns the function that spells some sort keys as one text, which is the same for values that sort alike. A cursor carries it.
 func Position() *Scalar {
-	s := define("position", text, building(func(_ Context, dst []byte, args []column.Value) ([]byte, error) {
+	s := define("position", text, building(func(c Context, dst []byte, args []column.Value) ([]byte, error) {
 		var scratch [64]byte
 		for _, v := range args {
 			switch {
@@ -25,6 +25,9 @@ func Position() *Scalar {
 				v = column.FloatValue(math.NaN())
 			}
 			dst = append(hex.AppendEncode(append(dst, 'x'), v.Text(scratch[:0])), ',')
+			if err := c.Fits(len(dst)); err != nil {
+				return nil, err
+			}
 		}
 		return dst, nil
 	}), Any)

@@ -26,7 +26,7 @@ var regexpManual = Topic{"Regular expressions", "The syntax is RE2's. The flags 
 func searching(name string, result column.Type, roles string, f func(*search, Context, *column.Vector) error) (list []*Scalar) {
 	args, fixed := []column.Type{text, text}, []int{1}
 	add := func() {
-		list = append(list, prepared(name, result, fixed, func(fixed []column.Value) (Kernel, error) {
+		list = append(list, ofRegexp(prepared(name, result, fixed, func(fixed []column.Value) (Kernel, error) {
 			e, err := compile(name, fixed[0].Bytes, append(fixed[1:], column.Value{})[0].Bytes)
 			return eachRow(func(c Context, args []column.Value, out *column.Vector) error {
 				s, err := searchOf(e, roles, args)
@@ -35,7 +35,7 @@ func searching(name string, result column.Type, roles string, f func(*search, Co
 				}
 				return f(&s, c, out)
 			}), err
-		}, slices.Clone(args)...))
+		}, slices.Clone(args)...)))
 	}
 	for _, role := range roles {
 		if role != 'r' {
@@ -72,33 +72,39 @@ func regexps() []*Scalar {
 			return err
 		}),
 		searching("regexp_match", text.Array(), "f", func(s *search, c Context, out *column.Vector) error {
-			if found := s.FindSubmatchIndex(s.text); found != nil {
+			found, err := c.firstMatch(s.Program, s.text)
+			if found != nil && err == nil {
 				return c.appendArray(out, s.groups(found))
 			}
 			out.AppendNull()
-			return nil
+			return err
 		}),
 		searching("regexp_split_to_array", text.Array(), "f", func(s *search, c Context, out *column.Vector) error {
 			elements, err := s.pieces(c)
 			return cmp.Or(err, c.appendArray(out, elements))
 		}),
-		[]*Scalar{prepared("regexp_like", boolean, []int{1, 2}, func(fixed []column.Value) (Kernel, error) {
+		[]*Scalar{ofRegexp(prepared("regexp_like", boolean, []int{1, 2}, func(fixed []column.Value) (Kernel, error) {
 			e, err := compile("regexp_like", fixed[0].Bytes, fixed[1].Bytes)
-			return toBool(func(args []column.Value) bool { return e.Match(args[0].Bytes) }), err
-		}, text, text, text)})
+			return eachRow(func(c Context, args []column.Value, out *column.Vector) error {
+				found, err := c.hasMatch(e.Program, args[0].Bytes)
+				out.AppendWord(column.Bit(found))
+				return err
+			}), err
+		}, text, text, text))})
 }
 
 // maxMatchesSize bounds the matches in one text that a function which gives rows holds, outside the query's account.
 const maxMatchesSize = 64 << 20
 
 func regexpSets() (list []*Set) {
-	c := Context{MaxSize: maxMatchesSize}
-	add := func(name string, result column.Type, each func(s *search, yield func(column.Value) bool) error) {
+	add := func(name string, result column.Type, each func(c Context, s *search, yield func(column.Value) bool) error) {
 		for _, args := range [][]column.Type{{text, text}, {text, text, text}} {
 			set := setOf(name, result, nil, args...)
 			set.Bind = func(*time.Location) *Set {
 				var last atomic.Pointer[expression] // the pattern seldom changes from row to row
-				return setOf(name, result, func(args []column.Value, yield func(column.Value) bool) (err error) {
+				bound := setOf(name, result, nil, args...)
+				bound.Each = func(pacer Pacer, args []column.Value, yield func([]column.Value) bool) (err error) {
+					c := Context{MaxSize: maxMatchesSize, Pacer: pacer}
 					e, flags := last.Load(), args[len(args)-1].Bytes
 					if len(args) == 2 {
 						flags = nil
@@ -108,14 +114,18 @@ func regexpSets() (list []*Set) {
 							return err
 						}
 						last.Store(e)
+						if err := c.pace(paceSteps); err != nil {
+							return err
+						}
 					}
-					return each(&search{expression: e, text: args[0].Bytes}, yield)
-				}, args...)
+					return each(c, &search{expression: e, text: args[0].Bytes}, asRows(yield))
+				}
+				return bound
 			}
 			list = append(list, set)
 		}
 	}
-	add("regexp_matches", text.Array(), func(s *search, yield func(column.Value) bool) error {
+	add("regexp_matches", text.Array(), func(c Context, s *search, yield func(column.Value) bool) error {
 		all, err := s.matches(c, column.Bit(!s.global))
 		for i := 0; err == nil && i < len(all); i++ {
 			groups := s.groups(all[i])
@@ -125,7 +135,7 @@ func regexpSets() (list []*Set) {
 		}
 		return err
 	})
-	add("regexp_split_to_table", text, func(s *search, yield func(column.Value) bool) error {
+	add("regexp_split_to_table", text, func(c Context, s *search, yield func(column.Value) bool) error {
 		elements, err := s.pieces(c)
 		if err == nil {
 			slices.Values(elements)(yield)

@@ -2,6 +2,7 @@ package function
 
 import (
 	"bytes"
+	"cmp"
 	"regexp"
 	"strings"
 	"sync"
@@ -20,11 +21,11 @@ type search struct {
 }
 
 type expression struct {
-	*regexp.Regexp
+	*match.Program
 	pattern, flags       string
 	global, matchesEmpty bool
 	// resumed passes over one character, which ^ and \b must see, and then has the expression as its first group.
-	resumed func() (*regexp.Regexp, error)
+	resumed func() (*match.Program, error)
 }
 
 // withFlags spells the flags, but for g, inside the pattern.
@@ -36,12 +37,13 @@ func withFlags(pattern, flags []byte) (_ []byte, c match.Case, _ error) {
 			c = flag == 'i'
 		case 'n', 'm', 'p', 'w', 's':
 			lines = map[byte]string{'n': "(?m-s)", 'm': "(?m-s)", 'p': "(?-s)", 'w': "(?m)"}[flag]
-		case 'q':
-			pattern = []byte(regexp.QuoteMeta(string(pattern)))
-		case 'g', 't':
+		case 'g', 't', 'q':
 		default:
 			return nil, c, badArgument("a regular expression has the flags g, i, c, n, m, p, w, s and q, not %s", fault.Quote(flags))
 		}
+	}
+	if bytes.ContainsRune(flags, 'q') {
+		pattern = []byte(regexp.QuoteMeta(string(pattern)))
 	}
 	return append([]byte(lines), pattern...), c, nil
 }
@@ -53,13 +55,16 @@ func compile(name string, pattern, flags []byte) (*expression, error) {
 	}
 	pattern, c, err := withFlags(pattern, flags)
 	if err == nil {
-		e.Regexp, err = match.Compile(pattern, c)
+		e.Program, err = match.Compile(pattern, c)
 	}
 	if err != nil {
 		return nil, err
 	}
 	e.matchesEmpty = e.Match(nil)
-	e.resumed = sync.OnceValues(func() (*regexp.Regexp, error) { return regexp.Compile(`\A(?s:.+?)(` + e.String() + ")") })
+	e.resumed = sync.OnceValues(func() (*match.Program, error) {
+		compiled, err := regexp.Compile(`\A(?s:.+?)(` + e.String() + ")")
+		return &match.Program{Regexp: compiled, Size: e.Size}, err
+	})
 	return e, nil
 }
 
@@ -96,15 +101,17 @@ func (s *search) matches(c Context, n int64) ([][]int, error) {
 	if most := int64(max(c.MaxSize, 0)/size + 1); n == 0 || n > most {
 		n = most
 	}
-	if s.start == 0 && !s.matchesEmpty {
+	// Each match may read to the end of the text, as those of a*b|a do. That is rare, so more is risked than for one.
+	steps := s.Size * len(s.text)
+	if s.start == 0 && !s.matchesEmpty && steps <= maxUnpacedSteps && steps*min(int(n), len(s.text)) <= 16*maxUnpacedSteps {
 		all := s.FindAllSubmatchIndex(s.text, int(n))
-		return all, c.Fits(size * len(all))
+		return all, cmp.Or(c.pace(steps*max(len(all), 1)), c.Fits(size*len(all)))
 	}
-	// Go's own loop cannot start within a text, and unlike PostgreSQL's skips an empty match right after another.
+	// Go's own loop cannot be stopped, or start within a text, and unlike PostgreSQL's skips an empty match right after another.
 	var all [][]int
 	for from := int(s.start); from <= len(s.text) && int64(len(all)) < n; {
-		found, err := s.matchFrom(from)
-		if found == nil {
+		found, err := s.matchFrom(c, from)
+		if found == nil || err != nil {
 			return all, err
 		}
 		if all, from = append(all, found), found[1]; found[0] == from {
@@ -114,20 +121,20 @@ func (s *search) matches(c Context, n int64) ([][]int, error) {
 	return all, c.Fits(size * len(all))
 }
 
-func (s *search) matchFrom(from int) ([]int, error) {
+func (s *search) matchFrom(c Context, from int) ([]int, error) {
 	if from == 0 {
-		return s.FindSubmatchIndex(s.text), nil
+		return c.firstMatch(s.Program, s.text)
 	}
 	resumed, err := s.resumed()
 	if err != nil {
 		return nil, badArgument("the regular expression is too large")
 	}
 	_, size := utf8.DecodeLastRune(s.text[:from])
-	found := resumed.FindSubmatchIndex(s.text[from-size:])
+	found, err := c.firstMatch(resumed, s.text[from-size:])
 	for i := range found {
 		found[i] += (from - size) * int(column.Bit(found[i] >= 0))
 	}
-	return found[min(2, len(found)):], nil
+	return found[min(2, len(found)):], err
 }
 
 // nth returns the offsets of the wanted group of the wanted match, or nil.
@@ -173,6 +180,9 @@ func (s *search) replace(c Context, out *column.Vector) error {
 	copied := 0
 	for _, found := range all[min(max(s.n-1, 0), int64(len(all))):] {
 		out.Data, copied = append(out.Data, s.text[copied:found[0]]...), found[1]
+		if err == nil {
+			err = c.pace(len(s.replacement))
+		}
 		for r := s.replacement; len(r) > 0 && err == nil; r = r[1:] {
 			if r[0] != '\\' || len(r) == 1 || !strings.ContainsRune(`123456789&\`, rune(r[1])) {
 				out.Data = append(out.Data, r[0])

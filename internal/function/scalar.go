@@ -47,6 +47,8 @@ type Context struct {
 	MaxSize int
 	// Zone is the session's time zone, for a function that is Zoned. It is nil for UTC.
 	Zone *time.Location
+	// Pacer may be nil.
+	Pacer Pacer
 }
 
 // Fits refuses a result of this many bytes if it is too large.
@@ -86,8 +88,11 @@ type Scalar struct {
 
 	// Pattern is set if the function is a test of its first argument against a known pattern.
 	Pattern *match.Pattern
+	// Weight is about the bytes of memory that Bind has made of the fixed arguments.
+	Weight int
 
-	recipe *recipe // nil in a listed function
+	takesRegexp bool    // as the first of Fixed
+	recipe      *recipe // nil in a listed function
 }
 
 func define(name string, result column.Type, kernel Kernel, args ...column.Type) *Scalar {
@@ -127,6 +132,11 @@ func zoned(s *Scalar) *Scalar {
 	return s
 }
 
+func ofRegexp(s *Scalar) *Scalar {
+	s.takesRegexp = true
+	return s
+}
+
 func prepared(name string, result column.Type, fixed []int, prepare func([]column.Value) (Kernel, error), args ...column.Type) *Scalar {
 	return &Scalar{Name: name, Args: args, Result: result, Prepare: prepare, Fixed: fixed}
 }
@@ -163,10 +173,13 @@ func (s *Scalar) Bind(constant func(arg int) (column.Value, bool)) (*Scalar, err
 	}
 	bound := *s
 	if s.Compile != nil {
-		bound.Fixed = []int{1}
+		bound.Fixed, bound.takesRegexp = []int{1}, true
 		bound.Prepare = func(fixed []column.Value) (Kernel, error) {
 			pattern, err := s.Compile(fixed[0].Bytes)
-			return matching(pattern), err
+			if err != nil {
+				return nil, err
+			}
+			return matching(pattern), nil
 		}
 	}
 	var fixed []column.Value
@@ -178,19 +191,41 @@ func (s *Scalar) Bind(constant func(arg int) (column.Value, bool)) (*Scalar, err
 		}
 		fixed = append(fixed, value)
 	}
-	var err error
-	if s.Compile != nil {
-		bound.Pattern, err = s.Compile(fixed[0].Bytes)
-		bound.Kernel = matching(bound.Pattern)
-	} else {
+	if s.Compile == nil {
+		var err error
 		bound.Kernel, err = s.Prepare(fixed)
+		bound.Weight = s.weigh(fixed)
+		return bound.from("bound", s, fixed...), err
 	}
-	return bound.from("bound", s, fixed...), err
+	pattern, err := s.Compile(fixed[0].Bytes)
+	if err != nil {
+		return nil, err
+	}
+	if bound.Kernel, bound.Weight = matching(pattern), pattern.Weight; pattern.Program == nil || pattern.Program.Size <= maxScannedProgram {
+		bound.Pattern = pattern
+	}
+	return bound.from("bound", s, fixed...), nil
+}
+
+// maxScannedProgram is the size of the largest match.Program that a scan may run by itself. It cannot stop within a block, as the kernel can.
+const maxScannedProgram = 64
+
+// weigh returns about the bytes of memory that Prepare makes of some values.
+func (s *Scalar) weigh(fixed []column.Value) int {
+	parts := 0
+	for _, v := range fixed {
+		parts += len(v.Bytes)
+	}
+	if s.takesRegexp {
+		parts += match.Size(fixed[0].Bytes)
+	}
+	return parts * match.PartWeight
 }
 
 // prepareEachRow is the kernel for when the fixed arguments vary. It prepares once for each distinct set of them.
 func (s *Scalar) prepareEachRow(c Context, args []*column.Vector, out *column.Vector) error {
-	kernels := map[string]Kernel{}
+	const maxKept = 64
+	kernels, weight := map[string]Kernel{}, 0
 	var key []byte
 	var arena column.Arena
 	one, fixed := make([]*column.Vector, len(args)), make([]column.Value, len(s.Fixed))
@@ -200,22 +235,26 @@ func (s *Scalar) prepareEachRow(c Context, args []*column.Vector, out *column.Ve
 			fixed[i] = args[arg].Value(row)
 			key = fixed[i].AppendJSON(key)
 		}
-		kernel := kernels[string(key)]
+		kernel, steps := kernels[string(key)], len(key)
 		if kernel == nil {
 			var err error
 			if kernel, err = s.Prepare(fixed); err != nil {
 				return err
 			}
-			if len(kernels) < 64 {
-				kernels[string(key)] = kernel
+			if len(kernels) < maxKept && weight < c.MaxSize {
+				kernels[string(key)], weight = kernel, weight+s.weigh(fixed)
 			}
+			steps += paceSteps
+		}
+		if err := c.pace(steps); err != nil {
+			return err
 		}
 		arena.Reset()
 		for i, arg := range args {
 			one[i] = arena.Take(arg, []uint32{uint32(row)})
 		}
 		result := arena.New(out.Type)
-		if err := kernel(Context{&arena, c.MaxSize - len(out.Data), c.Zone}, one, result); err != nil {
+		if err := kernel(Context{&arena, c.MaxSize - len(out.Data), c.Zone, c.Pacer}, one, result); err != nil {
 			return err
 		}
 		out.AppendVector(result)
@@ -249,7 +288,11 @@ func (s *Scalar) Call(c Context, args []*column.Vector) (*column.Vector, error) 
 	}
 	present := make([]*column.Vector, len(args))
 	for i, arg := range args {
-		present[i] = c.Take(arg, rows)
+		if present[i] = c.Take(arg, rows); s.Variadic { // which may copy one column thousands of times
+			if err := c.pace(present[i].Size()); err != nil {
+				return nil, err
+			}
+		}
 	}
 	if err := s.Kernel(c, present, out); err != nil || len(rows) == n {
 		return out, err

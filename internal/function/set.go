@@ -14,8 +14,8 @@ type Set struct {
 	Args    []column.Type
 	Columns []column.Heading
 	// Each passes the rows to yield, which copies them, until that returns false.
-	// Unless it TakesNulls, it gives no rows if an argument is NULL.
-	Each       func(args []column.Value, yield func(row []column.Value) bool) error
+	// Unless it TakesNulls, it gives no rows if an argument is NULL. The pacer may be nil.
+	Each       func(pacer Pacer, args []column.Value, yield func(row []column.Value) bool) error
 	TakesNulls bool
 	// Bind, if set, returns the function for one use, in a time zone where nil is UTC.
 	Bind func(zone *time.Location) *Set
@@ -48,7 +48,7 @@ func Sets(name string) []*Set { return sets()[name] }
 
 // Listed returns the Set whose arguments are the values of its rows, one row after another.
 func Listed(name string, columns ...column.Heading) *Set {
-	return &Set{Name: name, Columns: columns, TakesNulls: true, listed: true, Each: func(args []column.Value, yield func([]column.Value) bool) error {
+	return &Set{Name: name, Columns: columns, TakesNulls: true, listed: true, Each: func(_ Pacer, args []column.Value, yield func([]column.Value) bool) error {
 		for len(args) > 0 && yield(args[:len(columns)]) {
 			args = args[len(columns):]
 		}
@@ -60,11 +60,16 @@ func Listed(name string, columns ...column.Heading) *Set {
 type generator func(args []column.Value, yield func(column.Value) bool) error
 
 func setOf(name string, result column.Type, each generator, args ...column.Type) *Set {
-	return &Set{Name: name, Args: args, Columns: []column.Heading{{Name: name, Type: result}}, Each: func(args []column.Value, yield func([]column.Value) bool) error {
-		row := make([]column.Value, 1)
-		return each(args, func(v column.Value) bool {
-			row[0] = v
-			return yield(row)
-		})
+	return &Set{Name: name, Args: args, Columns: []column.Heading{{Name: name, Type: result}}, Each: func(_ Pacer, args []column.Value, yield func([]column.Value) bool) error {
+		return each(args, asRows(yield))
 	}}
+}
+
+// asRows returns the function that yields a value as a row.
+func asRows(yield func([]column.Value) bool) func(column.Value) bool {
+	row := make([]column.Value, 1)
+	return func(v column.Value) bool {
+		row[0] = v
+		return yield(row)
+	}
 }

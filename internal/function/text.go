@@ -57,12 +57,28 @@ func texts() []*Scalar {
 	for _, name := range []string{"substr", "substring"} {
 		list = append(list, define(name, text, eachValue(substring), text, bigint), define(name, text, eachValue(substring), text, bigint, bigint))
 	}
-	for name, trim := range map[string]func([]byte, string) []byte{"btrim": bytes.Trim, "ltrim": bytes.TrimLeft, "rtrim": bytes.TrimRight} {
+	for name, trim := range map[string]func([]byte, string) []byte{
+		"btrim": trimming(bytes.Trim, bytes.TrimFunc), "ltrim": trimming(bytes.TrimLeft, bytes.TrimLeftFunc), "rtrim": trimming(bytes.TrimRight, bytes.TrimRightFunc),
+	} {
 		list = append(list,
 			define(name, text, toText(func(args []column.Value) []byte { return trim(args[0].Bytes, " ") }), text),
 			define(name, text, toText(func(args []column.Value) []byte { return trim(args[0].Bytes, column.View(args[1].Bytes)) }), text, text))
 	}
 	return list
+}
+
+// trimming is one of two ways to trim. The first may search the characters for each one that it removes, so it is for few.
+func trimming(few func([]byte, string) []byte, many func([]byte, func(rune) bool) []byte) func([]byte, string) []byte {
+	return func(b []byte, characters string) []byte {
+		if len(characters) <= 64 {
+			return few(b, characters)
+		}
+		set := map[rune]bool{}
+		for _, r := range characters {
+			set[r] = true
+		}
+		return many(b, func(r rune) bool { return set[r] })
+	}
 }
 
 func eachChar(f func(rune) rune) Kernel {

@@ -28,6 +28,10 @@ const (
 type Pattern struct {
 	// Keys are index keys that every matching text has.
 	Keys []uint64
+	// Program is set if the test is that, and not one whose work on a byte is the same for all patterns.
+	Program *Program
+	// Weight is about the bytes of memory that a regular expression holds.
+	Weight int
 
 	test  func(text []byte) bool
 	exact []byte

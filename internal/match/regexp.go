@@ -15,8 +15,19 @@ import (
 	"github.com/varve-db/varve/internal/token"
 )
 
-// maxPatternSize bounds the work of a pattern on each byte of text.
-const maxPatternSize = 64 << 10
+// A pattern has at most maxPatternSize bytes. With its repeats written out it has at most
+// maxProgramSize parts, which bounds its memory and its work on each byte of text.
+const maxPatternSize, maxProgramSize = 64 << 10, 100_000
+
+// PartWeight is about the bytes of memory that one part of a Program takes.
+const PartWeight = 64
+
+// A Program is a regular expression that package regexp runs.
+type Program struct {
+	*regexp.Regexp
+	// Size is the number of its parts, each of which it may try at each byte of a text.
+	Size int
+}
 
 // Case says whether a pattern tells upper from lower case.
 type Case bool
@@ -60,12 +71,36 @@ func Like(pattern []byte, c Case) (*Pattern, error) {
 }
 
 // Compile compiles a regular expression in PostgreSQL's spelling.
-func Compile(pattern []byte, c Case) (*regexp.Regexp, error) {
-	source, _, err := parse(pattern, c)
+func Compile(pattern []byte, c Case) (*Program, error) {
+	source, tree, err := parse(pattern, c)
 	if err != nil {
 		return nil, err
 	}
-	return regexp.Compile(source)
+	compiled, err := regexp.Compile(source)
+	return &Program{compiled, sizeOf(tree)}, err
+}
+
+// Size returns that of a pattern's Program, or 0 if it has none.
+func Size(pattern []byte) int {
+	if _, tree, err := parse(pattern, ExactCase); err == nil {
+		return sizeOf(tree)
+	}
+	return 0
+}
+
+func sizeOf(tree *syntax.Regexp) int {
+	const runesPerPart = 16 // of the ranges in a class
+	size := 1 + len(tree.Rune)/runesPerPart
+	for _, sub := range tree.Sub {
+		size += sizeOf(sub)
+	}
+	switch tree.Op {
+	case syntax.OpLiteral:
+		return len(tree.Rune)
+	case syntax.OpRepeat:
+		return size * max(tree.Min, tree.Max, 1)
+	}
+	return size
 }
 
 // spelling rewrites the escapes that RE2 has under other names.
@@ -84,6 +119,8 @@ func parse(pattern []byte, c Case) (source string, tree *syntax.Regexp, err erro
 	if bad, ok := errors.AsType[*syntax.Error](err); ok {
 		err = fault.Invalid.New("invalid_pattern", "invalid regular expression: %s in %s (back-references and look-around are not supported)",
 			bad.Code, fault.Quote(strings.TrimPrefix(bad.Expr, flags)))
+	} else if err == nil && sizeOf(tree) > maxProgramSize {
+		err = fault.Invalid.New("invalid_pattern", "with its repeats written out, a pattern may have at most %d parts", maxProgramSize)
 	}
 	return source, tree, err
 }
@@ -98,6 +135,7 @@ func Regexp(pattern []byte, c Case) (*Pattern, error) {
 	p.requireLiterals(tree)
 	if machine := newDFA(tree); machine != nil {
 		p.test, p.decider = machine.match, machine.decider
+		p.Weight = 2 * (len(machine.ascii) + len(machine.ranges))
 		if start := opening(tree); len(start) > 0 { // no match begins before it
 			p.test = func(text []byte) bool {
 				at := simd.IndexFold(text, start)
@@ -110,7 +148,8 @@ func Regexp(pattern []byte, c Case) (*Pattern, error) {
 	if err != nil {
 		return nil, err
 	}
-	p.test = compiled.Match
+	p.test, p.Program = compiled.Match, &Program{compiled, sizeOf(tree)}
+	p.Weight = PartWeight * p.Program.Size
 	return p, nil
 }
 
