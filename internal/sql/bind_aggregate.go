@@ -89,6 +89,7 @@ func (b *binder) pack(a *Aggregate, args, given []*Expr, keys []SortKey) {
 	row := slices.Clone(args)
 	for i := 0; a.Func.KeepsOrder && i < len(keys); i++ {
 		key := keys[i].Expr
+		b.spend(len(row)*stepsPerVisit, key.at)
 		place := slices.IndexFunc(row, key.equals)
 		if same := slices.IndexFunc(given, key.equals); a.Distinct && place < 0 && same < 0 && key.Op != Constant {
 			b.fail(key.at, "not_grouped", "in an aggregate with DISTINCT, the terms of ORDER BY must be among the arguments")

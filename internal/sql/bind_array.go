@@ -97,7 +97,7 @@ func (b *binder) anyOrAll(operator string, all bool, subject, array *Expr, at in
 	// A known array is a list, which indexes can serve.
 	items := make([]*Expr, array.Value.Len())
 	for i := range items {
-		b.spend(stepsPerName, at)
+		b.hold(stepsPerName, bytesPerPart, at)
 		if items[i] = literal(array.Value.At(i)); loose && items[i].Type == column.Text {
 			items[i] = constant(column.Unknown, items[i].Value)
 		}
@@ -107,7 +107,7 @@ func (b *binder) anyOrAll(operator string, all bool, subject, array *Expr, at in
 		return b.negateIf(all, b.in(subject, items, at))
 	}
 	for i, item := range items {
-		b.spend(stepsPerPart, at)
+		b.build(1, at)
 		items[i] = b.coerce(b.binary(operator, subject, item, at), column.Bool)
 	}
 	return connect(map[bool]Op{true: And, false: Or}[all], items...)

@@ -13,9 +13,6 @@ import (
 	"github.com/varve-db/varve/internal/schema"
 )
 
-// maxFoldedSize bounds a constant that is worked out while planning, outside the query's account.
-const maxFoldedSize = 4 << 10
-
 func (b *binder) funcCall(s *scope, n *ast.FuncCall, at int) *Expr {
 	name := lastName(n.Funcname)
 	b.refuse(n.FuncVariadic, "VARIADIC", at)
@@ -108,6 +105,7 @@ func (b *binder) scalar(name string, args []*Expr, at int) *Expr {
 	}
 	bound, err := f.Bind(func(arg int) (column.Value, bool) { return args[arg].Value, args[arg].Op == Constant })
 	b.check(err, at)
+	b.hold(0, bound.Weight, at)
 	e := b.call(bound, args...)
 	if e.Op == Call && picksFromJSON(name) { // it is as the sender wrote it, and so may be a stray value
 		e.field = &schema.Field{Name: e.describe(), Kinds: e.Type.Kind()}
@@ -157,32 +155,4 @@ func (b *binder) call(f *function.Scalar, args ...*Expr) *Expr {
 		return finish(&Expr{Op: Call, Type: f.Result, Func: f, Args: args, Index: b.serial})
 	}
 	return fold(&Expr{Op: Call, Type: f.Result, Func: f, Args: args, at: args[0].at})
-}
-
-// fold works out a call of constants. One that fails is left to fail when it runs, if it ever does.
-func fold(e *Expr) *Expr {
-	if slices.ContainsFunc(e.Args, func(arg *Expr) bool { return arg.Op != Constant }) {
-		return finish(e)
-	}
-	args := make([]*column.Vector, len(e.Args))
-	room := maxFoldedSize
-	for i, arg := range e.Args {
-		args[i], room = column.Of(arg.Type, arg.Value), room+len(arg.Value.Bytes)*int(column.Bit(len(e.Args) == 1))
-	}
-	if e.Type.IsArray() && (len(e.Args) == 1 || e.Func.Name == function.ArrayName) { // a list of any length stays a constant
-		room = function.ArrayGrowth * (room + len(e.Args))
-		for _, arg := range e.Args {
-			room += len(arg.Value.Bytes)
-		}
-	}
-	result, err := e.Func.Call(function.Context{Arena: new(column.Arena), MaxSize: room}, args)
-	if err != nil {
-		if fault.Is(err, fault.Invalid) {
-			e.failure = err
-		}
-		return finish(e)
-	}
-	folded := constant(e.Type, result.Value(0))
-	folded.at = e.at
-	return folded
 }

@@ -71,11 +71,12 @@ func (b *binder) castTo(s *scope, n *ast.TypeCast, arg func() *Expr) *Expr {
 // restriction returns the function that holds a value to a type's size or form, or nil if any value will do.
 func (b *binder) restriction(name string, t column.Type, modifiers []*ast.Node, at int) *function.Scalar {
 	isTime := t == column.Time || t == column.LocalTime
+	least := column.Bit(!isTime)
 	size := [2]int64{map[string]int64{"int4": 32, "int2": 16, "char": 1}[name]}
 	for i, modifier := range modifiers {
 		b.refuse(t != column.Numeric && (i > 0 || name != "varchar" && name != "bpchar" && !isTime) || i > 1, "this form of the type "+name, at)
-		if size[i] = int64(modifier.GetAConst().GetIval().GetIval()); size[0] < 1 && !isTime {
-			b.fail(at, "invalid_value", "the size of %s must be at least 1", name)
+		if size[i] = int64(modifier.GetAConst().GetIval().GetIval()); size[0] < least {
+			b.fail(at, "invalid_value", "the size of %s must be at least %d", name, least)
 		}
 	}
 	switch {

@@ -45,7 +45,7 @@ func (b *binder) delete(stmt *ast.DeleteStmt) Command {
 	}
 	root, _ := b.clauses(s, &ast.SelectStmt{WhereClause: stmt.WhereClause}, outputs)
 	b.checkUnused(stmt.WithClause, s.outer)
-	c.Query = &Query{Root: rewrite(root), Headings: headingsOf(outputs), Warnings: b.warnings, Deletes: true}
+	c.Query = &Query{Root: b.rewrite(root), Headings: headingsOf(outputs), Warnings: b.warnings, Deletes: true}
 	return c
 }
 

@@ -20,7 +20,7 @@ func (b *binder) expr(s *scope, node *ast.Node) *Expr {
 	if e.size > maxExprSize {
 		b.fail(at, "too_deep", "an expression has more than %d parts", maxExprSize)
 	}
-	b.spend(stepsPerPart, at)
+	b.build(1, at)
 	located := *e
 	located.at = at
 	return &located
@@ -191,7 +191,9 @@ func (b *binder) caseExpr(s *scope, n *ast.CaseExpr) *Expr {
 }
 
 func (b *binder) now() *Expr {
-	if b.events != nil {
+	if b.ofRollup {
+		b.failMutable()
+	} else if b.events != nil {
 		now := b.events.column(NowName, column.Time, nil)
 		now.name = "now()"
 		return now

@@ -41,6 +41,7 @@ func (b *binder) fromItem(s *scope, node *ast.Node) (r *relation) {
 	default:
 		b.refuse(true, featureName(node), at)
 	}
+	b.hold(len(r.outputs)*stepsPerName, len(r.outputs)*bytesPerPart, at)
 	if r.alias != "" && s.from.named(name{r.alias, true}) != nil {
 		b.fail(at, "ambiguous_table", "%s is in FROM twice; give one of them an alias", fault.Quote(r.alias))
 	}
@@ -93,9 +94,9 @@ func (b *binder) view(definition schema.Table, at int) (Source, []output) {
 	if b.views++; b.views > maxViewDepth {
 		b.fail(at, "too_deep", "views nest more than %d levels deep, or one reads itself", maxViewDepth)
 	}
-	text, start := b.source, b.at
+	text, outer, start := b.source, b.tree, b.at
 	defer func() {
-		b.source, b.at, b.views = text, start, b.views-1
+		b.source, b.tree, b.at, b.views = text, outer, start, b.views-1
 		cause := recover()
 		if out, ok := cause.(bailout); ok {
 			e := fault.From(out.error)
@@ -108,10 +109,10 @@ func (b *binder) view(definition schema.Table, at int) (Source, []output) {
 			panic(cause)
 		}
 	}()
-	b.spend(len(definition.View)*stepsPerPart, at)
+	b.hold(len(definition.View)*stepsPerPart, len(definition.View)*bytesPerLetter, at)
 	statements, err := Parse(definition.View, budget.Limits{MaxSQLSize: math.MaxInt32, MaxNesting: math.MaxInt32}) // it was held to the limits when it was made
 	b.check(err, at)
-	b.source, b.at = statements[0].source, 0
+	b.source, b.tree, b.at = statements[0].source, tree{root: statements[0].node}, 0
 	step, outputs := b.selectStmt(statements[0].node.GetSelectStmt(), nil)
 	b.settle(step, outputs)
 	return Source{Input: step}, outputs

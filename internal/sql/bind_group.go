@@ -22,6 +22,7 @@ func (b *binder) groupBy(s *scope, stmt *ast.SelectStmt, outputs []output) [][]*
 	}
 	var distinct [][]*Expr
 	for _, set := range sets {
+		b.spend(len(distinct)*len(set)*len(set), b.at)
 		if !slices.ContainsFunc(distinct, func(other []*Expr) bool { return within(set, other) && within(other, set) }) {
 			distinct = append(distinct, set)
 		}
@@ -124,8 +125,8 @@ func (b *binder) group(s *scope, where []*Expr, sets [][]*Expr, last *Step) *Ste
 	}
 	result := &Step{Limit: NoLimit}
 	for _, set := range append(sets, make([][]*Expr, column.Bit(sets == nil))...) {
-		b.spend(stepsPerSelect+len(all)*len(set), b.at)
-		result.Union = append(result.Union, groupingSet(step.clone(), all, set, groupings))
+		b.hold(stepsPerSelect+len(all)*len(set), (len(all)+len(step.Aggregates))*bytesPerPart, b.at)
+		result.Union = append(result.Union, groupingSet(b.clone(step), all, set, groupings))
 	}
 	return result
 }

@@ -127,7 +127,7 @@ func (b *binder) insert(stmt *ast.InsertStmt) Command {
 		root = b.insertedRows(t, listed, source, outer)
 	}
 	insert := t.insert()
-	insert.Query = &Query{Root: b.useRollups(rewrite(root)), Warnings: b.warnings}
+	insert.Query = &Query{Root: b.useRollups(b.rewrite(root)), Warnings: b.warnings}
 	for i, kind := range insert.Query.Root.Types() {
 		insert.Query.Headings = append(insert.Query.Headings, column.Heading{Name: insert.Columns[i], Type: kind})
 	}

@@ -102,7 +102,7 @@ func comparison(operator string, left, right *Expr) *Expr {
 func (b *binder) bound(s *scope, node *ast.Node) *Expr {
 	if cast := node.GetTypeCast(); cast.GetArg().GetAConst() != nil || cast.GetArg().GetParamRef() != nil {
 		t, arg := typeNames[lastName(cast.TypeName.Names)], b.expr(s, cast.Arg)
-		if (t == column.Time || t == column.LocalTime) && arg.Type == column.Unknown && !arg.Value.IsNull() {
+		if (t == column.Time || t == column.LocalTime) && len(cast.TypeName.ArrayBounds) == 0 && arg.Type == column.Unknown && !arg.Value.IsNull() {
 			if _, err := function.Convert(arg.Value, t); err != nil {
 				return b.operand(arg, column.Time)
 			}

@@ -40,9 +40,9 @@ func (b *binder) quantified(s *scope, operator string, all bool, subjects []*Exp
 		plan = project(Source{Input: plan}, []*Expr{b.operand(columns[0], t)})
 		return b.negateIf(all, b.subquery(s, In, column.Bool, plan, b.operand(subjects[0], t)))
 	}
-	source := reusable(plan)
+	source := b.reusable(plan)
 	exists := func(source Source, conditions ...*Expr) *Expr {
-		return b.subquery(s, Exists, column.Bool, (&Step{Source: source, Where: conditions, Limit: NoLimit}).clone())
+		return b.subquery(s, Exists, column.Bool, b.clone(&Step{Source: source, Where: conditions, Limit: NoLimit}))
 	}
 	anyNull := func(exprs []*Expr) *Expr {
 		var tests []*Expr
@@ -95,13 +95,13 @@ func (b *binder) where(s *scope, node *ast.Node) (conditions []*Expr) {
 		return conditions
 	}
 	n := node.GetSubLink()
-	if n == nil || b.missing != nil || n.SubLinkType != ast.SubLinkType_ANY_SUBLINK || len(n.OperName) > 0 && lastName(n.OperName) != "=" {
+	if n == nil || n.SubLinkType != ast.SubLinkType_ANY_SUBLINK || len(n.OperName) > 0 && lastName(n.OperName) != "=" {
 		return conjuncts(b.plain(b.condition(s, node), "WHERE"))
 	}
 	at := int(n.Location)
 	operator, subjects := b.subjects(s, n)
-	plan, outputs := b.selectStmt(n.Subselect.GetSelectStmt(), s)
-	if b.settle(plan, outputs); len(outputs) == 1 && len(params(plan)) == 0 && b.estimate(plan) < largeList {
+	plan, outputs := b.subselect(s, n)
+	if len(outputs) == 1 && len(params(plan)) == 0 && b.estimate(plan) < largeList {
 		return []*Expr{b.plain(b.quantified(s, operator, false, subjects, plan, outputs, at), "WHERE")}
 	}
 	b.comparedWidth(outputs, len(subjects), at)

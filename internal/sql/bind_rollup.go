@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/sqlc-dev/oliphant/ast"
 
@@ -73,8 +72,8 @@ func (b *binder) viewSource(query *ast.SelectStmt, first, last int) schema.Table
 		b.fail(int(b.tokens[first].Start), "invalid_definition", "the query of a materialized view is SELECT, FROM one table, WHERE and GROUP BY; put the rest in a plain view over it")
 	}
 	for i := first + 1; i <= last; i++ {
-		if t := b.tokens[i]; t.Token == ast.Token_PARAM || t.Token == ast.Token_SELECT && b.tokens[i-1].Token == ast.Token_ASCII_40 {
-			b.fail(int(t.Start), "invalid_definition", "a materialized view cannot have parameters or subqueries")
+		if t := b.tokens[i]; t.Token == ast.Token_PARAM {
+			b.fail(int(t.Start), "invalid_definition", "a materialized view cannot have parameters")
 		}
 	}
 	from := query.FromClause[0].GetRangeVar()
@@ -87,22 +86,26 @@ func (b *binder) viewSource(query *ast.SelectStmt, first, last int) schema.Table
 
 // immutableView binds a new view, and refuses one whose value for a row could depend on anything but that row.
 func (b *binder) immutableView(query *ast.SelectStmt, source schema.Table) *View {
-	own := viewBinder(b.source, b.Tables, b.Fields, b.Now)
+	own := viewBinder(b.source, b.Tables, b.Fields)
+	own.at, own.Progress = b.at, b.Progress
 	view := own.viewQuery(query, source)
-	later := viewBinder(b.source, b.Tables, b.Fields, b.Now.AddDate(1, 1, 1).Add(time.Hour+time.Minute+time.Second)).viewQuery(query, source)
-	if step := view.Step(); step.PartialID() != later.Step().PartialID() || step.contains(volatileCall) || step.contains(Subquery) {
-		b.fail(b.at, "invalid_definition", "a materialized view cannot use now(), random() or the like: it is computed once, when each row comes")
+	if view.Step().contains(volatileCall) {
+		b.failMutable()
 	}
 	for _, c := range view.Scan.Columns {
 		if c.Name == column.VersionName {
 			b.fail(b.at, "invalid_definition", "a materialized view cannot use _version: it is computed before the commit")
 		}
 	}
-	viewBinder(b.source, b.Tables, noFields, b.Now).viewQuery(query, source) // which is BindView's last resort
+	viewBinder(b.source, b.Tables, noFields).viewQuery(query, source) // which is BindView's last resort
 	if b.warnings = append(b.warnings, own.warnings...); b.zone() != nil {
 		b.warn("a materialized view is computed in UTC, whatever the session's time zone; name a zone in its query for another")
 	}
 	return view
+}
+
+func (b *binder) failMutable() {
+	b.fail(b.at, "invalid_definition", "a materialized view cannot use now(), random() or the like: it is computed once, when each row comes")
 }
 
 // checkFoldable refuses a view of an aggregate table that would differ with how the table's rows are cut into deltas.

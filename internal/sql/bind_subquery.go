@@ -24,7 +24,7 @@ func params(plan *Step) (indexes []int) {
 // subquery returns the expression, in a scope, for a plan inside it.
 func (b *binder) subquery(s *scope, kind SubplanKind, t column.Type, plan *Step, subject ...*Expr) *Expr {
 	plan.eachStep(func(*Step) { b.spend(stepsPerSelect, b.at) })
-	sub := &Subplan{Kind: kind, Plan: rewrite(plan)}
+	sub := &Subplan{Kind: kind, Plan: b.rewrite(plan)}
 	sub.Params, sub.Volatile = params(sub.Plan), sub.Plan.isVolatile()
 	sub.Keyed = keyed(sub)
 	b.serial++
@@ -54,15 +54,13 @@ type wording struct {
 
 // subLink gives the same expression for a subquery that a SELECT repeats, as it must to group or sort by it.
 func (b *binder) subLink(s *scope, n *ast.SubLink, at int) *Expr {
-	b.refuse(b.events != nil || b.missing != nil, "a subquery in this condition", at)
 	operator, subjects := b.subjects(s, n)
 	key := wording{s.from, string(appendIDs([]byte(b.bracketed(at)), subjects...))}
 	if known, ok := s.subqueries[key]; ok {
 		b.setLabel(n, known.name)
 		return known.expr
 	}
-	plan, outputs := b.selectStmt(n.Subselect.GetSelectStmt(), s)
-	b.settle(plan, outputs)
+	plan, outputs := b.subselect(s, n)
 	repeatable := !plan.isVolatile() && !slices.ContainsFunc(subjects, func(e *Expr) bool { return e.contains(volatileCall) })
 	var e *Expr
 	var label string
@@ -85,6 +83,16 @@ func (b *binder) subLink(s *scope, n *ast.SubLink, at int) *Expr {
 		s.subqueries[key] = output{label, e}
 	}
 	return e
+}
+
+// subselect binds the query inside an expression of a scope.
+func (b *binder) subselect(s *scope, n *ast.SubLink) (*Step, []output) {
+	if b.refuse(b.events != nil || b.missing != nil, "a subquery in this condition", int(n.Location)); b.ofRollup {
+		b.fail(int(n.Location), "invalid_definition", "a materialized view cannot have subqueries")
+	}
+	plan, outputs := b.selectStmt(n.Subselect.GetSelectStmt(), s)
+	b.settle(plan, outputs)
+	return plan, outputs
 }
 
 // bracketed returns the tokens from an offset to the end of the first brackets.
@@ -143,20 +151,19 @@ func (b *binder) comparedWidth(outputs []output, width, at int) {
 
 // rowOf binds a subquery whose one row is compared with a row of so many values.
 func (b *binder) rowOf(s *scope, n *ast.SubLink, width, at int) (values []*Expr) {
-	plan, outputs := b.selectStmt(n.Subselect.GetSelectStmt(), s)
-	b.settle(plan, outputs)
+	plan, outputs := b.subselect(s, n)
 	b.comparedWidth(outputs, width, at)
-	source := reusable(plan)
+	source := b.reusable(plan)
 	for _, e := range columnsOf(outputs) {
-		values = append(values, b.oneValue(s, project(source, []*Expr{e}).clone(), e))
+		values = append(values, b.oneValue(s, b.clone(project(source, []*Expr{e})), e))
 	}
 	return values
 }
 
 // reusable returns a source by which several steps can read a plan. Each must be cloned.
-func reusable(plan *Step) Source {
+func (b *binder) reusable(plan *Step) Source {
 	if len(params(plan)) == 0 {
-		return Source{Shared: rewrite(plan)}
+		return Source{Shared: b.rewrite(plan)}
 	}
 	return Source{Input: plan}
 }

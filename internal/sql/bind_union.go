@@ -56,6 +56,7 @@ func (b *binder) values(lists []*ast.Node, s *scope) (*Step, []output) {
 	var rows [][]*Expr
 	for _, list := range lists {
 		row := b.exprs(s, list.GetList().Items)
+		b.checkWidth(len(row), row[0].at)
 		for _, e := range row {
 			b.plain(e, "VALUES")
 		}
@@ -93,6 +94,7 @@ func (b *binder) setOperation(stmt *ast.SelectStmt, outer *scope) (*Step, []outp
 	right, second := b.selectStmt(stmt.Rarg, outer)
 	b.sameWidth(first, second, what, b.keywordAt(what))
 	rows := [][]*Expr{columnsOf(first), columnsOf(second)}
+	b.hold(len(first)*stepsPerPart, 2*len(first)*bytesPerPart, b.at)
 	outputs := b.align(rows, func(i int) string { return first[i].name }, what)
 	b.settle(left, first)
 	b.settle(right, second)

@@ -198,7 +198,7 @@ func (b *binder) windows(step, last *Step) *Step {
 		var window *Step
 		columns, width := places{}, len(step.Exprs)
 		last.transform(func(e *Expr) *Expr {
-			if b.spend(stepsPerPart, e.at); e.Op != windowCall || slices.ContainsFunc(e.Args, func(arg *Expr) bool { return arg.contains(windowCall) }) {
+			if b.build(1, e.at); e.Op != windowCall || slices.ContainsFunc(e.Args, func(arg *Expr) bool { return arg.contains(windowCall) }) {
 				return nil
 			}
 			own := e.window.step(e.Args)

@@ -2,9 +2,9 @@ package sql
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/sqlc-dev/oliphant/ast"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/varve-db/varve/internal/fault"
 )
@@ -22,6 +22,12 @@ type cte struct {
 	// While its recursive term is being bound, working is the number of the recursion.
 	binding       bool
 	working, uses int
+}
+
+// A tree is a statement or a view as it was parsed.
+type tree struct {
+	root     *ast.Node
+	mentions map[string]int // nil until it is needed
 }
 
 // with returns the scope that has the queries of a WITH clause. Each is bound where it is used.
@@ -101,22 +107,39 @@ func (b *binder) readCTE(c *cte, at int) (Source, []output) {
 		costly = costly || s.Kind != Project || !s.IsSelfContained() || s.Union != nil || s.Recursion != nil
 	})
 	if wish := c.Ctematerialized; !varies && (wish == ast.CTEMaterialize_CTEMaterializeAlways || step.isVolatile() ||
-		wish == ast.CTEMaterialize_CTEMaterializeDefault && costly && b.mentions(c.Ctename) > 2+c.uses) {
-		c.shared = rewrite(step)
+		wish == ast.CTEMaterialize_CTEMaterializeDefault && costly && b.mentions(c.Ctename) > 1+c.uses) {
+		c.shared = b.rewrite(step)
 		return Source{Shared: c.shared}, c.outputs
 	}
 	return Source{Input: step}, c.outputs
 }
 
-// mentions counts where a name stands alone in the text.
-func (b *binder) mentions(text string) (n int) {
-	b.spend(len(b.tokens), b.at)
-	for i := range b.tokens {
-		if strings.EqualFold(strings.Trim(b.spelling(i), `"`), text) && !b.isLabel(i) {
-			n++
-		}
+// mentions counts where the statement, or the view that is being bound, has a name as that of a table.
+func (b *binder) mentions(name string) int {
+	if b.tree.mentions == nil {
+		b.tree.mentions = map[string]int{}
+		b.countMentions(b.tree.root.ProtoReflect())
 	}
-	return n
+	return b.tree.mentions[name]
+}
+
+func (b *binder) countMentions(node protoreflect.Message) {
+	b.spend(stepsPerPart/2, b.at)
+	if v, ok := node.Interface().(*ast.RangeVar); ok && v.Schemaname == "" {
+		b.tree.mentions[v.Relname]++
+	}
+	node.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
+		switch {
+		case field.Message() == nil:
+		case field.IsList():
+			for i := range value.List().Len() {
+				b.countMentions(value.List().Get(i).Message())
+			}
+		default:
+			b.countMentions(value.Message())
+		}
+		return true
+	})
 }
 
 // recursion returns nil if the query does not read itself after all.

@@ -34,6 +34,8 @@ type Env struct {
 	Version int64
 	// WithoutRollups keeps materialized views and indexes from standing in for their sources.
 	WithoutRollups bool
+	// Progress, if not nil, is told now and then how many bytes of memory a large plan has come to. An error ends the planning.
+	Progress func(bytes int) error
 }
 
 // A Virtual is a table whose rows are not in fragments.

@@ -61,27 +61,15 @@ func (a *asking) note(name string) {
 // ParseCondition reads what could follow WHERE in a query of one event table, but for subqueries.
 // Its steps give the numbers of the rows that match. The table need have only a name.
 func ParseCondition(table schema.Table, text string, limits budget.Limits) (*EventQuery, error) {
-	const prefix = "SELECT WHERE "
-	q, err := parseCondition(table, prefix+text, limits)
+	c, err := NewCondition(text, limits)
 	if err != nil {
-		problem := fault.From(err)
-		problem.Position = max(problem.Position-len(prefix), 0)
-		return nil, problem
+		return nil, err
+	}
+	q, err := newCondition(c.source, table, c.where)
+	if err != nil {
+		return nil, withinCondition(err)
 	}
 	return q, nil
-}
-
-func parseCondition(table schema.Table, text string, limits budget.Limits) (*EventQuery, error) {
-	statements, err := Parse(text, limits)
-	if err != nil {
-		return nil, err
-	}
-	s := statements[0]
-	where, err := s.onlyWhere(s.node, 0, len(s.tokens))
-	if err != nil {
-		return nil, err
-	}
-	return newCondition(s.source, table, where)
 }
 
 // onlyWhere returns the condition of a SELECT that was parsed from some tokens, and that must have nothing else.
@@ -120,7 +108,7 @@ func newEventQuery(env Env, src *source, table schema.Table, build func(*binder,
 
 func (q *EventQuery) bind(fields []schema.Field, asks *asking) (step *Step, err error) {
 	listed := schema.FieldsOf(fields)
-	b := &binder{source: q.source, asks: asks, Env: Env{Version: Latest, Fields: func(schema.Table) (*schema.Fields, error) { return listed, nil }}}
+	b := &binder{source: q.source, asks: asks, Env: Env{Version: Latest, Progress: limitCondition, Fields: func(schema.Table) (*schema.Fields, error) { return listed, nil }}}
 	b.Params, b.ParamTypes, b.Zone, b.Now = q.env.Params, q.env.ParamTypes, q.env.Zone, q.env.Now
 	err = attempt(func() {
 		s := new(scope)

@@ -78,6 +78,7 @@ func (e Env) Feed(table schema.Table, c *Condition, loosely bool) (f *Feed, err 
 
 // rowsOf returns the step that gives a Feed's columns, and its binder.
 func (e Env) rowsOf(definition schema.Table, c *Condition, alias string, withEvent bool) (step *Step, b *binder, err error) {
+	e.Progress = limitCondition
 	b = &binder{source: c.source, Env: e, missing: map[string]string{}}
 	err = attempt(func() {
 		s := new(scope)
@@ -93,7 +94,7 @@ func (e Env) rowsOf(definition schema.Table, c *Condition, alias string, withEve
 			outputs = append(outputs, output{"event", t.field(column.EventName)})
 		}
 		step, _ = b.clauses(s, &ast.SelectStmt{WhereClause: c.where}, outputs)
-		step = rewrite(step)
+		step = b.rewrite(step)
 	})
 	return step, b, err
 }

@@ -14,23 +14,6 @@ const (
 	maxRereads = 2_000_000
 )
 
-// Planning cannot be canceled, and a short text can ask for much of it: BETWEEN and ORDER BY 1 repeat an
-// expression, and a name is sought among all the others. So its work is counted, in steps of some nanoseconds.
-const (
-	maxSteps        = 100_000_000
-	stepsPerPart    = 40 // of an expression
-	stepsPerName    = 16 // that another is compared with
-	stepsPerByte    = 8  // of a constant, each time that it is used
-	stepsPerPattern = 10_000
-	stepsPerSelect  = 2_000
-)
-
-func (b *binder) spend(steps, at int) {
-	if b.spent += steps; b.spent > maxSteps {
-		b.fail(at, "too_complex", "the statement is too complex to plan; split it up")
-	}
-}
-
 // guard refuses text that would take the parser too much time or stack.
 func (s *source) guard(maxNesting int) error {
 	type level struct {

@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/function"
 )
@@ -13,17 +15,42 @@ import (
 
 // Given returns the plan for some values of its parameters.
 func (p *Subplan) Given(values []column.Value) *Step {
-	return p.Plan.instance(func(s *Step) { p.give(s, values) })
+	return p.Plan.instance(p.giving(values))
 }
 
-func (p *Subplan) give(s *Step, values []column.Value) {
-	s.fill(func(e *Expr) (column.Value, bool) {
+// maxPushedLate bounds the parts of expressions that a plan gains when its parameters are given, since no account sees them.
+const maxPushedLate = 1 << 16
+
+// giving returns the change that gives the parameters their values in each step of one instance.
+func (p *Subplan) giving(values []column.Value) func(*Step) {
+	pushed := 0
+	known := constants(func(e *Expr) (column.Value, bool) {
 		if e.Op != Outer {
 			return column.Value{}, false
 		}
 		return values[slices.Index(p.Params, e.Index)], true
 	})
-	pushConditions(s)
+	return func(s *Step) {
+		s.fill(known)
+		if pushed += partsToPush(s); pushed <= maxPushedLate {
+			pushConditions(s)
+		}
+	}
+}
+
+// constants returns the function that gives the constant for an expression whose value is known, or nil.
+// It copies each value once, however often a plan uses it.
+func constants(known func(*Expr) (column.Value, bool)) func(*Expr) *Expr {
+	made := map[xxh3.Uint128]*Expr{}
+	return func(e *Expr) *Expr {
+		if c := made[e.ID]; c != nil {
+			return c
+		} else if value, ok := known(e); ok {
+			value.Bytes = bytes.Clone(value.Bytes)
+			made[e.ID] = constant(e.Type, value)
+		}
+		return made[e.ID]
+	}
 }
 
 // Resolved returns the step with the values of the subqueries that depend on no row, as far as value gives them.
@@ -33,12 +60,12 @@ func (s *Step) Resolved(value func(*Expr) (column.Value, bool)) *Step {
 	}
 	c := s.copy()
 	c.Origin = cmp.Or(s.Origin, s)
-	c.fill(func(e *Expr) (column.Value, bool) {
+	c.fill(constants(func(e *Expr) (column.Value, bool) {
 		if e.Op != Subquery || e.contains(Column) || e.Sub.Kind == AllRows {
 			return column.Value{}, false
 		}
 		return value(e)
-	})
+	}))
 	return c
 }
 
@@ -54,14 +81,13 @@ func (s *Step) instance(change func(*Step)) *Step {
 }
 
 // fill puts constants in place of the expressions whose value is known, and works out what follows from them.
-func (s *Step) fill(known func(*Expr) (column.Value, bool)) {
+func (s *Step) fill(known func(*Expr) *Expr) {
 	var fill func(e *Expr) *Expr
 	fill = func(e *Expr) *Expr {
 		if !e.contains(Outer) && !e.contains(Subquery) {
 			return e
-		} else if value, ok := known(e); ok {
-			value.Bytes = bytes.Clone(value.Bytes)
-			return constant(e.Type, value)
+		} else if c := known(e); c != nil {
+			return c
 		}
 		changed := *e
 		changed.Args = slices.Clone(e.Args)

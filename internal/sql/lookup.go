@@ -41,11 +41,12 @@ func (p *Subplan) Indexed() *Indexed {
 
 // Given is Subplan.Given, with the rows that each of the Lookups has for these values, less their keys.
 func (x *Indexed) Given(values []column.Value, found []*column.Batch) *Step {
+	give := x.sub.giving(values)
 	return x.plan.instance(func(s *Step) {
 		if i := slices.IndexFunc(x.Lookups, func(l *Lookup) bool { return l.place == s.Rows }); i >= 0 {
 			s.Rows = found[i]
 		}
-		x.sub.give(s, values)
+		give(s)
 	})
 }
 

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"time"
 
 	"github.com/sqlc-dev/oliphant/ast"
 
@@ -90,7 +89,7 @@ func (e *Env) BindView(definition schema.Table) (view *View, err error) {
 	}
 	for _, fields := range []func(schema.Table) (*schema.Fields, error){e.Fields, e.mixedFields, noFields} {
 		err = attempt(func() {
-			b := viewBinder(statements[0].source, e.Tables, fields, time.Time{})
+			b := viewBinder(statements[0].source, e.Tables, fields)
 			view = b.viewQuery(statements[0].node.GetSelectStmt(), b.sourceOf(definition, -1))
 		})
 		if !fault.Is(err, fault.Invalid) {
@@ -104,8 +103,8 @@ func (e *Env) BindView(definition schema.Table) (view *View, err error) {
 }
 
 // viewBinder returns a binder that knows nothing of any session.
-func viewBinder(src *source, tables []schema.Table, fields func(schema.Table) (*schema.Fields, error), now time.Time) *binder {
-	return &binder{source: src, lenient: true, Env: Env{Tables: tables, Fields: fields, Version: Latest, Now: now}}
+func viewBinder(src *source, tables []schema.Table, fields func(schema.Table) (*schema.Fields, error)) *binder {
+	return &binder{source: src, ofRollup: true, Env: Env{Tables: tables, Fields: fields, Version: Latest}}
 }
 
 func (e *Env) mixedFields(table schema.Table) (*schema.Fields, error) {

@@ -49,7 +49,7 @@ func (b *binder) position(node *ast.Node) int {
 func (b *binder) keywordAt(phrase string) int {
 	word, _, _ := strings.Cut(phrase, " ")
 	for i := b.tokenAt(b.at); i < len(b.tokens); i++ {
-		if strings.EqualFold(b.spelling(i), word) {
+		if b.spend(1, b.at); strings.EqualFold(b.spelling(i), word) {
 			return int(b.tokens[i].Start)
 		}
 	}

@@ -1,11 +1,13 @@
 package sql
 
 // rewrite improves a plan without changing its result. Each rewrite has a file.
-func rewrite(root *Step) *Step {
+func (b *binder) rewrite(root *Step) *Step {
 	root.eachStep(func(step *Step) {
-		for mergeProjection(step) {
-			continue
+		for merged := true; merged; merged = mergeProjection(step) {
+			_, parts := step.measure()
+			b.spend(parts*stepsPerVisit, b.at)
 		}
+		b.build(partsToPush(step), b.at)
 		pushConditions(step)
 		dropUnusedOutputs(step)
 		extractBounds(step)

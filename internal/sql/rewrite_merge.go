@@ -54,15 +54,18 @@ func inline(inner *Step) func(*Expr) *Expr {
 	}
 }
 
+// maxInlinedParts bounds the expressions that the outputs of a step are put into.
+const maxInlinedParts = 30_000
+
 // An output that is used twice is then computed twice, which level upon level would explode.
 // And each merge rebuilds the whole step, which is too slow for a huge one.
 func isCheapToInline(step, inner *Step) bool {
-	const maxCopied, maxParts = 2000, 30_000
+	const maxCopied = 2000
 	copied, parts := 0, 0
 	step.visit(func(e *Expr) {
 		if parts++; e.Op == Column && e.Index < len(inner.Exprs) {
 			copied += inner.Exprs[e.Index].size - 1
 		}
 	})
-	return copied <= maxCopied && parts <= maxParts && !slices.ContainsFunc(inner.Exprs, func(e *Expr) bool { return e.contains(volatileCall) })
+	return copied <= maxCopied && parts <= maxInlinedParts && !slices.ContainsFunc(inner.Exprs, func(e *Expr) bool { return e.contains(volatileCall) })
 }

@@ -2,6 +2,17 @@ package sql
 
 import "slices"
 
+// partsToPush returns about how many parts of expressions pushConditions may make.
+func partsToPush(step *Step) (parts int) {
+	for _, e := range step.Where {
+		parts += e.size
+	}
+	if step.Input != nil {
+		return min(parts, maxInlinedParts)
+	}
+	return parts * len(step.Union)
+}
+
 // pushConditions moves a step's conditions into the steps that it reads, where they can prune.
 func pushConditions(step *Step) {
 	inputs := step.Union

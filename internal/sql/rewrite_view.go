@@ -110,7 +110,7 @@ func (m *substitution) finished(group *Step, aggregate func(int, term) *Aggregat
 		}
 	}
 	for i, e := range last.Exprs { // so that a client is told the same types whatever the plan
-		if e.Type == column.Mixed && m.query.givesNumbers(i) {
+		if e.Type == column.Mixed && (numberOutputs{}).givesNumbers(m.query, i) {
 			last.Exprs[i] = new(*e)
 			last.Exprs[i].onlyNumbers = true
 		}

@@ -144,7 +144,7 @@ func (b *binder) columnRef(s *scope, parts []name, at int) output {
 		return output{found[0].name, &located}
 	} else if b.events != nil {
 		return b.absent(s, parts, at)
-	} else if b.lenient && s.from != nil && s.from.table != nil && !s.from.table.isDeclared() {
+	} else if b.ofRollup && s.from != nil && s.from.table != nil && !s.from.table.isDeclared() {
 		out := b.absent(s, parts, at)
 		b.warn("%s has no field %s yet%s", s.from.table.scan.Table.Name, fault.Quote(out.name), suggest(out.name, s.from.names()))
 		return out

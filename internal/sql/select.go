@@ -16,7 +16,7 @@ const maxOutputs = 2 * schema.MaxFields
 // selectStmt binds a query whose names may also be those of an enclosing scope. The outputs
 // describe the step's columns; one that is a bare literal has no type until it is settled.
 func (b *binder) selectStmt(stmt *ast.SelectStmt, outer *scope) (step *Step, outputs []output) {
-	b.spend(stepsPerSelect, b.at)
+	b.hold(stepsPerSelect, 2*bytesPerStep, b.at)
 	if stmt.IntoClause != nil {
 		b.refuse(true, "SELECT INTO", b.keywordAt("INTO"))
 	} else if len(stmt.LockingClause) > 0 {
@@ -112,6 +112,7 @@ func (b *binder) distinctOn(s *scope, terms []*ast.Node, outputs []output, last 
 	}
 	var on []*Expr
 	for _, node := range flattened(terms) {
+		b.spend((len(on)+len(last.Order))*stepsPerVisit, b.at)
 		on = append(on, b.term(s, node, outputs, "DISTINCT ON"))
 	}
 	matches := func(key SortKey) bool { return slices.ContainsFunc(on, key.Expr.equals) }
@@ -175,7 +176,9 @@ func (b *binder) targets(s *scope, list []*ast.Node) (outputs []output) {
 		out, at := output{}, int(target.Location)
 		switch ref := target.Val.GetColumnRef(); {
 		case ref != nil && ref.Fields[len(ref.Fields)-1].GetAStar() != nil:
-			outputs = append(outputs, b.star(s, ref)...)
+			all := b.star(s, ref)
+			b.hold(0, len(all)*bytesPerPart, at)
+			outputs = append(outputs, all...)
 		case ref != nil:
 			out = b.columnRef(s, b.names(ref.Location, len(ref.Fields)), at)
 		default:
@@ -185,9 +188,13 @@ func (b *binder) targets(s *scope, list []*ast.Node) (outputs []output) {
 		if out.expr != nil {
 			outputs = append(outputs, output{cmp.Or(target.Name, out.name), out.expr})
 		}
-		if len(outputs) > maxOutputs {
-			b.fail(at, "too_many_columns", "a query may have %d columns", maxOutputs)
-		}
+		b.checkWidth(len(outputs), at)
 	}
 	return outputs
+}
+
+func (b *binder) checkWidth(columns, at int) {
+	if columns > maxOutputs {
+		b.fail(at, "too_many_columns", "a query may have %d columns", maxOutputs)
+	}
 }

@@ -11,17 +11,20 @@ import (
 	"github.com/varve-db/varve/internal/fault"
 )
 
+// A binder holds what is known while one statement is bound.
 type binder struct {
 	*source
 	Env
+	tree     tree
 	at       int // of the statement
-	spent    int // steps
+	used     effort
+	reported effort // what had been used at the last call of Progress
 	warnings []string
 	captures []capture      // by the Index of an Outer
 	serial   int            // numbers subqueries and recursions
 	labels   map[any]string // see setLabel
 	views    int            // how many are being expanded, one inside another
-	lenient  bool           // whether a field that an event table lacks is NULL
+	ofRollup bool           // whether it binds a materialized view, in which a field that an event table lacks is NULL
 	// asks and events are set for a query over events in memory.
 	asks   *asking
 	events *table
@@ -33,8 +36,23 @@ type binder struct {
 	hasRollups bool
 }
 
-// A bailout carries an error up from deep in a tree, so that binding reads straight through. Bind catches it.
+// A bailout carries an error up from deep in a tree, so that binding reads straight through. attempt catches it.
 type bailout struct{ error }
+
+// attempt returns the error at which some binding stops.
+func attempt(bind func()) (err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			out, ok := cause.(bailout)
+			if !ok {
+				panic(cause)
+			}
+			err = out.error
+		}
+	}()
+	bind()
+	return nil
+}
 
 func (b *binder) check(err error, at int) {
 	if err != nil {
@@ -60,17 +78,9 @@ func (b *binder) warn(format string, args ...any) {
 }
 
 // Bind resolves the statement's names and types, and plans it.
-func (s *Statement) Bind(env Env) (_ Command, err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			out, ok := cause.(bailout)
-			if !ok {
-				panic(cause)
-			}
-			err = out.error
-		}
-	}()
-	return s.binder()(&binder{source: s.source, Env: env, at: s.at}), nil
+func (s *Statement) Bind(env Env) (command Command, err error) {
+	err = attempt(func() { command = s.binder()(&binder{source: s.source, Env: env, tree: tree{root: s.node}, at: s.at}) })
+	return command, err
 }
 
 // binder returns the function that binds this kind of statement, or nil.
@@ -158,7 +168,7 @@ func (s *Statement) String() string { return s.text[s.at:s.end] }
 func (b *binder) query(stmt *ast.SelectStmt) *Query {
 	root, outputs := b.selectStmt(stmt, nil)
 	b.settle(root, outputs)
-	q := &Query{Root: b.useRollups(rewrite(root)), Warnings: b.warnings}
+	q := &Query{Root: b.useRollups(b.rewrite(root)), Warnings: b.warnings}
 	for _, out := range outputs {
 		q.Headings = append(q.Headings, column.Heading{Name: out.name, Type: out.expr.Type})
 	}

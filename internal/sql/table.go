@@ -217,18 +217,3 @@ func (e *Env) Headings(definition schema.Table) (headings []column.Heading, err 
 	})
 	return headings, err
 }
-
-// attempt returns the error at which some binding stops.
-func attempt(bind func()) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			out, ok := cause.(bailout)
-			if !ok {
-				panic(cause)
-			}
-			err = out.error
-		}
-	}()
-	bind()
-	return nil
-}

@@ -57,37 +57,42 @@ func (s *Session) change(ctx context.Context, snap *catalog.Snapshot, command sq
 	if !s.inTransaction {
 		defer s.dropPending()
 	}
-	definition, _ := command.(*sql.Define)
 	err = s.pending.tx.Do(func() (err error) {
-		if definition != nil {
-			rows, err = s.define(ctx, snap, definition)
-			return err
-		} else if c, ok := command.(*sql.Delete); ok {
-			rows, err = s.delete(ctx, snap, c)
-			return err
-		} else if c, ok := command.(*sql.NameVersion); ok {
-			return s.nameVersion(snap, c)
-		} else if c, ok := command.(*sql.Refresh); ok {
-			return s.refresh(ctx, snap, c)
-		} else if c, ok := command.(*sql.CopyFromArchive); ok {
-			rows, err = s.copyFromArchive(ctx, snap, c)
-			return err
-		}
-		c := command.(*sql.Insert)
-		tables, err := snap.Tables(ctx)
-		if table, _ := catalog.Find(tables, c.Table.Name, c.Table.ID); err == nil {
-			rows, err = s.insert(ctx, snap, table, c)
-		}
+		rows, err = s.apply(ctx, snap, command)
 		return err
 	})
 	if err != nil || s.inTransaction {
 		return rows, err
 	}
+	definition, _ := command.(*sql.Define)
 	if err = s.commitPending(ctx); err != nil && definition != nil && definition.IfAbsent && fault.From(err).Code == "table_exists" {
 		s.summary.Warnings = append(s.summary.Warnings, err.Error()+", and was left as it is")
 		return 0, nil
 	}
 	return rows, err
+}
+
+// apply adds what a command changes to what is pending.
+func (s *Session) apply(ctx context.Context, snap *catalog.Snapshot, command sql.Command) (rows int64, err error) {
+	switch c := command.(type) {
+	case *sql.Define:
+		return s.define(ctx, snap, c)
+	case *sql.Delete:
+		return s.delete(ctx, snap, c)
+	case *sql.NameVersion:
+		return 0, s.nameVersion(snap, c)
+	case *sql.Refresh:
+		return 0, s.refresh(ctx, snap, c)
+	case *sql.CopyFromArchive:
+		return s.copyFromArchive(ctx, snap, c)
+	}
+	c := command.(*sql.Insert)
+	tables, err := snap.Tables(ctx)
+	if err != nil {
+		return 0, err
+	}
+	table, _ := catalog.Find(tables, c.Table.Name, c.Table.ID)
+	return s.insert(ctx, snap, table, c)
 }
 
 func (s *Session) define(ctx context.Context, snap *catalog.Snapshot, c *sql.Define) (int64, error) {

@@ -72,7 +72,9 @@ func (s *Session) bind(ctx context.Context, statement *sql.Statement, params []c
 	} else if env.Now.IsZero() {
 		env.Now = s.Now()
 	}
-	p.command, err = statement.Bind(env)
+	limited := env // the system's tables keep env, and may bind views long after this
+	limited.Progress = s.limitPlanning(ctx, caller, &p)
+	p.command, err = statement.Bind(limited)
 	if q, ok := p.command.(*sql.Query); ok && s.Protocol != overHTTP {
 		q.TypeNumbers()
 	}
@@ -90,7 +92,9 @@ func doubted(snap *catalog.Snapshot, err error) error {
 
 // start binds a portal's statement, and runs it if it gives no rows. Otherwise it leaves them to be fetched.
 func (s *Session) start(ctx context.Context, portal *Portal, statement *sql.Statement, params []column.Value, out Output) (tag string, err error) {
-	if err := s.gather(ctx, statement.Class()); err != nil {
+	if err := ctx.Err(); err != nil { // which a run of statements that read no rows might never notice
+		return "", err
+	} else if err := s.gather(ctx, statement.Class()); err != nil {
 		return "", err
 	}
 	p, err := s.bind(ctx, statement, params, nil)
