@@ -25,9 +25,18 @@ func some(r *rand.Rand, from []string, most int) string {
 // check holds every way in which a pattern judges texts to the reference.
 func check(t *testing.T, r *rand.Rand, what string, p *Pattern, reference func(string) bool) (matched int) {
 	t.Helper()
+	texts := make([]string, 60)
+	for i := range texts {
+		texts[i] = some(r, pieces, 7)
+	}
+	return checkOn(t, texts, what, p, reference)
+}
+
+func checkOn(t *testing.T, given []string, what string, p *Pattern, reference func(string) bool) (matched int) {
+	t.Helper()
 	texts, templates := column.New(column.Text), column.New(column.Text)
-	for range 60 {
-		text := []byte(some(r, pieces, 7))
+	for _, one := range given {
+		text := []byte(one)
 		var c token.Cutter
 		c.Cut(text)
 		for _, slot := range c.HexSlots {
@@ -50,7 +59,7 @@ func check(t *testing.T, r *rand.Rand, what string, p *Pattern, reference func(s
 			t.Fatalf("%s on %q: the template %q decides %d, want %v", what, text, templates.Bytes(i), verdicts[i], want)
 		case want && slices.ContainsFunc(p.Keys, func(key uint64) bool { return !slices.Contains(keys, key) }):
 			t.Fatalf("%s on %q: the index would hide the match", what, text)
-		case want && !p.MayBeSpelled(strings.ToLower(string(text))+string(text)):
+		case want && !p.MayBeSpelled(string(token.AppendFolded(nil, text))+string(text)):
 			t.Fatalf("%s on %q: its alphabet would hide the match", what, text)
 		}
 		matched += int(column.Bit(want))

@@ -56,7 +56,7 @@ func Like(pattern []byte, c Case) (*Pattern, error) {
 			rest = rest[size:]
 			fallthrough
 		default:
-			parts = append(parts, regexp.QuoteMeta(string(r)))
+			parts = append(parts, quoted(r))
 		}
 	}
 	if last := len(parts) - 1; parts[last] == ".*" {
@@ -199,4 +199,15 @@ func (p *Pattern) requireInnerTokens(literal []byte) {
 // caseless splits text at the characters beyond ASCII that have other cases, which a search by bytes would miss.
 func caseless(text []byte) [][]byte {
 	return bytes.FieldsFunc(text, func(r rune) bool { return r >= utf8.RuneSelf && (unicode.SimpleFold(r) != r || r == utf8.RuneError) })
+}
+
+// asciiCases are the long s and the Kelvin sign. To package regexp, unlike token.Fold, they are cases of ASCII letters.
+const asciiCases = "\u017f\u212a"
+
+// quoted returns the expression for one character, which matches it even where case is ignored.
+func quoted(r rune) string {
+	if strings.ContainsRune(asciiCases, r) {
+		return "(?-i:" + string(r) + ")"
+	}
+	return regexp.QuoteMeta(string(r))
 }
