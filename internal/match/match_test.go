@@ -164,6 +164,18 @@ func TestTemplatesDecide(t *testing.T) {
 	}
 }
 
+// Comparing all of this word at each place of the text would take minutes.
+func TestALongLiteralIsFoundByItsStart(t *testing.T) {
+	word := strings.Repeat("a", 1<<18) + "ba"
+	search, err := Search([]byte(word))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, p := range []*Pattern{search, Equal([]byte(word))} {
+		checkOn(t, []string{word, word[:len(word)-2], strings.Repeat("a", 1<<19)}, "a long word", p, func(text string) bool { return text == word })
+	}
+}
+
 func TestLargeAutomatonFallsBack(t *testing.T) {
 	p, err := Regexp([]byte(`a.{20}b`), ExactCase)
 	if err != nil || p.decider != nil || !p.Match([]byte("aa"+strings.Repeat("é", 20)+"b")) || p.Match([]byte("ab")) {

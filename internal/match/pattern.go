@@ -64,8 +64,19 @@ func (p *Pattern) require(literal []byte) {
 	}
 }
 
+// needle returns the start of a literal, which serves as well to find where it may be. Looking
+// for all of a long one could take the product of its length and the text's, with no way to cancel.
+func needle(literal []byte) []byte {
+	const most = 128
+	end := min(len(literal), most)
+	for end > 0 && end < len(literal) && !utf8.RuneStart(literal[end]) {
+		end--
+	}
+	return literal[:end]
+}
+
 func keepLonger(kept *[]byte, other []byte) {
-	if len(other) > len(*kept) {
+	if other = needle(other); len(other) > len(*kept) {
 		*kept = other
 	}
 }

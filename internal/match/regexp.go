@@ -161,7 +161,7 @@ func opening(tree *syntax.Regexp) []byte {
 	if tree.Op != syntax.OpLiteral || slices.Max(tree.Rune) >= utf8.RuneSelf {
 		return nil
 	}
-	return bytes.ToLower([]byte(string(tree.Rune)))
+	return needle(bytes.ToLower([]byte(string(tree.Rune))))
 }
 
 // requireLiterals records the literals that every match of the expression holds.

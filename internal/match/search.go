@@ -58,6 +58,7 @@ func (p phrase) finder() func([]byte) bool {
 	if slices.Max(first) >= utf8.RuneSelf {
 		return func(text []byte) bool { return p.find(text, word.matches) == Yes }
 	}
+	first = needle(first)
 	return func(text []byte) bool {
 		for at := 0; ; at++ {
 			found := simd.IndexFold(text[at:], first)
