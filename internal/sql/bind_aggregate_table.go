@@ -60,7 +60,7 @@ func (b *binder) setKeys(d *schema.Definition, names []string, at int) {
 		}
 	}
 	for _, text := range names {
-		c := &d.Columns[b.columnOf(d, name{text, true}, at)]
+		c := &d.Columns[b.columnOf(d, fromTree(text), at)]
 		if !isKeyType(c.Type) {
 			b.fail(at, "invalid_definition", "%s is %v, which a key cannot be", fault.Quote(c.Name), c.Type)
 		} else if slices.Contains(d.Aggregate.Keys, c.Field) || len(d.Aggregate.Keys) == maxKeys {

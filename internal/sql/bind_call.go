@@ -151,7 +151,7 @@ func (b *binder) call(f *function.Scalar, args ...*Expr) *Expr {
 		f = f.In(b.zone())
 	}
 	if f.Volatile { // no two calls are the same
-		b.serial++
+		b.serial, b.hasVolatile = b.serial+1, true
 		return finish(&Expr{Op: Call, Type: f.Result, Func: f, Args: args, Index: b.serial})
 	}
 	return fold(&Expr{Op: Call, Type: f.Result, Func: f, Args: args, at: args[0].at})

@@ -16,6 +16,8 @@ const maxExprSize = 500_000
 
 func (b *binder) expr(s *scope, node *ast.Node) *Expr {
 	at := b.position(node)
+	b.descend(at)
+	defer b.ascend()
 	e := b.unlocated(s, node, at)
 	if e.size > maxExprSize {
 		b.fail(at, "too_deep", "an expression has more than %d parts", maxExprSize)

@@ -2,7 +2,6 @@ package sql
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/sqlc-dev/oliphant/ast"
 
@@ -11,6 +10,8 @@ import (
 )
 
 func (b *binder) joinExpr(s *scope, n *ast.JoinExpr) *relation {
+	b.descend(b.at)
+	defer b.ascend()
 	before := s.from
 	defer func() { s.from = before }()
 	left := b.fromItem(s, n.Larg)
@@ -22,8 +23,7 @@ func (b *binder) joinExpr(s *scope, n *ast.JoinExpr) *relation {
 	}
 	var using []name
 	for _, node := range n.UsingClause {
-		text := node.GetString_().Sval
-		using = append(using, name{text, text != strings.ToLower(text)})
+		using = append(using, fromTree(node.GetString_().Sval))
 	}
 	if n.IsNatural {
 		theirs := r.right.names()

@@ -152,7 +152,7 @@ func (b *binder) createIndex(stmt *ast.IndexStmt) Command {
 	for _, node := range stmt.IndexParams {
 		param := node.GetIndexElem()
 		b.refuse(param.Name == "" || param.Ordering == ast.SortByDir_SORTBY_DESC || len(param.Opclass)+len(param.Collation) > 0, "an index that is more than a list of columns", b.at)
-		c := source.Columns[b.columnOf(&source.Definition, name{param.Name, true}, b.at)]
+		c := source.Columns[b.columnOf(&source.Definition, fromTree(param.Name), b.at)]
 		if !slices.Contains(source.Aggregate.Keys, c.Field) || slices.Contains(layout.Keys, c.Field) {
 			b.fail(b.at, "invalid_definition", "an index holds a table's rows with its keys in another order, so it takes only keys, each once; not %s", fault.Quote(c.Name))
 		}

@@ -95,10 +95,14 @@ func (b *binder) subselect(s *scope, n *ast.SubLink) (*Step, []output) {
 	return plan, outputs
 }
 
-// bracketed returns the tokens from an offset to the end of the first brackets.
+// bracketed returns the tokens from an offset to the end of the subquery's brackets.
 func (b *binder) bracketed(at int) string {
 	var text strings.Builder
-	for i, depth := b.tokenAt(at), 0; i < len(b.tokens); i++ {
+	first, brackets := b.tokenAt(at), 1
+	if b.tokens[first].Token == ast.Token_OPERATOR { // as in x OPERATOR(pg_catalog.=) ANY (…)
+		brackets++
+	}
+	for i, depth := first, 0; i < len(b.tokens) && brackets > 0; i++ {
 		word, t := b.spelling(i), b.tokens[i]
 		if t.KeywordKind == ast.KeywordKind_RESERVED_KEYWORD && !b.isLabel(i) {
 			word = strings.ToLower(word)
@@ -106,7 +110,7 @@ func (b *binder) bracketed(at int) string {
 		b.spend(len(word), at)
 		text.WriteString(word + " ")
 		if depth += int(column.Bit(t.Token == ast.Token_ASCII_40) - column.Bit(t.Token == ast.Token_ASCII_41)); depth == 0 && t.Token == ast.Token_ASCII_41 {
-			break
+			brackets--
 		}
 	}
 	return text.String()

@@ -102,16 +102,26 @@ func (b *binder) readCTE(c *cte, at int) (Source, []output) {
 		c.outputs = b.renamed(c.outputs, c.Aliascolnames, int(c.Location))
 	}
 	c.binding = false
-	costly, varies := false, len(params(step)) > 0 || step.readsOuterRecursion()
-	step.eachStep(func(s *Step) {
-		costly = costly || s.Kind != Project || !s.IsSelfContained() || s.Union != nil || s.Recursion != nil
-	})
-	if wish := c.Ctematerialized; !varies && (wish == ast.CTEMaterialize_CTEMaterializeAlways || step.isVolatile() ||
-		wish == ast.CTEMaterialize_CTEMaterializeDefault && costly && b.mentions(c.Ctename) > 1+c.uses) {
+	if b.isToBeShared(c, step) {
 		c.shared = b.rewrite(step)
 		return Source{Shared: c.shared}, c.outputs
 	}
 	return Source{Input: step}, c.outputs
+}
+
+// isToBeShared looks at the plan only if it must: in a chain of WITH queries, each plan holds all those before it.
+func (b *binder) isToBeShared(c *cte, plan *Step) bool {
+	always := c.Ctematerialized == ast.CTEMaterialize_CTEMaterializeAlways
+	again := c.Ctematerialized == ast.CTEMaterialize_CTEMaterializeDefault && b.mentions(c.Ctename) > 1+c.uses
+	if !always && !again && !b.hasVolatile {
+		return false
+	}
+	costly := false
+	plan.eachStep(func(s *Step) {
+		b.spend(stepsPerSelect/4, b.at)
+		costly = costly || s.Kind != Project || !s.IsSelfContained() || s.Union != nil || s.Recursion != nil
+	})
+	return (always || again && costly || plan.isVolatile()) && len(params(plan)) == 0 && !plan.readsOuterRecursion()
 }
 
 // mentions counts where the statement, or the view that is being bound, has a name as that of a table.

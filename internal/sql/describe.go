@@ -97,13 +97,17 @@ func (e *Expr) write(text *strings.Builder) {
 	}
 	switch {
 	case e.Op == Column || e.Op == Outer:
-		text.WriteString(e.name)
+		text.WriteString(e.name[:min(len(e.name), maxDescription+1)])
 	case e.Op == Constant && e.Value.IsNull():
 		text.WriteString("NULL")
 	case e.Op == Constant && (e.Value.Type.IsNumber() || e.Type == column.Bool):
 		text.Write(e.Value.Text(nil))
 	case e.Op == Constant:
-		fmt.Fprintf(text, "'%.*s'", maxDescription, strings.ReplaceAll(string(e.Value.Text(nil)), "'", "''"))
+		shown := e.Value.Bytes
+		if e.Value.Type != column.Text {
+			shown = e.Value.Text(nil)
+		}
+		text.WriteString("'" + strings.ReplaceAll(string(shown[:min(len(shown), maxDescription)]), "'", "''") + "'")
 	case e.Op == aggregateCall:
 		text.WriteString(e.aggregate.describe())
 	case e.Op == windowCall:

@@ -57,6 +57,17 @@ func (b *binder) hold(steps, bytes, at int) {
 // build is hold for some parts of expressions.
 func (b *binder) build(parts, at int) { b.hold(parts*stepsPerPart, parts*bytesPerPart, at) }
 
+// descend enters an expression or a join. The guard bounds how deep these are in one text, but a view or a
+// WITH query is bound where it is used, and so a chain of them could overflow the stack, which ends the process.
+func (b *binder) descend(at int) {
+	if b.nesting == maxChain {
+		b.fail(at, "too_deep", "expressions and joins nest more than %d levels deep, with those of the views and WITH queries that they read", maxChain)
+	}
+	b.nesting++
+}
+
+func (b *binder) ascend() { b.nesting-- }
+
 // measure counts a step's own expressions, and all their parts.
 func (s *Step) measure() (exprs, parts int) {
 	s.copy().eachExpr(func(e *Expr) *Expr {

@@ -22,8 +22,11 @@ type explainer struct {
 	shown map[*Step]bool
 }
 
+// maxIndent keeps the text of a long chain of steps from growing with the square of its length.
+const maxIndent = 100
+
 func (x *explainer) add(depth int, text string) {
-	x.lines = append(x.lines, strings.Repeat("  ", depth)+text)
+	x.lines = append(x.lines, strings.Repeat("  ", min(depth, maxIndent))+text)
 }
 
 func (x *explainer) step(s *Step, depth int, label string) {

@@ -34,10 +34,27 @@ func (n name) among(names []string) (found []int) {
 	return found
 }
 
-// is reports whether n refers to a name that a query gave, which PostgreSQL's parser has put in lower case unless it was quoted.
+// maxTreeName is the bytes to which PostgreSQL's parser cuts a name, between characters.
+const maxTreeName = 63
+
+// is reports whether n refers to a name that a query gave. The parser has cut that short, and unless it was quoted put its ASCII letters in lower case.
 func (n name) is(given string) bool {
-	return n.text == given || !n.quoted && strings.ToLower(n.text) == given
+	text := n.text
+	if len(text) > maxTreeName && len(given) <= maxTreeName {
+		text = strings.ToValidUTF8(text[:maxTreeName], "")
+	}
+	if text == given || n.quoted {
+		return text == given
+	}
+	return strings.EqualFold(text, given) && !hasASCIICapital(given)
 }
+
+func hasASCIICapital(text string) bool {
+	return strings.ContainsFunc(text, func(r rune) bool { return r >= 'A' && r <= 'Z' })
+}
+
+// fromTree returns a name that has no position in the text. Only a capital that the parser has left shows that it was quoted.
+func fromTree(text string) name { return name{text, hasASCIICapital(text)} }
 
 // suggest returns the end of a message that offers the names nearest to a wrong one, or "".
 func suggest(wrong string, names []string) string {

@@ -183,7 +183,7 @@ func (r *relation) lookUp(b *binder, n name) (found []output) {
 	}
 	b.spend(len(r.outputs)*stepsPerName, b.at)
 	for _, out := range r.outputs {
-		if !n.quoted && strings.EqualFold(out.name, n.text) {
+		if !n.quoted && strings.EqualFold(out.name, n.text) || len(n.text) > maxTreeName && n.is(out.name) {
 			found = append(found, out)
 		}
 	}

@@ -13,10 +13,17 @@ import (
 // maxOutputs leaves room beside every field of a table.
 const maxOutputs = 2 * schema.MaxFields
 
+// maxQueryDepth bounds the stack that planning and running a query take. Each link of a UNION, and each WITH query or view that reads another, is a level.
+const maxQueryDepth = 5000
+
 // selectStmt binds a query whose names may also be those of an enclosing scope. The outputs
 // describe the step's columns; one that is a bare literal has no type until it is settled.
 func (b *binder) selectStmt(stmt *ast.SelectStmt, outer *scope) (step *Step, outputs []output) {
 	b.hold(stepsPerSelect, 2*bytesPerStep, b.at)
+	if b.depth++; b.depth > maxQueryDepth {
+		b.fail(b.at, "too_deep", "a chain of UNIONs, WITH queries and views may have %d links; for rows of constants, use VALUES", maxQueryDepth)
+	}
+	defer func() { b.depth-- }()
 	if stmt.IntoClause != nil {
 		b.refuse(true, "SELECT INTO", b.keywordAt("INTO"))
 	} else if len(stmt.LockingClause) > 0 {

@@ -24,6 +24,8 @@ type binder struct {
 	serial   int            // numbers subqueries and recursions
 	labels   map[any]string // see setLabel
 	views    int            // how many are being expanded, one inside another
+	depth    int            // the same for queries
+	nesting  int            // and for expressions and joins, through all those queries
 	ofRollup bool           // whether it binds a materialized view, in which a field that an event table lacks is NULL
 	// asks and events are set for a query over events in memory.
 	asks   *asking
@@ -34,6 +36,8 @@ type binder struct {
 	abandonsArchive bool
 	// hasRollups says that a table which it has opened is an aggregate one, or has rollups.
 	hasRollups bool
+	// hasVolatile says that it has bound a call such as random().
+	hasVolatile bool
 }
 
 // A bailout carries an error up from deep in a tree, so that binding reads straight through. attempt catches it.

@@ -85,6 +85,13 @@ func TestJustUnderTheLimits(t *testing.T) {
 		{"views", 1, func(n int) string {
 			return list("CREATE OR REPLACE VIEW v3# AS SELECT x + 1 x FROM v3^;", "", n) + "TABLE v31"
 		}, "32", "32 levels"},
+		{"links of a UNION ALL", 5000, func(n int) string { return list("SELECT 1, 2", " UNION ALL ", n) + " OFFSET 4999" }, "1 2", "5000 links"},
+		{"links of WITH", 4999, func(n int) string {
+			return "WITH w1 AS (SELECT 1 x)" + strings.TrimPrefix(list(", w# AS (SELECT x + 1 x FROM w^ LIMIT 1)", "", n), ", w1 AS (SELECT x + 1 x FROM w0 LIMIT 1)") + fmt.Sprint(" TABLE w", n)
+		}, "4999", "5000 links"},
+		{"operators through a chain of WITH", 9, func(n int) string {
+			return "WITH w0 AS (SELECT 0 x)" + list(", w# AS (SELECT (TABLE w^)"+strings.Repeat("+1", 1000)+" x)", "", n) + fmt.Sprint(" TABLE w", n)
+		}, "9000", "10000 levels"},
 		{"JSON", 256, func(n int) string { return "SELECT length(jsonb_strip_nulls('" + nest("[@]", "", n) + "')::text)" }, "512", "256 levels"},
 		{"columns", 20_000, func(n int) string { return "SELECT c20000 FROM (SELECT " + list("# c#", ",", n) + ") t" }, "20000", "20000 columns"},
 		{"columns of VALUES", 20_000, func(n int) string { return "SELECT column2 FROM (VALUES (" + list("#", ",", n) + ")) t" }, "2", "20000 columns"},
@@ -117,9 +124,7 @@ func TestLongListsAreAnswered(t *testing.T) {
 	for name, c := range map[string]struct{ text, want string }{
 		"IN":                     {"SELECT count(*) FROM block WHERE n * 2 IN (" + list("#", ",", 100_000) + ")", "8192"},
 		"VALUES":                 {"SELECT sum(column1) FROM (VALUES " + list("(#)", ",", 50_000) + ") v", "1250025000"},
-		"UNION ALL":              {"SELECT count(*) FROM (" + list("SELECT #, 1", " UNION ALL ", 5000) + ") u", "5000"},
 		"UNION":                  {"SELECT count(*) FROM (" + list("SELECT #, 1", " UNION ", 300) + ") u", "300"},
-		"a chain of WITH":        {"WITH w0 AS (SELECT 0 x)," + list("w# AS (SELECT x + 1 x FROM w^ LIMIT 1)", ",", 1000) + " TABLE w1000", "1000"},
 		"WITH that is shared":    {"WITH w0 AS (SELECT 1 x)," + list("w# AS (SELECT a.x + b.x x FROM w^ a, w^ b)", ",", 60) + " TABLE w60", "1152921504606846976"},
 		"a flag again and again": {"SELECT regexp_like('a.', '.', repeat('q', 100))", "true"},
 		"characters to trim":     {"SELECT btrim(repeat('é', 500000), repeat('ü', 500000) || 'é')", `""`},
@@ -224,5 +229,12 @@ func TestWhatIsEndlessCanBeCanceled(t *testing.T) {
 				t.Error("it did not stop")
 			}
 		})
+	}
+}
+
+func TestExplainOfALongChainIsNotHuge(t *testing.T) {
+	server := startLimited(t, 256<<20)
+	if got, err := ask(t.Context(), t, server, "EXPLAIN "+list("SELECT 1, 2", " UNION ", 2000)); err != nil || len(got) > 8<<20 {
+		t.Errorf("got %d bytes, %v", len(got), err)
 	}
 }
