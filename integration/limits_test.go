@@ -11,7 +11,9 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -64,8 +66,10 @@ func TestLimitsOfSize(t *testing.T) {
 		c.is("far more", ask(params(8_000_000)), "413.*65535 parameters")
 
 		c.is("the largest headers", c.post("/_bulk", strings.NewReader("{\"index\":{}}\n{}\n"), "A", strings.Repeat("x", 63<<10)), "200")
-		reply, _ := io.ReadAll(c.dial(c.HTTP, "GET /healthz HTTP/1.1\r\nHost: localhost\r\n"+listOf("h%d:\r\n", 12_000)+"\r\n"))
-		c.is("larger ones", string(reply), "HTTP/1.1 431")
+		for names, want := range map[int]string{498: "HTTP/1.1 200", 5000: "HTTP/1.1 431.*500 headers", 12_000: "HTTP/1.1 431"} {
+			reply, _ := io.ReadAll(c.dial(c.HTTP, "GET /healthz HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n"+listOf("h%d:\r\n", names)+"\r\n"))
+			c.is(fmt.Sprint(names, " headers"), string(reply), want)
+		}
 	})
 }
 
@@ -317,10 +321,12 @@ func TestLimitsOfClientsThatNeverRead(t *testing.T) {
 		}
 		c.eventually("varve_tails 100\n", c.metrics)
 		c.is("one more tail", string(c.api.Do("GET", "/api/v1/tables/kept/tail", nil).Body), ".*--max-tails")
-		events := strings.Repeat(eventOf(1024), 512)
-		for range 16 {
-			c.is("a write under them", c.keep(events, 512), "200")
-		}
+		c.is("a write under them", c.keep(strings.Repeat(eventOf(1024), 8<<10), 8<<10), "200")
+		// Each tail sets those aside on disk, and then waits for its client.
+		c.eventually("true", func() string {
+			spilled, _ := strconv.ParseFloat(regexp.MustCompile(`(?m)^varve_spilled_bytes_total (.*)`).FindStringSubmatch(c.metrics())[1], 64)
+			return fmt.Sprint(spilled, spilled > 99*7*mebibyte)
+		})
 	})
 }
 

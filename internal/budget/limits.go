@@ -37,7 +37,7 @@ func DefaultLimits() Limits {
 }
 
 // SmallRequest is the size up to which a query's request costs about what its connection does, and is not accounted for.
-const SmallRequest = 4 << 10
+const SmallRequest = 1 << 10
 
 // A query's request is copied as it is decoded, and each token of its SQL becomes parts of several trees. These are as measured.
 const copiesOfRequest, bytesPerToken = 5, 640

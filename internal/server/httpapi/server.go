@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
@@ -12,7 +13,8 @@ import (
 )
 
 const (
-	maxHeaderSize = 64 << 10
+	// Each name takes some hundred bytes for as long as its request lasts, however short it is.
+	maxHeaderSize, maxHeaderNames = 64 << 10, 500
 	// spareConnections is how many connections over the limit are kept for long enough to be told so. More are closed at once.
 	spareConnections = 64
 )
@@ -42,6 +44,12 @@ func (a *API) newServer(routes http.Handler) *http.Server {
 			}
 		},
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if len(r.Header) > maxHeaderNames {
+				_ = http.NewResponseController(w).SetReadDeadline(time.Now()) // so that its body is not awaited
+				w.Header().Set("Connection", "close")
+				send(w, http.StatusRequestHeaderFieldsTooLarge, textType, fmt.Appendf(nil, "a request may have %d headers\n", maxHeaderNames))
+				return
+			}
 			defer running.Add(-1)
 			if running.Add(1) > most {
 				r = r.WithContext(context.WithValue(r.Context(), crowdedKey{}, true))
