@@ -333,10 +333,11 @@ func TestLimitsOfClientsThatNeverRead(t *testing.T) {
 func TestLimitsOfCostlyQueries(t *testing.T) {
 	withCapped(t, func(c *capped) {
 		for sql, want := range map[string]string{
-			"SELECT repeat('a', 100000) || 'b' ~ '^(a+)+$'":                                                     `200.*\[\[false\]\]`,
-			"SELECT 'a' ~ '((a{1000}){1000}){1000}'":                                                            "400.*invalid_pattern",
-			"SELECT repeat('ab', 500) LIKE repeat('%a', 400) || '%c'":                                           `200.*\[\[false\]\]`,
-			"SELECT count(*) FROM generate_series(1, 1000000) a, generate_series(1, 1000000) b WHERE a + b = 0": "400.*--max-query-time",
+			"SELECT repeat('a', 100000) || 'b' ~ '^(a+)+$'":                                                                                                 `200.*\[\[false\]\]`,
+			"SELECT 'a' ~ '((a{1000}){1000}){1000}'":                                                                                                        "400.*invalid_pattern",
+			"SELECT repeat('ab', 500) LIKE repeat('%a', 400) || '%c'":                                                                                       `200.*\[\[false\]\]`,
+			"SELECT count(*) FROM generate_series(1, 1000000) n WHERE repeat('ab', 500) || n ~ '(.*a){400}c'":                                               "400.*--max-query-time",
+			"SELECT count(*) FROM generate_series(1, 1000000) a, generate_series(1, 1000000) b WHERE a + b = 0":                                             "400.*--max-query-time",
 			"SELECT a, b FROM generate_series(1, 100000) a JOIN generate_series(1, 100000) b ON a % 2 = b % 2 ORDER BY md5(a || '' || b) OFFSET 9000000000": "400.*--max-(query-time|spill-size)",
 		} {
 			began := time.Now()

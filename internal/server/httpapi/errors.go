@@ -2,7 +2,6 @@ package httpapi
 
 import (
 	"errors"
-	"io"
 	"net/http"
 	"time"
 
@@ -57,10 +56,8 @@ func (a *API) fail(w http.ResponseWriter, r *http.Request, err error) string {
 	if spoken, ok := errors.AsType[spokenError](err); ok {
 		status, contentType, body = spoken.dialect(r, e, status)
 	}
-	// Many clients read no reply until they have sent the whole request.
-	const maxDrained = 256 << 20
-	if r.Header.Get("Expect") == "" && http.NewResponseController(w).SetReadDeadline(time.Now().Add(2*time.Second)) == nil {
-		_, _ = io.CopyN(io.Discard, r.Body, maxDrained)
+	if r.Header.Get("Expect") == "" && e.Kind != fault.Canceled {
+		drain(w, r)
 	}
 	send(w, status, contentType, body)
 	return e.Code

@@ -50,6 +50,17 @@ func (b *patientBody) Read(p []byte) (int, error) {
 // isStalled reports whether reading a body failed for want of it.
 func isStalled(err error) bool { return fault.Is(err, fault.Canceled) }
 
+// drain reads the rest of a refused request for as long as it keeps coming, within bounds. Many clients read no reply until they have sent all.
+func drain(w http.ResponseWriter, r *http.Request) {
+	const most, part, longestPause = 256 << 20, 32 << 10, 5 * time.Second
+	control, began := http.NewResponseController(w), time.Now()
+	for left := most; left > 0 && time.Since(began) < patience && control.SetReadDeadline(time.Now().Add(longestPause)) == nil; left -= part {
+		if _, err := io.CopyN(io.Discard, r.Body, part); err != nil {
+			return
+		}
+	}
+}
+
 func awaitReader(w http.ResponseWriter) error {
 	return http.NewResponseController(w).SetWriteDeadline(time.Now().Add(patience))
 }

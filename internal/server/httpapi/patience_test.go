@@ -30,6 +30,9 @@ func dialPipe(t *testing.T) net.Conn {
 		reply := []byte("done")
 		if r.URL.Path == "/large" {
 			reply = make([]byte, 4*replyPart)
+		} else if r.URL.Path == "/refuse" {
+			a.fail(w, r, unknownRoute(w, r))
+			return
 		} else if r.URL.Path == "/read" {
 			if _, err := io.Copy(io.Discard, bodyOf(w, r)); err != nil {
 				a.fail(w, r, err)
@@ -58,6 +61,7 @@ func TestSlowSenders(t *testing.T) {
 		"an idle connection":       {"GET / HTTP/1.1\r\nHost: h\r\n\r\n", "", "done", 2 * patience},
 		"a body that never comes":  {"POST /read" + post, "", "Retry-After", patience},
 		"one that is not read":     {"POST / HTTP/1.1\r\nHost: h\r\nContent-Length: 9\r\n\r\n", "", "", patience},
+		"one that is refused":      {"POST /refuse" + post, strings.Repeat("x", 100_000), "unknown_route", 30 * time.Second},
 		"one that drips":           {"POST /read" + post, "x", `"stalled"`, patience},
 		"one that is slow, steady": {"POST /read" + post, strings.Repeat("x", 5000), "done", 600 * time.Second},
 	} {
