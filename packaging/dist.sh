@@ -27,7 +27,7 @@ deb() {
 	install -m 644 internal/cli/completion/varve.bash "$root/usr/share/bash-completion/completions/varve"
 	install -m 644 internal/cli/completion/varve.zsh "$root/usr/share/zsh/vendor-completions/_varve"
 	install -m 644 internal/cli/completion/varve.fish "$root/usr/share/fish/vendor_completions.d"
-	cp -R README.md LICENSE docs "$root/usr/share/doc/varve"
+	cp -R README.md CONTRIBUTING.md LICENSE docs "$root/usr/share/doc/varve"
 	echo /etc/varve/varve.toml >"$root/DEBIAN/conffiles"
 	sed "s/@VERSION@/$deb_version/; s/@ARCH@/$arch/; s/@SIZE@/$(du -sk "$root" | cut -f1)/" packaging/deb/control >"$root/DEBIAN/control"
 	dpkg-deb --root-owner-group -Zgzip --build "$root" "dist/varve_${deb_version}_$arch.deb"
@@ -37,7 +37,7 @@ for platform in "$@"; do
 	os=${platform%/*} arch=${platform#*/}
 	name=varve-$version-$os-$arch
 	GOOS=$os GOARCH=$arch go build -ldflags "-s -X github.com/varve-db/varve/internal/cli.version=$version" -o "$work/$name/varve" ./cmd/varve
-	cp -R README.md LICENSE docs "$work/$name"
+	cp -R README.md CONTRIBUTING.md LICENSE docs "$work/$name"
 	tar -C "$work" -czf "dist/$name.tar.gz" "$name"
 	if [ "$os" = linux ]; then deb; fi
 done

@@ -19,7 +19,7 @@ type batch struct {
 	acknowledged, condemned, deleted time.Time
 }
 
-// An auditor holds what clients are told, and what the catalog commits, to the invariants of docs/architecture.md.
+// An auditor holds what clients are told, and what the catalog commits, to the invariants of docs/guarantees.md.
 type auditor struct {
 	w *world
 
