@@ -99,7 +99,7 @@ func TestOutageIsNotTakenForAMistake(t *testing.T) {
 		c.cut.Store(true)
 		defer c.cut.Store(false)
 		for _, text := range []string{`SELECT * FROM later`, `SELECT later FROM totals`} {
-			if _, err := c.run(text); !fault.Is(err, fault.Unavailable) || !strings.Contains(err.Error(), `"later"`) {
+			if _, err := c.run("%s", text); !fault.Is(err, fault.Unavailable) || !strings.Contains(err.Error(), `"later"`) {
 				c.t.Errorf("%s gives %v", text, err)
 			}
 		}

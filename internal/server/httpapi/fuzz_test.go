@@ -110,7 +110,7 @@ func FuzzRequest(f *testing.F) {
 
 		header := reply.Header()
 		switch whole := ctx.Err() == nil && r.Method != http.MethodHead; {
-		case ctx.Err() == context.DeadlineExceeded: //nolint:errorlint // as above
+		case ctx.Err() == context.DeadlineExceeded:
 			t.Error("the request hung")
 		case reply.Code == http.StatusInternalServerError || header.Get("Grpc-Status") == "13":
 			t.Errorf("an internal error: %s%s", reply.Body, header.Get("Grpc-Message"))

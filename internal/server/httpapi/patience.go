@@ -39,7 +39,7 @@ func (b *patientBody) Read(p []byte) (int, error) {
 	}
 	n, err := b.Reader.Read(p)
 	b.left = min(b.left-time.Since(began)+time.Duration(n)*time.Second/leastRate, patience)
-	if err == io.EOF {
+	if errors.Is(err, io.EOF) {
 		_ = b.control.SetReadDeadline(time.Time{}) // or the server would take a long query for a client that has gone
 	} else if errors.Is(err, os.ErrDeadlineExceeded) { // which is not the data's fault, and so must be a reply that shippers retry
 		err = fault.Canceled.New("stalled", "the request's body paused for %v, or came at less than %d bytes a second; send it again", patience, leastRate)

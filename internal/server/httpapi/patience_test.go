@@ -28,12 +28,13 @@ func dialPipe(t *testing.T) net.Conn {
 	a := &API{MaxConnections: 8, Log: slog.New(slog.DiscardHandler)}
 	server := a.newServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		reply := []byte("done")
-		if r.URL.Path == "/large" {
+		switch r.URL.Path {
+		case "/large":
 			reply = make([]byte, 4*replyPart)
-		} else if r.URL.Path == "/refuse" {
+		case "/refuse":
 			a.fail(w, r, unknownRoute(w, r))
 			return
-		} else if r.URL.Path == "/read" {
+		case "/read":
 			if _, err := io.Copy(io.Discard, bodyOf(w, r)); err != nil {
 				a.fail(w, r, err)
 				return
