@@ -6,6 +6,7 @@ import (
 
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/encoding"
+	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/spill"
 )
 
@@ -124,9 +125,22 @@ func eachItem(items []byte, visit func(kind byte, body *encoding.Decoder) error)
 	return d.Err()
 }
 
+// readSentBatch is spill.ReadBatch for bytes that this process did not write.
+func readSentBatch(batch *column.Batch, src []byte, types []column.Type, rows int) error {
+	if err := spill.ReadBatch(batch, src, types, rows); err != nil {
+		return err
+	}
+	for i, v := range batch.Vectors {
+		if !v.IsWellFormed() {
+			return fault.Corruption("column %d of a batch has a value that is no %v", i+1, v.Type)
+		}
+	}
+	return nil
+}
+
 // restAsBatch reads the batch that ends an item. Its bytes are the decoder's.
 func restAsBatch(body *encoding.Decoder, batch *column.Batch, types []column.Type) error {
-	if body.Abort(spill.ReadBatch(batch, body.Take(body.Left()), types, maxItemRows)); batch.N == 0 {
+	if body.Abort(readSentBatch(batch, body.Take(body.Left()), types, maxItemRows)); batch.N == 0 {
 		body.Fail("a reader sent a batch without rows")
 	}
 	return body.Err()

@@ -84,7 +84,7 @@ func readWork(work []byte) (*share, []*column.Batch, error) {
 		if join.Input != nil && d.Err() == nil {
 			rights[i] = new(column.Batch)
 			types := join.Input.Types()
-			d.Abort(spill.ReadBatch(rights[i], d.Sized(), types, cells/max(len(types), 1)))
+			d.Abort(readSentBatch(rights[i], d.Sized(), types, cells/max(len(types), 1)))
 			cells -= rights[i].N * max(len(types), 1)
 		}
 	}

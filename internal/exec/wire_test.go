@@ -28,6 +28,8 @@ var wireQueries = []string{
 	`SELECT count(DISTINCT n), count(DISTINCT s), approx_count_distinct(s), approx_percentile(x, 0.5), percentile_cont(0.5) WITHIN GROUP (ORDER BY x), sketch(x) FROM t`,
 	`SELECT v.name, e FROM t JOIN (VALUES (1, 'one'), (2, NULL)) v (n, name) USING (n), unnest(ARRAY[t.n, 7]) e ORDER BY 1, 2`,
 	`SELECT date_trunc('day', timestamp), CASE WHEN n > 1 THEN coalesce(s, '') END FROM t WHERE random() < 2`,
+	`SELECT x::numeric, n * interval '1 day', ('10.0.0.' || n)::inet, ARRAY[s, 'b'], n > 1 FROM t ORDER BY 1, 2, 3, 4 LIMIT 9`,
+	`SELECT min(x::numeric), max(ARRAY[n]), mode() WITHIN GROUP (ORDER BY n), percentile_disc(0.5) WITHIN GROUP (ORDER BY n * interval '1 day') FROM t`,
 }
 
 // A wire is a table of one fragment, and a reader that has it.

@@ -22,7 +22,7 @@ func eachEntry(entries []byte, visit func(name []byte, value column.Value)) erro
 	var d encoding.Decoder
 	for d.Reset(entries); d.Left() > 0; {
 		name, tagged := d.Sized(), d.Sized()
-		if len(tagged) == 0 || !isStored(column.Type(tagged[0])) || column.Type(tagged[0]).IsWord() && len(tagged) != 9 {
+		if !column.IsTagged(tagged) || !isStored(column.Type(tagged[0])) {
 			d.Fail("a bucket has a bad entry")
 			break
 		}

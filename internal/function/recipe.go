@@ -192,8 +192,8 @@ func ReadValues(d *encoding.Decoder) (values []column.Value) {
 
 func readValue(d *encoding.Decoder) column.Value {
 	tagged := d.Sized()
-	if len(tagged) == 0 || column.Type(tagged[0]).IsWord() && len(tagged) != 9 {
-		d.Fail("a value is cut short")
+	if !column.IsTagged(tagged) || !column.Untag(tagged).IsWellFormed() {
+		d.Fail("a value is damaged")
 		return column.Value{}
 	} else if column.Type(tagged[0]) == column.Unknown {
 		return column.Value{}

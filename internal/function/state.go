@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 
+	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/encoding"
 	"github.com/varve-db/varve/internal/fault"
 )
@@ -121,6 +122,14 @@ func (r *stateReader) float() float64 {
 		return math.Float64frombits(binary.LittleEndian.Uint64(b))
 	}
 	return 0
+}
+
+func (r *stateReader) value(t column.Type) column.Value {
+	value := readValue(&r.Decoder)
+	if !value.Suits(t) {
+		r.Fail("a value is of the type %v, not %v", value.Type, t)
+	}
+	return value
 }
 
 func (r *stateReader) wide() wide       { return wide{uint64(r.Varint()), r.Varint(), r.Varint()} }

@@ -72,7 +72,7 @@ func (a *bitwise) save(w *stateWriter, g uint32) { w.best(a.of[g]) }
 func (a *bitwise) load(r *stateReader, g uint32) { a.of[g] = r.best() }
 
 func (a *valueExtreme) save(w *stateWriter, g uint32) { w.built(a.of[g].AppendTagged) }
-func (a *valueExtreme) load(r *stateReader, g uint32) { a.of[g] = readValue(&r.Decoder) }
+func (a *valueExtreme) load(r *stateReader, g uint32) { a.of[g] = r.value(a.t) }
 
 func (a *spread) save(w *stateWriter, g uint32) { w.moments(a.of[g]) }
 func (a *spread) load(r *stateReader, g uint32) { a.of[g] = r.moments() }
@@ -138,7 +138,11 @@ func (a *tally) save(w *stateWriter, g uint32) {
 
 func (a *tally) load(r *stateReader, g uint32) {
 	for r.flag() {
-		a.add(g, r.Sized(), r.Varint())
+		if value, n := r.value(a.Type), r.Varint(); value.IsNull() || n <= 0 {
+			r.Fail("a value is counted %d times, or is NULL", n)
+		} else {
+			a.add(g, value.AppendTagged(nil), n)
+		}
 	}
 }
 
