@@ -12,7 +12,7 @@ import (
 	"github.com/varve-db/varve/internal/intake"
 )
 
-// readInParts is read as varve load does it.
+// readInParts returns the events of a text that is cut into parts of a size, as varve load cuts it.
 func readInParts(t *testing.T, text string, options intake.Options, size int) (events []string) {
 	t.Helper()
 	splitter, err := intake.NewSplitter(strings.NewReader(text), options, size)

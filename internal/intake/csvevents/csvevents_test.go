@@ -36,6 +36,18 @@ func TestDetect(t *testing.T) {
 	}
 }
 
+func TestTheLimitOnTheSearchForAClosingQuote(t *testing.T) {
+	const limit, sound, stray = 16 << 20, "n,s\n1,a\n", "2,\"open\n"
+	row := "3," + strings.Repeat("x", 1021) + "\n"
+	text := []byte(sound + stray + strings.Repeat(row, limit/len(row)))
+	// Within the limit the row may still be open, so the cut is before it. At the limit only the last row is held back.
+	for size, want := range map[int]int{len(text) - 1: len(sound), len(text): len(text) - len(row)} {
+		if at, _ := NewCutter([]byte(sound), Options{}).Cut(text[:size]); at != want {
+			t.Errorf("with %d bytes after the quote's line the cut is at %d, want %d", size-len(sound+stray), at, want)
+		}
+	}
+}
+
 func parse(text []byte, options Options) (*event.Builder, error) {
 	b := new(event.Builder)
 	b.Reset()

@@ -155,6 +155,25 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
+func TestTheLimitOnNesting(t *testing.T) {
+	for _, depth := range []int{250, 251} {
+		node := parquet.Int(64)
+		for range depth {
+			node = parquet.Group{"a": parquet.Optional(node)}
+		}
+		var file bytes.Buffer
+		w := parquet.NewWriter(&file, parquet.NewSchema("t", node))
+		if _, err := w.WriteRows([]parquet.Row{{parquet.Int64Value(7).Level(0, depth, 0)}}); err != nil || w.Close() != nil {
+			t.Fatal(err)
+		}
+		got, err := read(file.Bytes())
+		whole := err == nil && got == strings.Repeat(`{"a":`, depth)+"7"+strings.Repeat("}", depth)+"\n"
+		if depth == 250 && !whole || depth > 250 && (err == nil || !strings.Contains(err.Error(), "more than 250 levels")) {
+			t.Errorf("%d levels give %.40s (%v)", depth, got, err)
+		}
+	}
+}
+
 // checkSafe reads any data, which must give lines of JSON or a refusal.
 func checkSafe(t *testing.T, data []byte) {
 	text, err := read(data)
