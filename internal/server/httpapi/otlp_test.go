@@ -122,6 +122,9 @@ func TestOTLPReplies(t *testing.T) {
 		answered(t, s.Do("POST", c.path, []byte(c.body), "Content-Type", c.contentType), c.status, c.text)
 	}
 	selects(t, s, `SELECT count(*) FROM logs`, `[1]`)
+	s.Query("VACUUM")
+	answered(t, s.Do("POST", "/v1/logs", good, "Content-Type", protobuf), 200) // a retry is stored again
+	selects(t, s, `SELECT count(*) FROM logs`, `[2]`)
 }
 
 const exportLogs = "/opentelemetry.proto.collector.logs.v1.LogsService/Export"
@@ -222,7 +225,9 @@ func series(labels string, values ...float64) []byte {
 }
 
 func TestRemoteWriteReplies(t *testing.T) {
-	s, good := start(t), snappy.Encode(nil, series("__name__=up", 1, math.NaN()))
+	config := nodetest.Config(t)
+	config.MaxBacklog = 3
+	s, good := nodetest.Start(t, t.TempDir(), config), snappy.Encode(nil, series("__name__=up", 1, math.NaN()))
 	reply := s.Do("POST", "/api/v1/write?table=t", good, "Content-Type", protobuf, "Content-Encoding", "snappy")
 	if answered(t, reply, 204); reply.Header.Get("X-Prometheus-Remote-Write-Samples-Written") != "2" {
 		t.Errorf("the headers are %v", reply.Header)
@@ -236,6 +241,10 @@ func TestRemoteWriteReplies(t *testing.T) {
 		selects(t, s, `SELECT name, type, avg(value), sum(value) FILTER (WHERE value <> 'NaN') FROM t GROUP BY 1, 2 ORDER BY 1`, `["b","unknown",2,2]`, `["up","unknown","NaN",1]`)
 		s.Query("VACUUM")
 	}
+	for _, status := range []int{204, 204, 204, 503} { // a retry is stored again, until the backlog is full
+		answered(t, s.Do("POST", "/api/v1/write?table=t", good), status)
+	}
+	wantRows(t, s, 9)
 }
 
 func TestTheManualsQueriesOfMetrics(t *testing.T) {

@@ -152,12 +152,13 @@ func TestShippersAreAskedToRetry(t *testing.T) {
 	config.MaxBacklog = 1
 	s := nodetest.Start(t, t.TempDir(), config)
 	s.Send("logs", "{}")
-	for _, c := range []struct{ path, body, want string }{
+	requests := []struct{ path, body, want string }{
 		{"/_bulk", string(ndjson(`{"index":{"_index":"idle"}}`, `{}`, `{"index":{"_index":"logs"}}`, `{}`)), `"status":503`},
 		{lokiPush, `{"streams":[{"stream":{},"values":[["1","a"]]}]}`, "--max-backlog"},
 		{datadogLogs, `[{"message":"a"}]`, `"status":"503"`},
 		{hecEvents, `{"event":"a"}`, `"code":9`},
-	} {
+	}
+	for _, c := range requests {
 		reply := s.Do("POST", c.path, []byte(c.body), "Content-Type", "application/json")
 		if answered(t, reply, 503, c.want); reply.Header.Get("Retry-After") == "" {
 			t.Errorf("%s: no Retry-After", c.path)
@@ -165,4 +166,12 @@ func TestShippersAreAskedToRetry(t *testing.T) {
 	}
 	selects(t, s, "SELECT count(*) FROM logs", "[1]")
 	answered(t, s.Do("GET", "/api/v1/tables/idle", nil), 404)
+
+	for _, c := range slices.Concat(requests, requests) { // a retry is stored again
+		s.Query("VACUUM")
+		if reply := s.Do("POST", c.path, []byte(c.body), "Content-Type", "application/json"); reply.Status >= 300 {
+			t.Errorf("%s: got %d %s", c.path, reply.Status, reply.Body)
+		}
+	}
+	selects(t, s, "SELECT count(*) FROM logs", "[9]")
 }

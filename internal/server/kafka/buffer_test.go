@@ -131,7 +131,9 @@ func TestABufferedRequestWithAKeyIsStoredOnce(t *testing.T) {
 		h.Do(http.MethodPost, "/api/v1/tables/"+table+"/events", []byte(varied(1, 1500)), "Idempotency-Key", "k")
 	}
 	send("t")
-	if err := h.deliver(h.take()[0]); err != nil { // as when Kafka took only a part
+	if parcels := h.take(); len(parcels) < 2 {
+		t.Fatalf("the request went into %d parcels, and the test needs several", len(parcels))
+	} else if err := h.deliver(parcels[0]); err != nil { // as when Kafka took only a part
 		t.Fatal(err)
 	}
 	send("t")

@@ -1,6 +1,7 @@
 package pgwire_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -67,6 +68,14 @@ func TestTransactions(t *testing.T) {
 	)
 	equal(t, "a request that ends in a transaction", s.Ask("BEGIN; INSERT INTO t VALUES (7)").Error.Code, "open_transaction")
 	equal(t, "a request with a transaction", s.Query("BEGIN; INSERT INTO t VALUES (8); COMMIT; "+list).Lines(), "[[1,5,6,8]]")
+
+	conn := connect(t, s, "").PgConn()
+	for range 2 {
+		check(t, conn.Exec(t.Context(), "SET varve.batch_id = 'y'").Close())
+		_, err := conn.CopyFrom(t.Context(), strings.NewReader("9\n"), "COPY t FROM STDIN")
+		check(t, err)
+	}
+	equal(t, "a COPY that is retried with its batch id", s.Query(list).Lines(), "[[1,5,6,8,9]]")
 }
 
 func TestCursorsAndPreparedStatementsInSQL(t *testing.T) {
