@@ -97,24 +97,30 @@ func TestScalarsTakeAwkwardValues(t *testing.T) {
 			}
 		}
 	}
-	for i, s := range all {
+	for _, s := range all {
 		if len(s.Args) == 0 {
 			continue
 		}
 		types := slices.Concat(s.Args, s.Args[len(s.Args)-int(column.Bit(s.Variadic)):])
-		checkEdges(t, s.Name, types, func(args []*column.Vector) ([]column.Value, error) {
-			bound, err := s.Bind(func(arg int) (column.Value, bool) { return args[arg].Value(0), true })
-			if err != nil {
-				return nil, err
-			} else if s.Zoned && i%2 == 0 {
-				bound = bound.In(berlin)
-			}
-			out, err := bound.Call(Context{Arena: new(column.Arena), MaxSize: 1 << 16}, args)
-			if err != nil {
-				return nil, err
-			}
-			return []column.Value{out.Value(0)}, nil
-		})
+		zones := []*time.Location{nil}
+		if s.Zoned {
+			zones = append(zones, berlin)
+		}
+		for _, zone := range zones {
+			checkEdges(t, s.Name, types, func(args []*column.Vector) ([]column.Value, error) {
+				bound, err := s.Bind(func(arg int) (column.Value, bool) { return args[arg].Value(0), true })
+				if err != nil {
+					return nil, err
+				} else if zone != nil {
+					bound = bound.In(zone)
+				}
+				out, err := bound.Call(Context{Arena: new(column.Arena), MaxSize: 1 << 16}, args)
+				if err != nil {
+					return nil, err
+				}
+				return []column.Value{out.Value(0)}, nil
+			})
+		}
 	}
 }
 

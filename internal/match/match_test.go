@@ -89,18 +89,6 @@ func TestRegexp(t *testing.T) {
 	})
 }
 
-func like(text, pattern []rune) bool {
-	switch {
-	case len(pattern) == 0:
-		return len(text) == 0
-	case pattern[0] == '%':
-		return like(text, pattern[1:]) || len(text) > 0 && like(text[1:], pattern)
-	case pattern[0] == '\\':
-		return len(text) > 0 && text[0] == pattern[1] && like(text[1:], pattern[2:])
-	}
-	return len(text) > 0 && (pattern[0] == '_' || text[0] == pattern[0]) && like(text[1:], pattern[1:])
-}
-
 func TestLike(t *testing.T) {
 	property(t, func(r *rand.Rand) int {
 		source, c := some(r, append([]string{"%", "%", "%", "%", "%", "%", `\_`}, pieces...), 5), Case(r.IntN(2) == 0)
@@ -108,8 +96,7 @@ func TestLike(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		fold := map[Case]func(string) string{ExactCase: strings.Clone, AnyCase: strings.ToLower}[c]
-		return check(t, r, fmt.Sprint(source, " ", c), p, func(text string) bool { return like([]rune(fold(text)), []rune(fold(source))) })
+		return check(t, r, fmt.Sprint(source, " ", c), p, func(text string) bool { return plainLike(source, text, c) })
 	})
 }
 

@@ -59,9 +59,7 @@ func TestALimitOnQueriesAtOnce(t *testing.T) {
 func TestALimitOnMemory(t *testing.T) {
 	cheap, other := startTiers(t, `{"memory":"2MiB"}`)
 	const sql = "SELECT length(string_agg(repeat('x', 100), '')) FROM generate_series(1, 100000)"
-	if reply := cheap.Ask(sql); reply.Status != 400 {
-		t.Errorf("got %d %s", reply.Status, reply.Body)
-	}
+	refused(t, cheap.Ask(sql), 400, "memory_limit", "its tenant")
 	selects(t, cheap, "SELECT count(*) FROM generate_series(1, 1000)", "[1000]")
 	selects(t, other, sql, "[10000000]")
 }

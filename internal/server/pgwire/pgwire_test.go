@@ -266,7 +266,9 @@ func TestCancel(t *testing.T) {
 	}
 
 	p := newPeer(t, s)
-	p.script("SET LOCAL statement_timeout = '1ms'; "+endless, "SET; <count 20>; ERROR 57014; I")
+	// The time may be up before the rows are described.
+	timedOut := p.exchange(&pgproto3.Query{String: "SET LOCAL statement_timeout = '1ms'; " + endless})
+	equal(t, "a timeout", strings.Replace(timedOut, "<count 20>; ", "", 1), "SET; ERROR 57014; I")
 	p.Send(&pgproto3.Query{String: endless})
 	check(t, p.Flush())
 	eventually(t, "the query runs", func() bool { return running() != "" })

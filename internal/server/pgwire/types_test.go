@@ -2,7 +2,9 @@ package pgwire_test
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -27,10 +29,7 @@ func TestEveryTypeInBothFormats(t *testing.T) {
 	digits := func() string {
 		return strings.Repeat("0", numbers.IntN(6)) + fmt.Sprint(numbers.IntN(1e6)) + strings.Repeat("0", numbers.IntN(6))
 	}
-	cases := map[string][]string{}
-	for name, texts := range spellings {
-		cases[name] = texts
-	}
+	cases := maps.Clone(spellings)
 	for range 100 {
 		cases["numeric"] = append(cases["numeric"], "0."+digits(), "-1"+digits(), "1"+digits()+"."+digits())
 	}
@@ -76,9 +75,10 @@ func TestWhatPostgreSQLCannotHoldIsMadeSafe(t *testing.T) {
 	)
 }
 
-func TestDamagedBinaryParametersAreRefused(t *testing.T) {
+func TestDamagedBinaryParametersAreReadOrRefused(t *testing.T) {
 	conn, random := connect(t, start(t), "").PgConn(), rand.New(rand.NewPCG(3, 4))
-	for name, texts := range spellings {
+	for _, name := range slices.Sorted(maps.Keys(spellings)) { // in order, so that the seed decides the damage
+		texts := spellings[name]
 		run := func(value []byte, format int16) *pgconn.Result {
 			return conn.ExecParams(t.Context(), "SELECT $1::"+name, [][]byte{value}, nil, []int16{format}, []int16{1}).Read()
 		}

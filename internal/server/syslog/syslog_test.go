@@ -97,19 +97,12 @@ func (r *rig) await(name string, least int) {
 	}
 }
 
-func (r *rig) expect(sql, want string) {
-	r.t.Helper()
-	if got := r.Query(sql).Lines(); got != want {
-		r.t.Errorf("%s\ngot\n%s\nwant\n%s", sql, got, want)
-	}
-}
-
 func TestWhatWasSentIsStoredAtShutdown(t *testing.T) {
 	r := start(t, time.Minute, nil)
 	r.send("udp", "<11>Jan 31 15:04:05 web1 shop[7]: a caf\xe9\n")
 	r.send("tcp", "<14>shop: b\n44 <14>1 2026-01-31T15:04:05Z web2 db - - - c\nd"+"e is not syslog\n<14>f is unfini")
 	r.stop()
-	r.expect("SELECT message, timestamp, host, service, level, _error IS NOT NULL FROM logs ORDER BY 1", `["a café","2026-01-31T13:04:05Z","web1","shop","error",false]
+	r.Expect("SELECT message, timestamp, host, service, level, _error IS NOT NULL FROM logs ORDER BY 1", `["a café","2026-01-31T13:04:05Z","web1","shop","error",false]
 ["b","2026-02-01T00:00:00Z","127.0.0.1","shop","info",false]
 ["c\nd","2026-01-31T15:04:05Z","web2","db","info",false]
 ["e is not syslog","2026-02-01T00:00:00Z","127.0.0.1",null,null,true]
@@ -138,7 +131,7 @@ func TestABusyWriterHoldsUpStreamsAndDropsDatagrams(t *testing.T) {
 	}
 	r.await("messages_total", n+2)
 	r.stop()
-	r.expect("SELECT count(*), sum(length(message)) FROM logs", fmt.Sprintf("[%d,%d]", n+1, n*100_000+len("first")))
+	r.Expect("SELECT count(*), sum(length(message)) FROM logs", fmt.Sprintf("[%d,%d]", n+1, n*100_000+len("first")))
 }
 
 func TestShutdownCountsWhatItCannotStore(t *testing.T) {
@@ -154,8 +147,9 @@ func TestShutdownCountsWhatItCannotStore(t *testing.T) {
 func TestOneMessageOverALimitTakesNoOtherWithIt(t *testing.T) {
 	r := start(t, time.Minute, func(s *syslog.Settings, c *node.Config) { s.MaxSyslogSize, c.MaxEventSize = 50, 40 })
 	r.send("tcp", "<14>a\n<14>b\n<14>"+strings.Repeat("x", 100)+"\n<14>c\n")
+	r.await("messages_total", 4)
 	r.stop()
-	r.expect("SELECT count(*), max(message) FROM logs", `[3,"c"]`)
+	r.Expect("SELECT count(*), max(message) FROM logs", `[3,"c"]`)
 	if cut, dropped := r.metric("cut_messages_total"), r.metric("dropped_total"); cut != 1 || dropped != 1 {
 		t.Errorf("%d were cut and %d dropped, want 1 and 1", cut, dropped)
 	}
@@ -167,10 +161,10 @@ func TestRefusedConnections(t *testing.T) {
 	closed(r.send("tcp", "POST / HTTP/1.1\r\nHost: a\r\n\r\n<14>forged\n"))
 	closed(r.send("tcp", "\x16\x03\x01\x02\x00\x01"))
 	r.send("tcp", "<14>kept\n")
-	r.await("connections", 1)
+	r.await("messages_total", 1)
 	closed(r.send("tcp", ""))
 	r.stop()
-	r.expect("SELECT message FROM logs", `["kept"]`)
+	r.Expect("SELECT message FROM logs", `["kept"]`)
 	if got := r.metric("refused_connections_total"); got != 3 {
 		t.Errorf("%d were refused, want 3", got)
 	}
@@ -182,8 +176,9 @@ func TestRulesApply(t *testing.T) {
 		CREATE RULE audit ON logs WHERE service = 'sshd' DO ROUTE TO audit; CREATE RULE secrets ON logs DO REDACT password`)
 	r.send("udp", "<15>shop: a password=hunter2")
 	r.send("tcp", "<14>shop: b password=hunter2\n<14>sshd: c\n")
+	r.await("messages_total", 3)
 	r.stop()
-	r.expect("SELECT message FROM logs", `["b password=[REDACTED]"]`)
-	r.expect("SELECT message, _rule FROM logs$excluded", `["a password=[REDACTED]","quiet"]`)
-	r.expect("SELECT message FROM audit", `["c"]`)
+	r.Expect("SELECT message FROM logs", `["b password=[REDACTED]"]`)
+	r.Expect("SELECT message, _rule FROM logs$excluded", `["a password=[REDACTED]","quiet"]`)
+	r.Expect("SELECT message FROM audit", `["c"]`)
 }

@@ -26,7 +26,7 @@ func start(t *testing.T, fragmentRows int) *rig {
 	t.Parallel()
 	r, config := &rig{Clock: new(nodetest.Clock), Rand: rand.New(rand.NewPCG(7, 7)), t: t}, nodetest.Config(t)
 	config.FragmentRows, config.Now = fragmentRows, r.Now
-	r.Server = nodetest.StartApart(t, t.TempDir(), config, r.Now, func(_ string, call func() error) error { return call() })
+	r.Server = nodetest.StartApart(t, t.TempDir(), config, r.Now, nil)
 	return r
 }
 
