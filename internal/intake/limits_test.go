@@ -36,8 +36,7 @@ func TestTheLimitOnTheSearchForAnEventsEnd(t *testing.T) {
 		for left := size; left > 0; left -= len(piece) {
 			pieces = append(pieces, strings.NewReader(piece[:min(left, len(piece))]))
 		}
-		// One read takes a byte more than the limit, which is the line feed only after the shorter line.
-		splitter, err := intake.NewSplitter(io.MultiReader(append(pieces, strings.NewReader("\nnext\n"))...), intake.Options{Format: "text"}, limit+1)
+		splitter, err := intake.NewSplitter(io.MultiReader(append(pieces, strings.NewReader("\nnext\n"))...), intake.Options{Format: "text"}, 96<<20)
 		if err != nil {
 			t.Fatal(err)
 		}

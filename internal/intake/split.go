@@ -121,7 +121,7 @@ func (s *Splitter) Next() (Part, error) {
 	text := s.carried
 	for want := s.size; ; want *= 2 {
 		var err error
-		if text, err = s.fill(text, want); err != nil {
+		if text, err = s.fill(text, max(min(want, maxPartSize+1-len(text)), 1)); err != nil {
 			return Part{}, err
 		}
 		if len(text) == 0 {
