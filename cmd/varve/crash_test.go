@@ -30,6 +30,11 @@ func TestMain(m *testing.M) {
 	if os.Getenv(asServer) != "" {
 		main()
 	}
+	for _, variable := range os.Environ() { // one could point the tests at a real catalog or store
+		if name, _, _ := strings.Cut(variable, "="); strings.HasPrefix(name, "VARVE_") {
+			_ = os.Unsetenv(name)
+		}
+	}
 	os.Exit(m.Run())
 }
 
@@ -97,12 +102,15 @@ func TestKill(t *testing.T) {
 		*kills = 2
 	}
 	dir, random := t.TempDir(), rand.New(rand.NewPCG(1, 1))
-	var next, vacuums, interrupted atomic.Int64
+	var next, vacuums atomic.Int64
 	var acknowledged, unanswered sync.Map
 	for round := 0; ; round++ {
 		s := start(t, dir)
 		unanswered.Range(func(batch, _ any) bool {
-			if unanswered.Delete(batch); batch.(int)%2 == 0 && s.send(batch.(int)) {
+			if unanswered.Delete(batch); batch.(int)%2 == 0 {
+				if !s.send(batch.(int)) {
+					t.Fatalf("the retry of batch %d under its key failed", batch)
+				}
 				acknowledged.Store(batch, nil)
 			}
 			return true
@@ -112,9 +120,10 @@ func TestKill(t *testing.T) {
 		} else if !s.send(0) {
 			t.Fatal("the first write failed")
 		}
+		acknowledged.Store(0, nil)
 		if round == *kills {
 			_, _ = s.Process.Signal(os.Interrupt), s.Wait()
-			t.Logf("%d kills, %d during VACUUM; %d batches sent, %d VACUUMs done", round, interrupted.Load(), next.Load(), vacuums.Load())
+			t.Logf("%d kills; %d batches sent, %d VACUUMs done", round, next.Load(), vacuums.Load())
 			return
 		}
 
@@ -133,7 +142,6 @@ func TestKill(t *testing.T) {
 				_, ok = s.post("query", "", `{"sql": "VACUUM"}`)
 			}
 			vacuums.Add(-1)
-			interrupted.Add(1)
 		})
 		time.Sleep(time.Duration(20+random.IntN(300)) * time.Millisecond)
 		_, _ = s.Process.Kill(), s.Wait()

@@ -53,11 +53,16 @@ func TestCommitsAreSynced(t *testing.T) {
 
 func TestRefusesANewerFormat(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "c.db")
-	if _, err := openFor(t, path, time.Now).writer.Exec(`PRAGMA user_version = 999`); err != nil {
+	c := openFor(t, path, time.Now)
+	if _, err := c.writer.Exec(`PRAGMA user_version = 999`); err != nil {
 		t.Fatal(err)
 	}
 	if _, err := Open(t.Context(), path, time.Now); !fault.Is(err, fault.Invalid) || !strings.Contains(err.Error(), "format 999") {
 		t.Errorf("got %v", err)
+	}
+	var format int
+	if err := c.writer.row(t.Context(), `PRAGMA user_version`).Scan(&format); err != nil || format != 999 {
+		t.Errorf("its format is now %d: %v", format, err)
 	}
 }
 

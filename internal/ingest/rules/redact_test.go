@@ -21,13 +21,14 @@ func TestRedaction(t *testing.T) {
 		{`REDACT pw`, `{"message":"a=1 pw=x,y pw=\"a \\\" b\" my_pw=1 PW: z pw="}`, `{"message":"a=1 pw=X pw=\"X\" my_pw=1 PW: X pw="}`},
 		{`REDACT user.id`, `{"message":"id=1 {\"user\": {\"id\": 5}} id=2 user.id=3"}`, `{"message":"id=1 {\"user\": {\"id\": \"X\"}} id=2 user.id=X"}`},
 		{`REDACT user`, `{"message":"{\"user\":{\"a\":\"}\"},\"log\":\"{\\\"user\\\":\\\"b\\\"}\"} user.name=c"}`, `{"message":"{\"user\":\"X\",\"log\":\"{\\\"user\\\":\\\"X\\\"}\"} user.name=X"}`},
-		{`REDACT pw`, `{"pw":"hunter`, `"message":"{\"pw\":\"X"}`},
+		{`REDACT pw`, `{"pw":"hunter`, `"message":"{\"pw\":\"X"`}, // one field of a malformed event
 	} {
 		table := fmt.Sprint("t", i)
 		s.Query(fmt.Sprintf(`CREATE TABLE %s (); CREATE RULE r ON %[1]s WHERE spare IS NULL DO %s`, table, c.action))
 		s.Send(table+"?format=ndjson", c.sent+"\n"+`{"spare":1,"a":"a@b","pw":"x"}`)
 		got := s.Query(`SELECT _event - 'timestamp' FROM ` + table + ` WHERE spare IS NULL`).Lines()
-		if got = strings.ReplaceAll(got, "[REDACTED]", "X"); !sameJSON(got, "["+c.want+"]") && !strings.Contains(got, strings.TrimSuffix(c.want, "}")) {
+		got = strings.ReplaceAll(got, "[REDACTED]", "X")
+		if whole := json.Valid([]byte(c.want)); whole && !sameJSON(got, "["+c.want+"]") || !whole && !strings.Contains(got, c.want) {
 			t.Errorf("%s\n got %s\nwant [%s]", c.action, got, c.want)
 		}
 		s.Expect(`SELECT a, pw, (SELECT redacted FROM varve.rules WHERE table_name = '`+table+`') FROM `+table+` WHERE spare = 1`, `["a@b","x",1]`)

@@ -11,6 +11,7 @@ import (
 	"github.com/varve-db/varve/internal/maintain/backup"
 	"github.com/varve-db/varve/internal/node"
 	"github.com/varve-db/varve/internal/node/nodetest"
+	"github.com/varve-db/varve/internal/store/storetest"
 )
 
 func TestTheBackupsOfALaterReleaseAreLeftAlone(t *testing.T) {
@@ -29,6 +30,13 @@ func TestTheBackupsOfALaterReleaseAreLeftAlone(t *testing.T) {
 		if !strings.Contains(fmt.Sprint(err), "has format 2") {
 			t.Errorf("got %v", err)
 		}
+	}
+	kept := make([]byte, len(manifest))
+	if err := dest.ReadWhole(t.Context(), "_backups/1.manifest", kept); err != nil || string(kept) != string(manifest) {
+		t.Errorf("the manifest is now %q: %v", kept, err)
+	}
+	if names := storetest.Names(t, dest, "_backups"); len(names) != 1 {
+		t.Errorf("the backups are now %v", names)
 	}
 }
 
