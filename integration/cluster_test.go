@@ -8,7 +8,7 @@ import "testing"
 type cluster struct {
 	// Catalog and Store are the addresses that nodes are given.
 	Catalog, Store string
-	// ToCatalog and ToStore can slow, hang and cut the way there.
+	// ToCatalog and ToStore can hang and cut the way there.
 	ToCatalog, ToStore *proxy
 	Postgres           server
 	S3                 *s3Server

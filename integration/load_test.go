@@ -32,8 +32,9 @@ type load struct {
 
 func batchOf(number int64) string {
 	var events strings.Builder
+	random := rand.New(rand.NewPCG(uint64(number), 1))
 	for n := range batchRows {
-		fmt.Fprintf(&events, `{"batch":%d,"n":%d,"kind":"k%d","message":"event %x"}`+"\n", number, n, n%5, rand.Uint64())
+		fmt.Fprintf(&events, `{"batch":%d,"n":%d,"kind":"k%d","message":"event %x"}`+"\n", number, n, n%5, random.Uint64())
 	}
 	return events.String()
 }
@@ -62,10 +63,10 @@ func startLoad(t *testing.T, writers ...server) *load {
 }
 
 func (l *load) deliver(number int64) {
-	events := batchOf(number)
+	events, random := batchOf(number), rand.New(rand.NewPCG(uint64(number), 2))
 	for patience := time.Second; l.t.Context().Err() == nil; patience += 200 * time.Millisecond {
 		l.mu.Lock()
-		writer := l.writers[rand.N(len(l.writers))]
+		writer := l.writers[random.IntN(len(l.writers))]
 		l.mu.Unlock()
 		status, reply, err := writer.offer(&http.Client{Timeout: patience}, "t", fmt.Sprint(number), events)
 		if err == nil && status == http.StatusOK {

@@ -15,8 +15,9 @@ import (
 	"time"
 )
 
+// The interval is also a scrape's time limit, and the test needs every scrape to succeed.
 const prometheusConfig = `
-global: {scrape_interval: 200ms, external_labels: {cluster: test}}
+global: {scrape_interval: 1s, external_labels: {cluster: test}}
 scrape_configs:
   - job_name: shop
     static_configs: [{targets: ["%s"]}]

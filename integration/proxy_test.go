@@ -11,15 +11,15 @@ import (
 	"time"
 )
 
-// A proxy stands between a client and any server over TCP, and can slow, hang or cut what passes. It knows
+// A proxy stands between a client and any server over TCP, and can hang or cut what passes. It knows
 // no protocol: a request is what a client sends on a connection before the server next speaks.
 type proxy struct {
 	// Address is where it listens, on loopback.
 	Address string
 
-	target          string
-	delay, requests atomic.Int64
-	hung, cut       atomic.Bool
+	target    string
+	requests  atomic.Int64
+	hung, cut atomic.Bool
 
 	mu   sync.Mutex
 	open map[net.Conn]bool
@@ -48,9 +48,6 @@ func startProxy(t testing.TB, target string) *proxy {
 
 // Via returns a URL or address with the proxy in the place of its target.
 func (p *proxy) Via(address string) string { return strings.Replace(address, p.target, p.Address, 1) }
-
-// Delay adds to the time that each request takes.
-func (p *proxy) Delay(d time.Duration) { p.delay.Store(int64(d)) }
 
 // Requests returns how many have passed.
 func (p *proxy) Requests() int64 { return p.requests.Load() }
@@ -89,7 +86,6 @@ func (p *proxy) serve(client net.Conn) {
 	p.pass(client, server, func() {
 		if !asking.Swap(true) {
 			p.requests.Add(1)
-			time.Sleep(time.Duration(p.delay.Load()))
 		}
 	})
 }

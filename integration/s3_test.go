@@ -75,7 +75,7 @@ func startS3(t testing.TB) *s3Server {
 	return s
 }
 
-// Start starts the server again after Stop, with the same objects and ports, and returns once it takes writes.
+// Start starts the server, and returns once it takes writes.
 func (s *s3Server) Start() {
 	s.t.Helper()
 	log, err := os.Create(filepath.Join(s.dir, "log"))

@@ -5,7 +5,6 @@ package integration
 import (
 	"flag"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"strings"
@@ -31,22 +30,10 @@ func TestStoredData(t *testing.T) {
 		t.Run(filepath.Base(f.Path()), func(t *testing.T) {
 			config := nodetest.Config(t)
 			config.Catalog, config.Store = startPostgres(t).URL(), f.CopyWithFragments(t, "cluster", "store")
-			postgresClient(t, "psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1", "--file", f.Path("cluster", "catalog.sql"), config.Catalog)
+			output(t, "", ".tools/postgres/bin/psql", "--no-psqlrc", "--set=ON_ERROR_STOP=1", "--file", f.Path("cluster", "catalog.sql"), config.Catalog)
 			f.Check(t, t.TempDir(), config)
 		})
 	}
-}
-
-func postgresClient(t *testing.T, program string, args ...string) string {
-	t.Helper()
-	var said strings.Builder
-	cmd := exec.Command(tool(t, ".tools/postgres/bin/"+program), args...)
-	cmd.Env, cmd.Stderr = cleanEnv(), &said
-	output, err := cmd.Output()
-	if err != nil {
-		t.Fatalf("%s: %v\n%s", program, err, &said)
-	}
-	return string(output)
 }
 
 // dumpNoise is the comments and empty lines of a dump, and the lines that only some releases of psql and PostgreSQL take.
@@ -70,6 +57,6 @@ func writeCluster(t *testing.T, f stored.Format) {
 	s.Stop()
 
 	f.KeepWithoutFragments(t, config.Store, "cluster", "store")
-	dump := dumpNoise.ReplaceAllString(postgresClient(t, "pg_dump", "--no-owner", "--no-privileges", config.Catalog), "")
+	dump := dumpNoise.ReplaceAllString(output(t, "", ".tools/postgres/bin/pg_dump", "--no-owner", "--no-privileges", config.Catalog), "")
 	stored.Must(t, os.WriteFile(f.Path("cluster", "catalog.sql"), []byte(strings.ReplaceAll(dump, config.Store, "/srv/varve/store")), 0o600))
 }

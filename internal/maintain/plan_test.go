@@ -90,7 +90,8 @@ func (m *model) vacuum(mostFragments int, mostWrites float64) {
 }
 
 func TestShapesOfData(t *testing.T) {
-	r, origin := rand.New(rand.NewPCG(1, 1)), start.UnixNano()
+	seed := rand.NewPCG(1, 1)
+	r, origin := rand.New(seed), start.UnixNano()
 	const rows = 60_000
 	for name, c := range map[string]struct {
 		batch, fragments int
@@ -107,6 +108,7 @@ func TestShapesOfData(t *testing.T) {
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {
+			seed.Seed(1, 1) // the cases come in any order
 			m := newModel(t)
 			for m.ingested < rows {
 				m.write(c.batch, c.timeOf)

@@ -52,7 +52,7 @@ func withEachSkew(t *testing.T, test func(t *testing.T, r *rig)) {
 	}
 }
 
-// fill sends n events, a step apart and ending now. The fields are a format for the number of each.
+// fill sends n events, a step apart and ending now. fields gives the further JSON of each, from a comma on.
 func (r *rig) fill(n int, step time.Duration, fields func(i int) string) {
 	var text strings.Builder
 	for i := range n {

@@ -159,7 +159,7 @@ func TestVerifyChecksTheCatalog(t *testing.T) {
 		"PRAGMA writable_schema = ON; UPDATE sqlite_schema SET sql = replace(sql, 'max_time, min_time', 'size, stage') WHERE type = 'index'": "missing from index",
 	} {
 		dir, config := t.TempDir(), nodetest.Config(t)
-		config.MaxQueryTime = time.Nanosecond
+		config.MaxQueryTime = time.Nanosecond // which a verification is not held to
 		s := nodetest.Start(t, dir, config)
 		s.Send("t", `{"a":1}`)
 		db, err := sql.Open("sqlite", filepath.Join(dir, node.CatalogFile))

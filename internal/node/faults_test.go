@@ -143,9 +143,7 @@ func TestWritesThatWaitShareACommit(t *testing.T) {
 		for i := range writers {
 			others.Go(func() { post(server, fmt.Sprintf(`{"n":%d}`, 1+i%10), "Idempotency-Key", fmt.Sprint(i%10)) })
 		}
-		for server.Writer.Waiting() < 10 {
-			time.Sleep(time.Millisecond)
-		}
+		await(t, "the writes to queue", func() bool { return server.Writer.Waiting() >= 10 })
 	})
 	others.Wait()
 	expect(t, server, "SELECT count(*), sum(n), count(DISTINCT _version) FROM t", "[11,55,2]")
@@ -174,9 +172,8 @@ func TestBackgroundJobsCompactAndCollect(t *testing.T) {
 		server.Send("t", fmt.Sprintf(`{"n":%d}`, i))
 	}
 	ahead.Store(int64(time.Minute))
-	for server.Maintain(); len(objects(t, server)) != 1; { // the test's own time limit ends this if they never do
-		time.Sleep(10 * time.Millisecond)
-	}
+	server.Maintain()
+	await(t, "one fragment to be left", func() bool { return len(objects(t, server)) == 1 })
 	expect(t, server, "SELECT count(*), sum(n) FROM t", "[5,10]")
 }
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 )
 
-// Each test holds the exported function, and so the kernel, to its portable twin and to a plain definition.
+// Each test holds the exported function, and so the kernel, to its portable twin, to a plain definition, or to both.
 
 func randomBytes(r *rand.Rand, n int) []byte {
 	b := make([]byte, n)
