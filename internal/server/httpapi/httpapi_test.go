@@ -136,6 +136,8 @@ func TestIdempotencyKey(t *testing.T) {
 	refused(t, s.Do("POST", events, []byte("{}"), "Idempotency-Key", "k"), 422, "key_reused", `"k"`)
 	refused(t, s.Do("POST", events, []byte("{}"), "Idempotency-Key", strings.Repeat("k", 256)), 400, "invalid_key", "255")
 	wantRows(t, s, 3)
+	s.Send("t", "{}") // again, and without a key
+	wantRows(t, s, 4)
 }
 
 func TestHostAndOrigin(t *testing.T) {

@@ -27,6 +27,7 @@ type Store struct {
 	Headroom *budget.Headroom
 
 	root string
+	sync func(*os.File) error
 
 	mu      sync.RWMutex
 	open    map[string]*os.File
@@ -40,7 +41,7 @@ func Open(root string) (*Store, error) {
 	if err := Make(root); err != nil {
 		return nil, err
 	}
-	return &Store{root: root, open: map[string]*os.File{}}, nil
+	return &Store{root: root, sync: (*os.File).Sync, open: map[string]*os.File{}}, nil
 }
 
 // Make creates a folder and its parents, durably.
@@ -61,12 +62,14 @@ func Make(dir string) error {
 }
 
 // Sync makes the entries of a folder durable.
-func Sync(dir string) error {
+func Sync(dir string) error { return syncFolder(dir, (*os.File).Sync) }
+
+func syncFolder(dir string, sync func(*os.File) error) error {
 	f, err := os.Open(dir)
 	if err != nil {
 		return err
 	}
-	return errors.Join(f.Sync(), f.Close())
+	return errors.Join(sync(f), f.Close())
 }
 
 func (s *Store) path(name string) (string, error) {
@@ -121,13 +124,13 @@ func (s *Store) write(file string, data []byte) error {
 		return err
 	}
 	if _, err = f.Write(data); err == nil {
-		err = f.Sync()
+		err = s.sync(f)
 	}
 	if err = errors.Join(err, f.Close()); err != nil {
 		_ = os.Remove(file) // frees a full disk; collection removes it otherwise
 		return err
 	}
-	return Sync(dir)
+	return syncFolder(dir, s.sync)
 }
 
 // ReadAt implements store.Store.
