@@ -4,6 +4,8 @@ package schema
 import (
 	"math"
 	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/varve-db/varve/internal/fault"
 )
@@ -31,6 +33,10 @@ func CheckTableName(name string) error {
 	if len(name) > 63 || !tableName.MatchString(name) {
 		return fault.Invalid.New("invalid_table_name",
 			"%s cannot name a table: use up to 63 bytes of letters, digits and _, with . and - inside", fault.Quote(name))
+	}
+	first, _, dotted := strings.Cut(strings.ToLower(name), ".")
+	if dotted && slices.Contains([]string{"public", "pg_catalog", "information_schema", "varve"}, first) {
+		return fault.Invalid.New("invalid_table_name", "%s cannot name a table: %s is a schema of the system's; leave it out", fault.Quote(name), first)
 	}
 	return nil
 }

@@ -30,8 +30,6 @@ func (b *binder) freeName(parts []name, at int) string {
 	}
 	if len(texts) > 1 && strings.EqualFold(texts[0], "public") {
 		texts = texts[1:]
-	} else if len(texts) > 1 && slices.Contains([]string{"pg_catalog", "information_schema", "varve"}, texts[0]) {
-		b.fail(at, "invalid_table_name", "the schema %s is the system's; use public", texts[0])
 	}
 	text := strings.Join(texts, ".")
 	b.check(schema.CheckTableName(text), at)

@@ -21,6 +21,7 @@ func TestTableOf(t *testing.T) {
 		},
 		"app-prod": {"app-2026.01.02-prod"},
 		"a_b":      {"a@b", "a+b"},
+		"public_a": {"public.a"},
 		"":         {"2026.01.02", "."},
 	} {
 		for _, index := range indexes {

@@ -5,6 +5,8 @@ import (
 	"hash/crc32"
 	"regexp"
 	"strings"
+
+	"github.com/varve-db/varve/internal/schema"
 )
 
 const (
@@ -39,6 +41,9 @@ func TableOf(index string) string {
 	if len(name) > maxSize { // the checksum keeps apart names that begin alike
 		sum := fmt.Sprintf("_%08x", crc32.ChecksumIEEE([]byte(name)))
 		name = strings.ToValidUTF8(name[:maxSize-len(sum)], "") + sum
+	}
+	if schema.CheckTableName(name) != nil { // it starts as a schema does
+		name = strings.Replace(name, ".", "_", 1)
 	}
 	return name
 }

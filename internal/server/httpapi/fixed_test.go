@@ -17,6 +17,11 @@ func TestTheLimitOnATablesName(t *testing.T) {
 	s := start(t)
 	s.Send(strings.Repeat("n", 63), "{}")
 	refused(t, s.Do("POST", "/api/v1/tables/"+strings.Repeat("n", 64)+"/events", []byte("{}")), 400, "invalid_table_name", "63")
+	for _, name := range []string{"pg_catalog.pg_class", "information_schema.columns", "Varve.jobs", "public.x"} {
+		refused(t, s.Do("POST", "/api/v1/tables/"+name+"/events", []byte("{}")), 400, "invalid_table_name", "schema")
+		refused(t, s.Ask(`CREATE TABLE "`+name+`" ()`), 400, "invalid_table_name", "schema")
+	}
+	s.Send("varve", "{}")
 }
 
 func TestTheLimitOnTheLinesOfAnEvent(t *testing.T) {
