@@ -95,6 +95,21 @@ type eventRows struct {
 	duplicates    int
 	text          []byte
 	warnings      []string
+	assigner      function.Assigner
+}
+
+// cell gives some text the type of its field, if it can be read as that, so that the field stays of one type.
+func (e *eventRows) cell(text column.Value, t column.Type) column.Value {
+	switch t {
+	case column.Text, column.Time, column.Date:
+		return text
+	case column.Mixed, column.Numeric:
+	default:
+		if value, err := e.assigner.Assign(text, &schema.SQLType{Type: t}); err == nil {
+			return value
+		}
+	}
+	return event.Cell(text.Bytes)
 }
 
 func (e *eventRows) add(batch *column.Batch) error {
@@ -102,8 +117,8 @@ func (e *eventRows) add(batch *column.Batch) error {
 		e.text = append(e.text, '{')
 		for i, name := range e.Columns {
 			value := batch.Vectors[i].Value(row)
-			if value.Type == column.Text && e.Cells != nil && e.Cells[i] && len(value.Bytes) > 0 {
-				value = event.Cell(value.Bytes)
+			if value.Type == column.Text && e.Cells != nil && len(value.Bytes) > 0 {
+				value = e.cell(value, e.Cells[i])
 			}
 			if value.IsNull() {
 				continue

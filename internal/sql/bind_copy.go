@@ -52,7 +52,7 @@ func (b *binder) copyStmt(stmt *ast.CopyStmt) Command {
 		})
 		c.Insert = b.insertInto(stmt.Relation, stringsOf(stmt.Attlist), func(wanted []column.Heading) *Virtual {
 			for _, h := range wanted {
-				// The table reads text as its columns' types. But a mixed field takes a cell for what it looks like.
+				// The table reads text as its columns' types. A mixed field has no binary form, and comes as text too.
 				if binary == (h.Type == column.Mixed) {
 					h.Type = column.Text
 				}

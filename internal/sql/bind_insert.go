@@ -23,8 +23,8 @@ type Insert struct {
 	// The rows come from one of these two.
 	Query  *Query
 	Stream *Virtual
-	// Cells, if it is not nil, marks the columns whose text is typed by its look, as a CSV cell is.
-	Cells []bool
+	// Cells, if it is not nil, has the types of the fields whose values come as text. That is read as the type, or else typed by its look, as a CSV cell is.
+	Cells []column.Type
 
 	Now  time.Time
 	Zone *time.Location
@@ -205,14 +205,16 @@ func (b *binder) insertedRows(t *target, listed bool, stmt *ast.SelectStmt, oute
 	return step
 }
 
-// insertInto binds the insertion of rows that are not a query's. Without names, the columns are those of SELECT *.
+// insertInto binds the insertion of rows that are not a query's. Without names, the columns are all of a declared table's.
 // The source may give each as the type that is wanted, or as text.
 func (b *binder) insertInto(relation *ast.RangeVar, columns []string, source func(wanted []column.Heading) *Virtual) Command {
 	t, at := b.target(relation), int(relation.Location)
 	for _, text := range columns {
 		t.add(name{text: text}, at)
 	}
-	if len(columns) == 0 {
+	if len(columns) == 0 && !t.isDeclared() {
+		b.fail(at, "syntax_error", "the fields of an event table have no order; name them, as in COPY t (a, b) FROM STDIN, or use varve load, which reads a header")
+	} else if len(columns) == 0 {
 		for _, text := range t.names() {
 			t.add(name{text, true}, at)
 		}
@@ -220,7 +222,7 @@ func (b *binder) insertInto(relation *ast.RangeVar, columns []string, source fun
 	insert := t.insert()
 	var wanted []column.Heading
 	for _, c := range t.columns {
-		wanted, insert.Cells = append(wanted, column.Heading{Name: c.Name, Type: c.Type}), append(insert.Cells, c.Type == column.Mixed)
+		wanted, insert.Cells = append(wanted, column.Heading{Name: c.Name, Type: c.Type}), append(insert.Cells, c.Type)
 	}
 	insert.Stream = source(wanted)
 	return insert

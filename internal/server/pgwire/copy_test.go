@@ -91,6 +91,29 @@ func TestCopyFrom(t *testing.T) {
 	equal(t, "events", s.Query("SELECT count(*) FROM logs WHERE extract(epoch FROM timestamp) = n").Lines(), "[10000]")
 }
 
+func TestCopyKeepsTheTypesOfFields(t *testing.T) {
+	s := start(t)
+	s.Send("t", `{"n":500,"x":1.5,"ok":true,"s":"7","tags":["a"],"either":1}`+"\n"+`{"either":"a"}`)
+	conn := connect(t, s, "").PgConn()
+	const fields, types = "n, x, ok, s, tags, either", "SELECT column_name, data_type FROM information_schema.columns WHERE table_name = 't' ORDER BY 1"
+	before := s.Query(types).Lines()
+	for _, format := range []string{"text", "csv"} {
+		var out bytes.Buffer
+		_, err := conn.CopyTo(t.Context(), &out, "COPY (SELECT DISTINCT "+fields+" FROM t) TO STDOUT (FORMAT "+format+")")
+		check(t, err)
+		_, err = conn.CopyFrom(t.Context(), &out, "COPY t ("+fields+") FROM STDIN (FORMAT "+format+")")
+		check(t, err)
+	}
+	equal(t, "types", s.Query(types).Lines(), before)
+	equal(t, "rows", s.Query("SELECT "+fields+", count(*) FROM t GROUP BY "+fields+" ORDER BY n").Lines(), `[500,1.5,true,"7",["a"],1,3]`+"\n"+`[null,null,null,null,null,"a",3]`)
+
+	_, err := conn.CopyFrom(t.Context(), strings.NewReader("2.5,none,007\n"), "COPY t (n, x, fresh) FROM STDIN CSV")
+	check(t, err)
+	equal(t, "values of other types", s.Query("SELECT n, x, fresh FROM t WHERE fresh IS NOT NULL").Lines(), `[2.5,"none","007"]`)
+	_, err = conn.CopyFrom(t.Context(), strings.NewReader("x,n\n1,2\n"), "COPY t FROM STDIN CSV HEADER")
+	equal(t, "no list of fields", state(err), "42601")
+}
+
 func TestCopyFromArchive(t *testing.T) {
 	s := start(t)
 	s.Query(`CREATE TABLE t () WITH (archive = on); CREATE RULE odd ON t WHERE n % 2 = 1 DO EXCLUDE; INSERT INTO t (n) SELECT generate_series(1, 9)`)
