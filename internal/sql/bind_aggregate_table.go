@@ -153,7 +153,7 @@ func (b *binder) checkAggregateTable(d *schema.Definition, at int) {
 	}
 	for _, c := range d.Columns {
 		if !slices.Contains(a.Keys, c.Field) && a.FoldOf(c.Field) == "" {
-			b.fail(at, "invalid_definition", "%s is not in the key, so say how its values combine, as in (aggregate = 'sum(%s)'); last keeps the latest", fault.Quote(c.Name), c.Name)
+			b.fail(at, "invalid_definition", "%s is not in the key, so say how its values combine, as in (aggregate = '%s'); last keeps the latest", fault.Quote(c.Name), likelyFold(c))
 		} else if r.Age.IsSet() && c.Field == a.Keys[0] && !isTimeType(c.Type) {
 			b.fail(at, "invalid_definition", "retention needs a first key that is a date or a time")
 		}

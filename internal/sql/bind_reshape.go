@@ -136,9 +136,7 @@ func (b *binder) reshapeRollup(d *Define, c *Retype, table schema.Table) {
 	if table.Kind() == schema.Materialized {
 		view, err := b.after(d).BindView(table)
 		b.check(err, b.at)
-		reads = func(field string) bool {
-			return slices.ContainsFunc(view.Scan.Columns, func(h column.Heading) bool { return h.Name == field })
-		}
+		reads = view.reads
 		for _, pin := range slices.Concat(d.Table.Pins, d.Definition.Pins) {
 			if reads(pin.Field) && slices.Contains(d.Table.Pins, pin) != slices.Contains(d.Definition.Pins, pin) {
 				b.fail(b.at, "dependent_objects", "the view %s holds values of %s as they were read until now; drop it first, and create it again afterwards", table.Name, fault.Quote(pin.Field))
@@ -168,15 +166,20 @@ func (b *binder) checkFilled(rollup schema.Table) {
 	}
 }
 
+// likelyFold returns, for the option aggregate, a function that suits a column.
+func likelyFold(c schema.Column) string {
+	fold := cmp.Or(map[column.Type]schema.Fold{column.Sketch: schema.SketchMerge, column.HLL: schema.HLLMerge}[c.Type], schema.Last)
+	if c.Type.IsNumber() {
+		fold = schema.Sum
+	}
+	return strings.ReplaceAll(string(fold)+"("+Spell(c.Name)+")", "'", "''")
+}
+
 // checkAdded refuses a new column of an aggregate table that has no function, and spells out the statement that gives it one.
 func (b *binder) checkAdded(d *Define) {
 	for _, c := range d.Definition.Columns {
 		if a := d.Definition.Aggregate; a != nil && c.ID > d.Table.LastColumn && a.FoldOf(c.Field) == "" {
-			fold := cmp.Or(map[column.Type]schema.Fold{column.Sketch: schema.SketchMerge, column.HLL: schema.HLLMerge}[c.Type], schema.Last)
-			if c.Type.IsNumber() {
-				fold = schema.Sum
-			}
-			option := strings.ReplaceAll(string(fold)+"("+Spell(c.Name)+")", "'", "''")
+			option := likelyFold(c)
 			b.fail(b.at, "invalid_definition", "%s is not in the key, so say how its values combine: ALTER TABLE %s ADD COLUMN %s %s, SET (aggregate = '%s'); "+
 				"there are sum, min, max, last, sketch_merge and hll_merge", fault.Quote(c.Name), Spell(d.Table.Name), Spell(c.Name), c.Declaration(), option)
 		}

@@ -39,7 +39,7 @@ func (b *binder) createMaterializedView(stmt *ast.CreateTableAsStmt) Command {
 		last -= 2 + int(column.Bit(into.SkipData))
 	}
 	source := b.viewSource(query, first, last)
-	view := b.immutableView(query, source)
+	view, text := b.immutableView(query, first, last, source)
 	if source.Aggregate != nil {
 		b.checkFoldable(view, source)
 	}
@@ -50,7 +50,7 @@ func (b *binder) createMaterializedView(stmt *ast.CreateTableAsStmt) Command {
 		}
 		names[c.Name] = true
 	}
-	b.newRollup(d, source, b.text[b.tokens[first].Start:b.tokens[last].End], view.Layout())
+	b.newRollup(d, source, text, view.Layout())
 	b.tableOptions(d.Definition, into.Options, false)
 	b.checkView(d.Definition, view)
 	d.Await, d.Warnings = !into.SkipData, b.warnings
@@ -84,11 +84,11 @@ func (b *binder) viewSource(query *ast.SelectStmt, first, last int) schema.Table
 	return source
 }
 
-// immutableView binds a new view, and refuses one whose value for a row could depend on anything but that row.
-func (b *binder) immutableView(query *ast.SelectStmt, source schema.Table) *View {
+// immutableView binds a new view, and refuses one whose value for a row could depend on anything but that row. It also returns the query to store.
+func (b *binder) immutableView(query *ast.SelectStmt, first, last int, source schema.Table) (view *View, text string) {
 	own := viewBinder(b.source, b.Tables, b.Fields)
-	own.at, own.Progress = b.at, b.Progress
-	view := own.viewQuery(query, source)
+	own.at, own.Progress, own.respellings = b.at, b.Progress, map[int]respelling{}
+	view = own.viewQuery(query, source)
 	if view.Step().contains(volatileCall) {
 		b.failMutable()
 	}
@@ -97,11 +97,13 @@ func (b *binder) immutableView(query *ast.SelectStmt, source schema.Table) *View
 			b.fail(b.at, "invalid_definition", "a materialized view cannot use _version: it is computed before the commit")
 		}
 	}
-	viewBinder(b.source, b.Tables, noFields).viewQuery(query, source) // which is BindView's last resort
+	bare := viewBinder(b.source, b.Tables, noFields) // which is BindView's last resort
+	bare.at, bare.respellings = b.at, map[int]respelling{}
+	bare.viewQuery(query, source)
 	if b.warnings = append(b.warnings, own.warnings...); b.zone() != nil {
 		b.warn("a materialized view is computed in UTC, whatever the session's time zone; name a zone in its query for another")
 	}
-	return view
+	return view, own.respelled(first, last)
 }
 
 func (b *binder) failMutable() {

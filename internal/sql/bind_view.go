@@ -89,6 +89,9 @@ func (b *binder) finishDefine(d *Define, behavior ast.DropBehavior) Command {
 		}
 		_, broken := after.Headings(view)
 		if broken == nil {
+			broken = b.checkReplaced(d, view)
+		}
+		if broken == nil {
 			continue
 		} else if !fault.Is(broken, fault.Invalid) && !fault.Is(broken, fault.NotFound) {
 			b.check(broken, b.at)
@@ -96,7 +99,7 @@ func (b *binder) finishDefine(d *Define, behavior ast.DropBehavior) Command {
 			continue
 		}
 		if behavior != ast.DropBehavior_DROP_CASCADE {
-			b.fail(b.at, "dependent_objects", "that would break the view %s (%v); drop or replace the view first, or DROP with CASCADE", view.Name, broken)
+			b.failDependent(d, view, broken)
 		}
 		d.Drop = append(d.Drop, view)
 		after = b.after(d)
@@ -105,6 +108,35 @@ func (b *binder) finishDefine(d *Define, behavior ast.DropBehavior) Command {
 	b.followSource(d)
 	d.Warnings = b.warnings
 	return d
+}
+
+// checkReplaced refuses to drop a column whose values a materialized view holds, even though another takes its name.
+func (b *binder) checkReplaced(d *Define, view schema.Table) error {
+	if d.Definition == nil || view.Rollup == nil || view.Rollup.Source != d.Table.Name {
+		return nil
+	}
+	bound, err := b.BindView(view)
+	for _, c := range d.Table.Columns {
+		if err == nil && bound.reads(c.Field) && d.dropsColumn(c) {
+			err = fault.Invalid.New("unknown_field", "it reads the column %s", fault.Quote(c.Name))
+		}
+	}
+	return err
+}
+
+func (d *Define) dropsColumn(c schema.Column) bool {
+	return !slices.ContainsFunc(d.Definition.Columns, func(kept schema.Column) bool { return kept.ID == c.ID })
+}
+
+func (b *binder) failDependent(d *Define, view schema.Table, cause error) {
+	why, cascade := " ("+cause.Error()+")", ""
+	if d.Definition == nil {
+		why = "" // it is only that what is dropped would be missing
+	}
+	if d.Definition == nil || slices.ContainsFunc(d.Table.Columns, d.dropsColumn) {
+		cascade = ", or DROP with CASCADE"
+	}
+	b.fail(b.at, "dependent_objects", "that would break the view %s%s; drop or replace the view first%s", view.Name, why, cascade)
 }
 
 // materializedFirst orders views so that a plain one is looked at after the materialized ones that it may read.

@@ -150,6 +150,8 @@ func (b *binder) convert(e *Expr, to column.Type) *Expr {
 			wanted := to.String()
 			if to == function.Number || to == column.Float {
 				wanted = "a number"
+			} else if to == column.Mixed.Array() {
+				wanted = "an array"
 			}
 			b.warn("the field %s is %v; a value of it that is not %s counts as NULL", fault.Quote(e.field.Name), e.Type, wanted)
 		}

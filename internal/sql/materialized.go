@@ -56,6 +56,10 @@ func (v *View) Layout() (layout schema.Aggregate) {
 	return layout
 }
 
+func (v *View) reads(field string) bool {
+	return slices.ContainsFunc(v.Scan.Columns, func(h column.Heading) bool { return h.Name == field })
+}
+
 // Step returns the step that makes a delta of the source's rows, whose outputs are the fields of the Layout. An expression that fails in a row is NULL there.
 func (v *View) Step() *Step {
 	try := func(exprs ...*Expr) (tried []*Expr) {

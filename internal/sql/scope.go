@@ -91,7 +91,7 @@ func qualifier(from *relation, parts []name) (*relation, []name) {
 // findColumn prefers a relation's alias to a prefix.
 func (b *binder) findColumn(from *relation, parts []name) []output {
 	if r, rest := qualifier(from, parts); r != nil && len(rest) > 0 {
-		if found := r.lookUp(b, joined(rest)); found != nil {
+		if found := r.lookUp(b, joined(rest)); found != nil || b.hasExactNames() {
 			return found
 		}
 	}
@@ -121,8 +121,10 @@ func (b *binder) findObject(from *relation, parts []name) []output {
 			keys, values = append(keys, key), append(values, r.lookUp(b, name{full, true})[0].expr)
 		}
 	}
-	if keys == nil {
+	if keys == nil || b.hasExactNames() {
 		return nil
+	} else if b.ofRollup {
+		b.refuseObject(joined(parts).text)
 	} else if len(rest) == 0 {
 		return []output{{r.alias, b.ifPresent(r, b.call(function.Record(keys), values...))}}
 	}
@@ -139,6 +141,9 @@ func (b *binder) columnRef(s *scope, parts []name, at int) output {
 			fault.Quote(joined(parts).text), fault.Quote(found[0].name), fault.Quote(found[i].name))
 	}
 	if len(found) > 0 {
+		if b.respellings != nil {
+			b.noteSpelling(s, parts, at, found[0].name)
+		}
 		located := *found[0].expr
 		located.at = at
 		return output{found[0].name, &located}

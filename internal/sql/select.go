@@ -187,7 +187,7 @@ func (b *binder) targets(s *scope, list []*ast.Node) (outputs []output) {
 			b.hold(0, len(all)*bytesPerPart, at)
 			outputs = append(outputs, all...)
 		case ref != nil:
-			out = b.columnRef(s, b.names(ref.Location, len(ref.Fields)), at)
+			out = b.columnRef(s, b.names(ref.Location, len(ref.Fields)), int(ref.Location))
 		default:
 			out.expr = b.expr(s, target.Val)
 			out.name = b.label(target.Val)

@@ -27,6 +27,8 @@ type binder struct {
 	depth    int            // the same for queries
 	nesting  int            // and for expressions and joins, through all those queries
 	ofRollup bool           // whether it binds a materialized view, in which a field that an event table lacks is NULL
+	// respellings is set for a new materialized view. It is by the offsets of names.
+	respellings map[int]respelling
 	// asks and events are set for a query over events in memory.
 	asks   *asking
 	events *table

@@ -159,6 +159,7 @@ func (t *table) lookUp(b *binder, n name) (found []output) {
 	} else if t.fields.Find(n.text) != nil || t.fixed[n.text] != nil || n.text == column.TimeName && !t.isDeclared() {
 		return []output{{n.text, t.field(n.text)}}
 	}
+	n.quoted = n.quoted || b.hasExactNames()
 	names := append(t.names(), hiddenNames...)
 	b.spend(len(names)*stepsPerName, b.at)
 	for _, i := range n.among(names) {
