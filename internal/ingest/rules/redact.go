@@ -41,8 +41,12 @@ func newRedactor(rule schema.Rule) (r *redactor, err error) {
 
 // covers reports whether a field is to be redacted. A shipper's label and a field of its line may have had one name.
 func (r *redactor) covers(name string) bool {
-	inner := strings.TrimSuffix(name, event.ExtractedSuffix)
-	return r.fields == nil || slices.ContainsFunc(r.fields, func(f schema.FieldName) bool { return f.Covers(name) || f.Covers(inner) })
+	for more := true; more; name, more = strings.CutSuffix(name, event.ExtractedSuffix) {
+		if slices.ContainsFunc(r.fields, func(f schema.FieldName) bool { return f.Covers(name) }) {
+			return true
+		}
+	}
+	return r.fields == nil
 }
 
 // enters reports whether JSON under a name could hold a field that is to be redacted.

@@ -205,6 +205,15 @@ func valueAt(text []byte, at int, nameQuote []byte) (start, end int, quote []byt
 		return at + 1, at + end, nil
 	case len(nameQuote) > 0:
 		ends += ",]}"
+	case text[0] == '{' && rest[0] != '{' && rest[0] != '[': // it is inside a string of JSON, and ends with that at the latest
+		size := valueSize(rest, ends)
+		for end < size && rest[end] != '"' {
+			end += 1 + int(column.Bit(rest[end] == '\\'))
+		}
+		if end+1 < size && !strings.ContainsRune(",]}", rune(rest[end+1])) { // or the line is no JSON after all
+			end = size
+		}
+		return at, at + min(end, size), nil
 	}
 	return at, at + valueSize(rest, ends), nameQuote
 }

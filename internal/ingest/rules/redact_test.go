@@ -21,6 +21,8 @@ func TestRedaction(t *testing.T) {
 		{`REDACT pw`, `{"message":"a=1 pw=x,y pw=\"a \\\" b\" my_pw=1 PW: z pw="}`, `{"message":"a=1 pw=X pw=\"X\" my_pw=1 PW: X pw="}`},
 		{`REDACT user.id`, `{"message":"id=1 {\"user\": {\"id\": 5}} id=2 user.id=3"}`, `{"message":"id=1 {\"user\": {\"id\": \"X\"}} id=2 user.id=X"}`},
 		{`REDACT user`, `{"message":"{\"user\":{\"a\":\"}\"},\"log\":\"{\\\"user\\\":\\\"b\\\"}\"} user.name=c"}`, `{"message":"{\"user\":\"X\",\"log\":\"{\\\"user\\\":\\\"X\\\"}\"} user.name=X"}`},
+		{`REDACT pw`, `{"message":"{\"a\":\"pw=x\\\"y\",\"b\":1}"}`, `{"message":"{\"a\":\"pw=X\",\"b\":1}"}`},
+		{`REDACT pw`, `{"message":"{1} pw=x\"y z"}`, `{"message":"{1} pw=X z"}`},
 		{`REDACT pw`, `{"pw":"hunter`, `"message":"{\"pw\":\"X"`}, // one field of a malformed event
 	} {
 		table := fmt.Sprint("t", i)
@@ -49,7 +51,7 @@ func TestNoCopyOfASecretIsKept(t *testing.T) {
 			t.Errorf("the reply is %s", reply.Body)
 		}
 	}
-	s.Do("POST", "/loki/api/v1/push", []byte(`{"streams":[{"stream":{"token":"s3cret1"},"values":[["1700000000000000000","a=1 token=s3cret2"],
+	s.Do("POST", "/loki/api/v1/push", []byte(`{"streams":[{"stream":{"token":"s3cret1"},"values":[["1700000000000000000","a=1 token=s3cret2",{"token":"s3cret4"}],
 		["1700000000000000000","{\"token\":\"s3cret3\"}"]]}]}`), "Content-Type", "application/json")
 	s.Expect(`SELECT count(*), count(*) FILTER (WHERE _event::text LIKE '%s3cret%') FROM logs`, `[5,0]`)
 }
