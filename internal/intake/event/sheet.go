@@ -18,7 +18,7 @@ var speaksOfDate = regexp.MustCompile(`(?i:(^|[^a-z])(date|datum|fecha|timestamp
 
 // countsDays reports whether all of a field's numbers are a spreadsheet's dates.
 func (t *timer) countsDays(f *Field) bool {
-	if !t.sheet || f.Name != t.named && !IsTimeName(f.Name) && !speaksOfDate.MatchString(f.Name) {
+	if !t.sheet || !t.isNamed(f) && !IsTimeName(f.Name) && !speaksOfDate.MatchString(f.Name) {
 		return false
 	}
 	numbers := false

@@ -74,8 +74,8 @@ func (b *Builder) Finish(rules TimeRules) (*Batch, error) {
 	if b.badSketches > maxWarnings {
 		b.Warn("%d more sketches were kept as JSON", b.badSketches-maxWarnings)
 	}
-	sources := t.sources(rules.Field)
-	if len(sources) > 0 && sources[0].Name == rules.Field {
+	sources := t.sources()
+	if len(sources) > 0 && t.isNamed(sources[0]) {
 		if err := t.take(sources[0]); err != nil {
 			return nil, err
 		}
@@ -175,21 +175,24 @@ func (f *Field) each(visit func(row uint32, value column.Value) bool) bool {
 	return true
 }
 
+// isNamed reports whether the sender has given a field as the time. A field's name may be empty too.
+func (t *timer) isNamed(f *Field) bool { return t.named != "" && f.Name == t.named }
+
 // sources returns the fields to take times from, best first.
-func (t *timer) sources(named string) []*Field {
+func (t *timer) sources() []*Field {
 	var known, likely []*Field
 	for _, f := range t.used {
-		if f.count() > 0 && (f.Name == named || IsTimeName(f.Name)) {
+		if f.count() > 0 && (t.isNamed(f) || IsTimeName(f.Name)) {
 			known = append(known, f)
 		}
 	}
 	slices.SortStableFunc(known, func(a, b *Field) int {
 		rank := func(f *Field) int64 {
-			return (2*int64(timeRank(f.Name)+1) - column.Bit(f.Name == column.TimeName)) * column.Bit(f.Name != named)
+			return (2*int64(timeRank(f.Name)+1) - column.Bit(f.Name == column.TimeName)) * column.Bit(!t.isNamed(f))
 		}
 		return cmp.Compare(rank(a), rank(b))
 	})
-	if len(known) > 0 || named != "" || len(t.times) > 0 {
+	if len(known) > 0 || t.named != "" || len(t.times) > 0 {
 		return known
 	}
 	for _, f := range t.used {
