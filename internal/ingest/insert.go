@@ -103,8 +103,12 @@ func (e *eventRows) cell(text column.Value, t column.Type) column.Value {
 	switch t {
 	case column.Text, column.Time, column.Date:
 		return text
-	case column.Mixed, column.Numeric:
-	default:
+	case column.Int, column.Float:
+		if kind, word, size := event.Number(text.Bytes); size == len(text.Bytes) { // which keeps digits that a cast would round
+			return column.Value{Type: kind, Word: word, Bytes: text.Bytes}
+		}
+		fallthrough
+	case column.Bool, column.JSON, column.Sketch:
 		if value, err := e.assigner.Assign(text, &schema.SQLType{Type: t}); err == nil {
 			return value
 		}

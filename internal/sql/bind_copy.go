@@ -50,10 +50,16 @@ func (b *binder) copyStmt(stmt *ast.CopyStmt) Command {
 		binary := slices.ContainsFunc(stmt.Options, func(n *ast.Node) bool {
 			return n.GetDefElem().Defname == "format" && n.GetDefElem().Arg.GetString_().GetSval() == "binary"
 		})
-		c.Insert = b.insertInto(stmt.Relation, stringsOf(stmt.Attlist), func(wanted []column.Heading) *Virtual {
+		var columns []name
+		for i := range stmt.Attlist {
+			columns = append(columns, b.names(b.copiedAt(stmt, i), 1)[0])
+		}
+		c.Insert = b.insertInto(stmt.Relation, columns, func(wanted []column.Heading) *Virtual {
 			for _, h := range wanted {
 				// The table reads text as its columns' types. A mixed field has no binary form, and comes as text too.
-				if binary == (h.Type == column.Mixed) {
+				if binary && h.Type == column.Unknown {
+					b.fail(b.at, "unknown_field", "there is no field %s yet, and binary COPY does not say what type it has; pin its type first, or use FORMAT csv", fault.Quote(h.Name))
+				} else if !binary || h.Type == column.Mixed {
 					h.Type = column.Text
 				}
 				c.Source.Headings = append(c.Source.Headings, h)
@@ -89,11 +95,15 @@ func (b *binder) copiedColumns(stmt *ast.CopyStmt) (refs []*ast.Node) {
 	if len(stmt.Attlist) == 0 {
 		return []*ast.Node{ref(&ast.Node{Node: &ast.Node_AStar{AStar: new(ast.A_Star)}}, stmt.Relation.Location)}
 	}
-	first := b.tokenAt(int(stmt.Relation.Location)) + 2*len(b.tableName(stmt.Relation))
 	for i, field := range stmt.Attlist {
-		refs = append(refs, ref(field, b.tokens[first+2*i].Start))
+		refs = append(refs, ref(field, b.copiedAt(stmt, i)))
 	}
 	return refs
+}
+
+// copiedAt returns the offset of one of the names that COPY lists.
+func (b *binder) copiedAt(stmt *ast.CopyStmt, i int) int32 {
+	return b.tokens[b.tokenAt(int(stmt.Relation.Location))+2*len(b.tableName(stmt.Relation))+2*i].Start
 }
 
 func (b *binder) copyFormat(stmt *ast.CopyStmt, headings []column.Heading) CopyFormat {
@@ -156,14 +166,15 @@ func (b *binder) markColumns(option *ast.DefElem, headings []column.Heading, mar
 	if option.Arg.GetAStar() == nil && option.Arg.GetList() == nil {
 		b.fail(at, "invalid_option", "%s takes a list of columns, or *", strings.ToUpper(option.Defname))
 	}
-	for i := range marks {
-		marks[i] = option.Arg.GetAStar() != nil
+	names := make([]string, len(headings))
+	for i, h := range headings {
+		names[i], marks[i] = h.Name, option.Arg.GetAStar() != nil
 	}
 	for _, text := range stringsOf(option.Arg.GetList().GetItems()) {
-		i := slices.IndexFunc(headings, func(h column.Heading) bool { return h.Name == text })
-		if i < 0 {
+		found := fromTree(text).among(names)
+		if len(found) != 1 {
 			b.fail(at, "unknown_field", "%s is not among the columns that are copied", fault.Quote(text))
 		}
-		marks[i] = true
+		marks[found[0]] = true
 	}
 }

@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"fmt"
 	"slices"
@@ -175,7 +176,10 @@ func (b *binder) insertedValues(t *target, listed bool, lists []*ast.Node, s *sc
 
 // asField gives a quoted literal or a parameter the type that its field has, if it can be read as that, so that the field stays of one type.
 func (b *binder) asField(e *Expr, field *schema.Column) *Expr {
-	if e.Type == column.Unknown && field.Type != column.Mixed && (field.Type != column.Numeric || e.Value.IsNull()) {
+	const exactDigits = 15
+	if digits := bytes.TrimPrefix(e.Value.Bytes, []byte("-")); e.Type == column.Unknown && field.Type == column.Float && len(digits) > exactDigits && len(bytes.Trim(digits, "0123456789")) == 0 {
+		return b.convert(e, column.Numeric) // a field of floats also takes integers, and this one would be rounded
+	} else if e.Type == column.Unknown && field.Type != column.Mixed && (field.Type != column.Numeric || e.Value.IsNull()) {
 		_ = attempt(func() { e = b.convert(e, field.Type) }) // or else it is text
 	}
 	return b.typed(e)
@@ -206,11 +210,11 @@ func (b *binder) insertedRows(t *target, listed bool, stmt *ast.SelectStmt, oute
 }
 
 // insertInto binds the insertion of rows that are not a query's. Without names, the columns are all of a declared table's.
-// The source may give each as the type that is wanted, or as text.
-func (b *binder) insertInto(relation *ast.RangeVar, columns []string, source func(wanted []column.Heading) *Virtual) Command {
+// The source may give each as the type that is wanted, or as text. That of a new field is Unknown.
+func (b *binder) insertInto(relation *ast.RangeVar, columns []name, source func(wanted []column.Heading) *Virtual) Command {
 	t, at := b.target(relation), int(relation.Location)
-	for _, text := range columns {
-		t.add(name{text: text}, at)
+	for _, n := range columns {
+		t.add(n, at)
 	}
 	if len(columns) == 0 && !t.isDeclared() {
 		b.fail(at, "syntax_error", "the fields of an event table have no order; name them, as in COPY t (a, b) FROM STDIN, or use varve load, which reads a header")
@@ -222,7 +226,11 @@ func (b *binder) insertInto(relation *ast.RangeVar, columns []string, source fun
 	insert := t.insert()
 	var wanted []column.Heading
 	for _, c := range t.columns {
-		wanted, insert.Cells = append(wanted, column.Heading{Name: c.Name, Type: c.Type}), append(insert.Cells, c.Type)
+		h := column.Heading{Name: c.Name, Type: c.Type}
+		if c.Type == column.Mixed && t.fields.Find(c.Name) == nil {
+			h.Type = column.Unknown
+		}
+		wanted, insert.Cells = append(wanted, h), append(insert.Cells, c.Type)
 	}
 	insert.Stream = source(wanted)
 	return insert

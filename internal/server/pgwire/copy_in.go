@@ -15,6 +15,7 @@ import (
 	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/function"
 	"github.com/varve-db/varve/internal/sql"
 	"github.com/varve-db/varve/internal/statement/pgtypes"
 )
@@ -190,7 +191,10 @@ func binaryRows(in *bufio.Reader, headings []column.Heading, limit budget.Size) 
 					return err
 				}
 				oid, _ := pgtypes.Describe(h.Type)
-				if value, err = decodeAs(oid, raw); err != nil {
+				if value, err = decodeAs(oid, raw); err == nil && value.Type != h.Type { // as for an hll, which is text on the wire
+					value, err = function.Convert(value, h.Type)
+				}
+				if err != nil {
 					return fmt.Errorf("column %s: %w", fault.Quote(h.Name), err)
 				}
 			}

@@ -112,6 +112,30 @@ func TestCopyKeepsTheTypesOfFields(t *testing.T) {
 	equal(t, "values of other types", s.Query("SELECT n, x, fresh FROM t WHERE fresh IS NOT NULL").Lines(), `[2.5,"none","007"]`)
 	_, err = conn.CopyFrom(t.Context(), strings.NewReader("x,n\n1,2\n"), "COPY t FROM STDIN CSV HEADER")
 	equal(t, "no list of fields", state(err), "42601")
+
+	s.Send("ids", `{"id":1.5}`)
+	_, err = conn.CopyFrom(t.Context(), strings.NewReader("9007199254740993,1,2\n"), `COPY ids (id, "ID", userId) FROM STDIN (FORMAT csv, FORCE_NULL (userId))`)
+	check(t, err)
+	s.Query("INSERT INTO ids (id) VALUES ('9007199254740995')")
+	equal(t, "names and digits", s.Query(`SELECT _event - 'timestamp' FROM ids WHERE id > 2 ORDER BY _version`).Lines(), `[{"ID":1,"id":9007199254740993,"userId":2}]`+"\n"+`[{"id":9007199254740995}]`)
+	_, err = conn.CopyFrom(t.Context(), strings.NewReader(""), "COPY ids (fresh) FROM STDIN BINARY")
+	equal(t, "a new field in binary", state(err), "42703")
+}
+
+func TestEveryTypeOfColumnComesBackByCopy(t *testing.T) {
+	s := start(t)
+	s.Query(`CREATE TABLE t AS SELECT true a, 1 b, 1.5::float8 c, 1.50 d, 'x' e, '[1]'::jsonb f, date '2026-01-02' g, timestamp '2026-01-02 03:04' h,
+		timestamptz '2026-01-02 03:04Z' i, interval '1 day' j, sketch(n) k, hll(n) l FROM generate_series(1, 3) n`)
+	conn := connect(t, s, "").PgConn()
+	for _, format := range []string{"text", "csv", "binary"} {
+		s.Query("DROP TABLE IF EXISTS u; CREATE TABLE u AS SELECT * FROM t WHERE false")
+		var out bytes.Buffer
+		_, err := conn.CopyTo(t.Context(), &out, "COPY t TO STDOUT (FORMAT "+format+")")
+		check(t, err)
+		_, err = conn.CopyFrom(t.Context(), &out, "COPY u FROM STDIN (FORMAT "+format+")")
+		check(t, err)
+		equal(t, format, s.Query("SELECT *, hll_count(l) FROM u").Lines(), s.Query("SELECT *, 3 FROM t").Lines())
+	}
 }
 
 func TestCopyFromArchive(t *testing.T) {

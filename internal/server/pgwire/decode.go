@@ -31,7 +31,9 @@ func decodeBinary(oid uint32, raw []byte) (column.Value, error) {
 	case isArray:
 		return decodeArray(t, raw)
 	case t.Type == column.Sketch:
-		return function.Convert(column.TextValue(fmt.Sprintf(`\x%x`, raw)), t.Type)
+		if utf8.Valid(raw) {
+			return function.Convert(column.Value{Type: column.Text, Bytes: raw}, t.Type)
+		}
 	case t.Type == column.Numeric:
 		if text, ok := numericText(raw); ok {
 			return function.Convert(column.Value{Type: column.Text, Bytes: text}, t.Type)

@@ -95,8 +95,6 @@ func appendBinary(dst []byte, v column.Value, t column.Type, zone *time.Location
 			family = inet4
 		}
 		return append(append(dst, family, byte(prefix.Bits()), 0, byte(prefix.Addr().BitLen()/8)), prefix.Addr().AsSlice()...)
-	case column.Sketch:
-		return append(dst, v.Bytes...)
 	}
 	if t.IsArray() {
 		return appendArray(dst, v, t.Element(), zone)
