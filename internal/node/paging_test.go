@@ -85,3 +85,14 @@ func TestALaterPageReadsOnlyWhatIsLeft(t *testing.T) {
 		}
 	}
 }
+
+func TestACursorIsRefusedWhenItsKeyBecomesMixed(t *testing.T) {
+	server := nodetest.Start(t, t.TempDir(), nodetest.Config(t))
+	server.Query("CREATE TABLE t (); INSERT INTO t (s) SELECT generate_series(1, 6)")
+	const query = "SELECT s, count(*) FROM t GROUP BY 1 ORDER BY 1"
+	cursor := cursorOf(t, server.Query(query, "page_size", 2))
+	server.Send("t", `{"s":"x"}`)
+	if reply := server.Ask(query, "page_size", 2, "cursor", cursor); reply.Error.Code != "invalid_cursor" {
+		t.Errorf("got %s", reply.Body)
+	}
+}

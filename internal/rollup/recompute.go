@@ -89,6 +89,8 @@ func (p *Plan) Retyped(own *schema.Fields) string {
 		c := p.step.Scan.Columns[i]
 		if read := own.Find(schema.SourceTypeName(c.Name)); read != nil && read.Kinds != c.Type.Kind() {
 			return c.Name
+		} else if lacked, listed := own.Find(schema.LackedName(c.Name)), p.fields.Find(c.Name); lacked != nil && listed != nil && lacked.Kinds&(listed.Kinds|column.Unknown.Kind()) != 0 {
+			return c.Name
 		}
 	}
 	return ""

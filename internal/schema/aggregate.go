@@ -75,6 +75,9 @@ type Rollup struct {
 // SourceTypeName names the entry, among a materialized view's fields, that lists the types under which it has read a field of its source.
 func SourceTypeName(field string) string { return "source " + field }
 
+// LackedName names the entry that lists what a field of the source had yet to hold when the view read it as mixed: Unknown if it was absent.
+func LackedName(field string) string { return "lacked " + field }
+
 // A Milestone says that a version had been committed by a time.
 type Milestone struct {
 	Version int64 `json:"version"`

@@ -36,7 +36,7 @@ func (b *binder) alteredName(token int, mayBeMissing bool) (n name, at int) {
 
 func (b *binder) alterTable(stmt *ast.AlterTableStmt) Command {
 	d := b.alter(stmt.Relation, stmt.MissingOk)
-	token, behavior := b.tokenAfter(stmt.Relation), ast.DropBehavior_DROP_RESTRICT
+	token, behavior := b.tokenAfter(stmt.Relation), ast.DropBehavior_DROP_BEHAVIOR_UNDEFINED
 	token += int(column.Bit(b.tokens[token].Token == ast.Token_ASCII_41)) // of ONLY (t)
 	for _, node := range stmt.Cmds {
 		cmd := node.GetAlterTableCmd()
@@ -55,8 +55,8 @@ func (b *binder) alterTable(stmt *ast.AlterTableStmt) Command {
 			kind := map[schema.Kind]string{schema.Events: "an event table", schema.Declared: "a declared table", schema.Materialized: "a materialized view"}[d.Table.Kind()]
 			b.refuse(true, "ALTER TABLE "+fault.Quote(b.text[at:b.tokens[end].End])+" on "+kind, at)
 		}
-		if token = b.seek(token, ast.Token_ASCII_44) + 1; cmd.Behavior == ast.DropBehavior_DROP_CASCADE {
-			behavior = cmd.Behavior
+		if token = b.seek(token, ast.Token_ASCII_44) + 1; cmd.Subtype == ast.AlterTableType_AT_DropColumn && behavior != ast.DropBehavior_DROP_RESTRICT {
+			behavior = cmd.Behavior // views go only if each DROP says CASCADE
 		}
 	}
 	if d.Definition != nil && d.Table.Kind() == schema.Materialized {

@@ -65,6 +65,8 @@ func (b *binder) groupingTerm(s *scope, node *ast.Node, outputs []output) (sets 
 	if set == nil {
 		if bare, ok := b.bareName(node); ok && s.from != nil && s.from.lookUp(b, bare) != nil {
 			outputs = nil
+		} else if ok && b.respellings != nil {
+			b.noteOutput(node, outputs)
 		}
 		key := b.term(s, node, outputs, "GROUP BY")
 		b.forbid([]*Expr{key}, "GROUP BY", aggregateCall, windowCall, groupingCall)

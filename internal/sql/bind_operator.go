@@ -54,6 +54,8 @@ func (b *binder) operation(s *scope, n *ast.A_Expr, at int) *Expr {
 func (b *binder) binary(operator string, left, right *Expr, at int) *Expr {
 	if function.IsComparison(operator) {
 		return b.compare(operator, left, right, at)
+	} else if operator == "/" {
+		left, right = b.fractionalOperands(left, right)
 	}
 	operator, negated := withoutNegation(operator)
 	return b.negateIf(negated, b.operator(operator, at, left, right))
@@ -86,7 +88,13 @@ func (b *binder) compare(operator string, left, right *Expr, at int) *Expr {
 		operator, left, right = mirrored[operator], right, left
 	}
 	t := b.comparedAs(operator, left, right, at)
-	return comparison(operator, b.operand(left, t), b.operand(right, t))
+	e := comparison(operator, b.operand(left, t), b.operand(right, t))
+	if join, isEquality := map[string]Op{"=": Or, "<>": And}[operator]; isEquality {
+		for _, value := range otherSpellings(left, right) {
+			e = connect(join, e, comparison(operator, left, constant(column.Mixed, value)))
+		}
+	}
+	return e
 }
 
 // comparison compares two values of one type.
@@ -123,12 +131,15 @@ func (b *binder) operand(e *Expr, t column.Type) *Expr {
 
 // comparedAs returns the type that two operands are compared in.
 func (b *binder) comparedAs(operator string, left, right *Expr, at int) column.Type {
+	isEquality := operator == "=" || operator == "<>"
 	for range 2 {
 		switch l, r := left.Type, right.Type; {
-		case l == column.Mixed && r == column.Unknown && operator != "=" && operator != "<>" && isNumeral(right):
+		case l == column.Mixed && r == column.Unknown && !isEquality && isNumeral(right) && (left.field == nil || left.field.Kinds == 0 || hasHeldNumbers(left.field)):
 			return function.Number // as it was before the field held anything else
 		case l == column.Mixed && (r == column.Unknown || r == column.Text):
 			return column.Text
+		case l == column.Mixed && r == column.Mixed && isEquality && left.field != nil && right.field != nil && left.field != right.field:
+			return column.Text // so that 1 goes on equalling "1", as it does while either field has one type
 		case l == column.Mixed && r == column.Bool:
 			return column.Bool
 		case isLoose(left) && (r == column.Inet || r == column.JSON && !isLoose(right)):
@@ -137,6 +148,8 @@ func (b *binder) comparedAs(operator string, left, right *Expr, at int) column.T
 			return column.Mixed.Array()
 		case isLoose(left) && r.IsArray():
 			return r
+		case isLoose(left) && isLongInteger(right):
+			return column.Numeric
 		case isLoose(left) && r.IsNumber():
 			return function.Number
 		case l == column.Int && r == column.Numeric && right.Op == Constant && len(right.Value.Bytes) <= 15:
@@ -167,7 +180,7 @@ func (b *binder) in(subject *Expr, items []*Expr, at int) *Expr {
 	lists := map[column.Type][]column.Value{}
 	for _, item := range items {
 		t := b.comparedAs("=", subject, item, at)
-		if item.Op != Constant || len(items) == 1 || t == column.Text && len(items) <= few {
+		if item.Op != Constant || len(items) == 1 || t == column.Text && len(items) <= few || otherSpellings(subject, item) != nil {
 			tests = append(tests, b.compare("=", subject, item, at))
 			continue
 		}

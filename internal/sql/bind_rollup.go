@@ -97,13 +97,14 @@ func (b *binder) immutableView(query *ast.SelectStmt, first, last int, source sc
 			b.fail(b.at, "invalid_definition", "a materialized view cannot use _version: it is computed before the commit")
 		}
 	}
-	bare := viewBinder(b.source, b.Tables, noFields) // which is BindView's last resort
-	bare.at, bare.respellings = b.at, map[int]respelling{}
-	bare.viewQuery(query, source)
+	text = own.respelled(first, last)
+	stored := schema.Table{Name: "being created", Definition: schema.Definition{Rollup: &schema.Rollup{Source: source.Name, Query: text}}}
+	_, err := (&Env{Tables: b.Tables, Fields: noFields}).BindView(stored) // which is its last resort, so that no write can fail
+	b.check(err, b.at)
 	if b.warnings = append(b.warnings, own.warnings...); b.zone() != nil {
 		b.warn("a materialized view is computed in UTC, whatever the session's time zone; name a zone in its query for another")
 	}
-	return view, own.respelled(first, last)
+	return view, text
 }
 
 func (b *binder) failMutable() {

@@ -128,7 +128,7 @@ func (b *binder) oneValue(s *scope, plan *Step, like *Expr) *Expr {
 	if values := inlineRows(e); len(values) == 1 && values[0].sources != 0 {
 		return values[0]
 	}
-	e.field = like.field
+	e.field, e.fractional = like.field, like.fractional
 	return e
 }
 

@@ -41,7 +41,9 @@ func (b *binder) align(rows [][]*Expr, names func(int) string, what string) (out
 	for i := range rows[0] {
 		like := new(Expr)
 		for j, row := range rows {
-			exprs[j], like.field = row[i], cmp.Or(like.field, row[i].field)
+			if exprs[j], like.fractional = row[i], like.fractional || row[i].isFractional(); !hasHeldNumbers(like.field) {
+				like.field = cmp.Or(row[i].field, like.field)
+			}
 		}
 		like.Type, like.name = b.unify(exprs, what), quoted(names(i))
 		for j, row := range rows {

@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -89,7 +90,7 @@ func (b *binder) finishDefine(d *Define, behavior ast.DropBehavior) Command {
 		}
 		_, broken := after.Headings(view)
 		if broken == nil {
-			broken = b.checkReplaced(d, view)
+			broken = b.checkReplaced(d, after, view)
 		}
 		if broken == nil {
 			continue
@@ -110,18 +111,25 @@ func (b *binder) finishDefine(d *Define, behavior ast.DropBehavior) Command {
 	return d
 }
 
-// checkReplaced refuses to drop a column whose values a materialized view holds, even though another takes its name.
-func (b *binder) checkReplaced(d *Define, view schema.Table) error {
+// checkReplaced refuses a change after which a materialized view could still be bound, but would read other columns than it has.
+func (b *binder) checkReplaced(d *Define, after *Env, view schema.Table) error {
 	if d.Definition == nil || view.Rollup == nil || view.Rollup.Source != d.Table.Name {
 		return nil
 	}
-	bound, err := b.BindView(view)
-	for _, c := range d.Table.Columns {
-		if err == nil && bound.reads(c.Field) && d.dropsColumn(c) {
-			err = fault.Invalid.New("unknown_field", "it reads the column %s", fault.Quote(c.Name))
+	read := func(env *Env, columns []schema.Column) (ids []int, names []string) {
+		bound, err := env.BindView(view)
+		for _, c := range columns {
+			if err == nil && bound.reads(c.Field) {
+				ids, names = append(ids, c.ID), append(names, fault.Quote(c.Name))
+			}
 		}
+		return ids, names
 	}
-	return err
+	had, names := read(&b.Env, d.Table.Columns)
+	if has, _ := read(after, d.Definition.Columns); !slices.Equal(had, has) {
+		return fault.Invalid.New("unknown_field", "it would read other columns than it has, which are: %s", cmp.Or(strings.Join(names, ", "), "none"))
+	}
+	return nil
 }
 
 func (d *Define) dropsColumn(c schema.Column) bool {

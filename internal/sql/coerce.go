@@ -70,8 +70,10 @@ func cost(e *Expr, to column.Type) int {
 		return 5
 	case isLoose(e) && to == column.Float, from == column.Mixed && to == column.Bool, isLoose(e) && to == column.Sketch:
 		return 10
-	case isLoose(e) && to == column.Int:
+	case to == column.Int && (isLoose(e) || from == column.Float && e.field != nil && e.field.Kinds.Has(column.Int)):
 		return 11
+	case isLoose(e) && to == column.Numeric:
+		return 12
 	case to == column.Text:
 		return 20
 	case !ok || wider != to:
@@ -160,7 +162,9 @@ func (b *binder) convert(e *Expr, to column.Type) *Expr {
 	if e.Op == Constant && e.Value.IsNull() {
 		return null(cast.Result)
 	} else if e.Type != column.Unknown {
-		return b.call(cast, e)
+		converted := *b.call(cast, e)
+		converted.fractional = e.isFractional() // which a constant would not show
+		return &converted
 	}
 	if relative := b.relativeTime(e, to); relative != nil {
 		return relative

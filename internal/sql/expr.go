@@ -72,6 +72,7 @@ type Expr struct {
 	size        int    // in nodes, counting a shared one each time
 	has         uint16
 	onlyNumbers bool // whether it is known to give no other values, though its type is mixed
+	fractional  bool // see isFractional
 	counts      bool // whether it is the Coalesce that finishes a count of a view
 }
 
@@ -121,7 +122,7 @@ func finish(e *Expr) *Expr {
 			e.Only = ManyColumns
 		}
 	}
-	e.ID = xxh3.Hash128(key)
+	e.ID, e.fractional = xxh3.Hash128(key), e.fractional || e.Type == column.Mixed && e.hasFractionalParts()
 	return e
 }
 
@@ -164,7 +165,7 @@ func null(t column.Type) *Expr { return constant(t, column.Value{}) }
 
 // reference returns a column that holds what e gave in an earlier step.
 func reference(index int, e *Expr) *Expr {
-	return finish(&Expr{Op: Column, Type: e.Type, Index: index, name: e.describe(), field: e.field, at: e.at})
+	return finish(&Expr{Op: Column, Type: e.Type, Index: index, name: e.describe(), field: e.field, fractional: e.fractional, at: e.at})
 }
 
 // transform returns e with subexpressions replaced. replace returns nil to look further inside one.

@@ -15,18 +15,24 @@ type Position struct {
 	Key  *column.Value
 	Ties int64
 	Rows int64
+	// Carried is how many sort keys Key is the text of, or 0 if it is the first itself. Page sets it.
+	Carried int
 }
 
 // Page makes a query give at most so many rows after a position, each followed by its first sort key.
 //
 // The order is made total: ties are broken by the version that added a row, and then by its content. Rows that still tie
 // are alike, so that counting them is enough. So the pages of one version are the same however its rows are stored.
-func (q *Query) Page(from Position, rows int64) error {
+func (q *Query) Page(from *Position, rows int64) error {
 	step := q.Root
 	if step.Kind != Sort {
 		return fault.Invalid.New("invalid_paging", "paging needs a query that ends in ORDER BY")
 	}
 	carried := step.carried()
+	if from.Rows > 0 && from.Carried != len(carried) {
+		return fault.Invalid.New("invalid_cursor", "the type of a sort key has changed; start again without a cursor")
+	}
+	from.Carried = len(carried)
 	first, sortedBy, order := step.Order[0], order(carried), step.Order
 	key := first.Expr
 	if len(carried) > 0 {

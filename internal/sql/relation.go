@@ -58,6 +58,7 @@ func (r *relation) reading(source Source, like []output) *relation {
 	outputs := make([]output, len(like))
 	for i, out := range like {
 		outputs[i] = output{out.name, r.column(i, out.name, out.expr.Type, out.expr.field)}
+		outputs[i].expr.fractional = out.expr.fractional
 	}
 	r.Source = source
 	r.offer(outputs)

@@ -50,7 +50,7 @@ func (b *binder) capture(owner *scope, e *Expr) *Expr {
 }
 
 func outerValue(index int, e *Expr) *Expr {
-	return finish(&Expr{Op: Outer, Type: e.Type, Index: index, name: e.describe(), field: e.field, at: e.at})
+	return finish(&Expr{Op: Outer, Type: e.Type, Index: index, name: e.describe(), field: e.field, fractional: e.fractional, at: e.at})
 }
 
 // resolve returns the columns that a dotted name could mean, in the nearest scope that has any.
@@ -175,7 +175,9 @@ func (b *binder) columnRef(s *scope, parts []name, at int) output {
 }
 
 func (b *binder) star(s *scope, ref *ast.ColumnRef) []output {
-	if len(ref.Fields) > 1 {
+	if b.ofRollup {
+		b.refuseObject("*")
+	} else if len(ref.Fields) > 1 {
 		owner, r := b.starred(s, ref)
 		return b.seenFrom(s, owner, r.all())
 	} else if s.from == nil {

@@ -96,6 +96,8 @@ func (t *table) declared(name string, c *schema.Column) *Expr {
 		return t.column(name, column.Int, nil)
 	case name == column.WeightName:
 		return literal(column.IntValue(1))
+	case name == column.EventName && t.b.ofRollup:
+		t.b.refuseObject(name)
 	case name == column.EventName:
 		var values []*Expr
 		for _, name := range t.names() {
@@ -114,6 +116,8 @@ func (t *table) pinned(name string, listed *schema.Field, to column.Type) *Expr 
 	}
 	if from == to || from == column.Int && to == column.Float {
 		return t.column(name, to, nil)
+	} else if from == column.Float && listed.Kinds.Has(column.Int) { // as a float, a long integer would be rounded
+		from = column.Mixed
 	}
 	return t.b.call(function.Pinned(from, to), t.column(name, from, nil))
 }

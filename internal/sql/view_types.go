@@ -30,11 +30,30 @@ func (m *substitution) checkTypes(e *Expr, mayWiden bool) {
 		if part.mayFail() {
 			m.reject("it has NULL where %s fails", part.describe())
 		} else if part.Op == Column && !mayWiden {
-			if c := m.view.Scan.Columns[part.Index]; m.readAs(schema.SourceTypeName(c.Name))&^c.Type.Kind() != 0 {
+			c := m.view.Scan.Columns[part.Index]
+			if m.readAs(schema.SourceTypeName(c.Name))&^c.Type.Kind() != 0 || part.field != nil && m.readAs(schema.LackedName(c.Name))&part.field.Kinds != 0 {
 				m.reject("%s has changed its type since it was filled", part.describe())
 			}
+		} else if part.Op == Case || part.Op == Coalesce || part.Op == Call && part.Func.TakesNulls && !part.Calls(function.IsNullName) {
+			m.checkAbsent(part, part == e)
 		}
 	})
+}
+
+// checkAbsent vets a part that may have a value where an argument is NULL. A field that was absent then made it mixed, which
+// matters unless it is the whole expression and all its other values are constants.
+func (m *substitution) checkAbsent(e *Expr, isWhole bool) {
+	values := slices.DeleteFunc(slices.Clone(e.Args), func(arg *Expr) bool { return arg.Type == column.Bool || arg.Op == Constant })
+	if isWhole && len(values) == 1 {
+		return
+	}
+	for _, value := range values {
+		value.each(func(part *Expr) {
+			if part.Op == Column && m.readAs(schema.LackedName(m.view.Scan.Columns[part.Index].Name)).Has(column.Unknown) && (part.field == nil || part.field.Kinds != 0) {
+				m.reject("%s was absent when some of it was filled", part.describe())
+			}
+		})
+	}
 }
 
 // mayFail reports whether e is a call that ordinary values make fail, as a query then must. The view has NULL there.

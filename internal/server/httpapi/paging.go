@@ -31,6 +31,7 @@ type cursor struct {
 	Ties    int64       `json:"t"` // 0 if there is no key
 	KeyType column.Type `json:"y"`
 	Key     string      `json:"k"`
+	Carried int         `json:"c"`
 }
 
 // A pager passes on one page of a result, and works out the cursor for the next.
@@ -64,7 +65,7 @@ func newPager(given QueryRequest, req *statement.Request, now time.Time) (*pager
 	}
 	req.Now, req.Adjust = time.Unix(0, p.Now), func(q *sql.Query) error {
 		p.paged = true
-		return q.Page(p.at, p.size+1) // one more says whether there is another page
+		return q.Page(&p.at, p.size+1) // one more says whether there is another page
 	}
 	return p, nil
 }
@@ -76,7 +77,7 @@ func (p *pager) resume(text string) bool {
 	if err != nil || json.Unmarshal(data, &p.cursor) != nil || p.Query != query || p.Ties < 0 || p.Ties > p.cursor.Rows || p.cursor.Rows > 1<<60 {
 		return false
 	}
-	if p.at, p.known = (sql.Position{Rows: p.cursor.Rows, Ties: p.Ties}), p.Ties > 0; p.known {
+	if p.at, p.known = (sql.Position{Rows: p.cursor.Rows, Ties: p.Ties, Carried: p.Carried}), p.Ties > 0; p.known {
 		p.at.Key = new(column.Value)
 	}
 	if p.known && p.KeyType != column.Unknown {
@@ -116,7 +117,7 @@ func (p *pager) next(version int64) string {
 	if p == nil || !p.more {
 		return ""
 	}
-	c := cursor{Query: p.Query, Version: version, Now: p.Now, Rows: p.at.Rows}
+	c := cursor{Query: p.Query, Version: version, Now: p.Now, Rows: p.at.Rows, Carried: p.at.Carried}
 	if key := p.at.Key; p.known && len(key.Bytes) <= maxCursorKey {
 		c.Ties, c.KeyType, c.Key = p.at.Ties, key.Type, string(key.Text(nil))
 	}
