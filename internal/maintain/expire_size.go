@@ -20,6 +20,8 @@ const (
 	// A fragment is several times its final size until it is compact, and does not count unless that takes longer than this.
 	compactionGrace = 5 * time.Minute
 	timeSamples     = 1024
+	// A sender's clock may be this far ahead. Later rows are misdated, and do not count.
+	clockSlack = 24 * time.Hour
 )
 
 // cutoffForSize returns the earliest cutoff, from one on, that leaves the table within its size.
@@ -30,6 +32,7 @@ func (w *Worker) cutoffForSize(ctx context.Context, r *round, cutoff int64) (int
 		for _, f := range page {
 			switch minute := f.Times.High / int64(time.Minute); {
 			case f.Stage != catalog.Compact && r.Now.Sub(f.Added) < compactionGrace:
+			case f.Times.Low > r.Now.Add(clockSlack).UnixNano(): // no cutoff could drop it and spare the present
 			case !w.isHuge(r.table):
 				fragments = append(fragments, f)
 			default: // those that end in one minute count as one, all of whose rows are at their latest time
@@ -50,9 +53,9 @@ func (w *Worker) cutoffForSize(ctx context.Context, r *round, cutoff int64) (int
 	}
 	low, high := cutoff, cutoff
 	for _, f := range fragments {
-		high = max(high, f.Times.High)
+		high = max(high, min(f.Times.High, r.Now.UnixNano()))
 	}
-	// The newest rows stay even if they alone are too many: a cutoff beyond them would refuse their successors too.
+	// The newest rows stay even if they alone are too many: a cutoff beyond them, or beyond now, would refuse their successors too.
 	for uint64(high-low) > 1 {
 		if middle := low + int64(uint64(high-low)/2); g.exceeds(ctx, middle, sizeShare*limit) {
 			low = middle

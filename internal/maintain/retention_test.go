@@ -126,6 +126,17 @@ func TestRetentionBySize(t *testing.T) {
 	})
 }
 
+func TestMisdatedRowsPushNoOthersOut(t *testing.T) {
+	withEachSkew(t, func(_ *testing.T, r *rig) {
+		r.Query("CREATE TABLE t () WITH (retention_size = '4 kB'); INSERT INTO t (real) VALUES (1)")
+		r.Query("INSERT INTO t (timestamp, id) SELECT timestamptz '2099-01-01' + n * interval '1 second', md5(n::text) FROM generate_series(1, 900) n")
+		r.pass(time.Minute)
+		r.pass(time.Hour)
+		r.Send("t", `{"real":2}`)
+		r.Expect("SELECT count(real), count(id) FROM t", "[2,900]")
+	})
+}
+
 func TestRetentionOfAColumn(t *testing.T) {
 	withEachSkew(t, func(t *testing.T, r *rig) {
 		r.fill(241, time.Hour, func(int) string { return `,"body":{"text":"secret"},"body":1,"bodyguard":1` })
