@@ -123,7 +123,7 @@ func (w *Worker) Verify(ctx context.Context, asked Verification) (err error) {
 	}
 	defer v.r.Release()
 	tables := slices.DeleteFunc(slices.Clone(v.r.tables), func(t catalog.Table) bool {
-		return t.Kind() == schema.View || v.Tables != nil && !slices.Contains(v.Tables, t.ID) && !v.hasSourceOf(t)
+		return t.Kind() == schema.View || v.Tables != nil && !slices.Contains(v.Tables, t.ID) && !v.hasOwnerOf(t)
 	})
 	for _, table := range tables {
 		v.total += table.Size

@@ -39,10 +39,10 @@ type comparison struct {
 	first     string
 }
 
-// hasSourceOf reports whether a table is a rollup of one that was asked for.
-func (v *verifier) hasSourceOf(table catalog.Table) bool {
+// hasOwnerOf reports whether a table is a rollup of one that was asked for, or holds its ids or its excluded events.
+func (v *verifier) hasOwnerOf(table catalog.Table) bool {
 	return slices.ContainsFunc(v.r.tables, func(t catalog.Table) bool {
-		return slices.Contains(t.Rollups, table.Name) && slices.Contains(v.Tables, t.ID)
+		return (slices.Contains(t.Rollups, table.Name) || strings.HasPrefix(table.Name, t.Name+"$")) && slices.Contains(v.Tables, t.ID)
 	})
 }
 

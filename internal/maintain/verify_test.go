@@ -120,6 +120,16 @@ func TestVerifyGoesOnPastEachFault(t *testing.T) {
 	}
 }
 
+func TestVerifyingATableCoversItsIDs(t *testing.T) {
+	r := start(t, 0)
+	r.Query("CREATE TABLE t () WITH (dedupe_key = 'id'); CREATE TABLE u () WITH (dedupe_key = 'id')")
+	r.Send("t", `{"id":1}`)
+	r.Send("u", `{"id":1}`)
+	if report := r.Query("CALL varve.verify('t')").Lines(); !strings.Contains(report, "t$ids") || strings.Contains(report, "u$ids") {
+		t.Error(report)
+	}
+}
+
 func TestVerifyTellsTroubleFromDamage(t *testing.T) {
 	r := start(t, 0)
 	names := r.batches(1)
