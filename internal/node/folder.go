@@ -30,10 +30,9 @@ const (
 	ArchiveFolder = "archive"
 	ReserveFile   = "reserve"
 	lockFile      = "lock"
+	// archiveNote has the address that --archive last gave.
+	archiveNote = "archive-address"
 )
-
-// archivePrefix is the archive's folder in a store outside the data folder. No tenant can have that name.
-const archivePrefix = "_archive"
 
 var errLocked = errors.New("locked")
 
@@ -178,19 +177,6 @@ func withOwnStore(ctx context.Context, dir string, log catalog.Catalog, config C
 	}
 	*opened = append(*opened, s)
 	return catalog.NewStorage(log, s), nil
-}
-
-// openArchive puts the archive beside the fragments, unless the flags say where it is.
-func openArchive(ctx context.Context, dir string, config Config, storage *catalog.Storage) (store.Store, error) {
-	if config.Archive == "" && storage.Regions != nil {
-		return store.Within(storage.Regions, archivePrefix), nil
-	}
-	address := cmp.Or(config.Archive, filepath.Join(dir, ArchiveFolder))
-	archive, err := OpenStore(ctx, address)
-	if local, ok := archive.(*folder.Store); ok && shareDisk(dir, address) {
-		local.Headroom = storage.Headroom
-	}
-	return archive, err
 }
 
 // shareDisk reports whether a folder within another is, or will be, on the same disk.
