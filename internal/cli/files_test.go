@@ -122,6 +122,20 @@ func TestFollow(t *testing.T) {
 	await(t, url, "1 2 3 4 5 6 7 8 9 10 11 12")
 }
 
+func TestFollowAFileThatBeginsAgainAsItDid(t *testing.T) {
+	t.Parallel()
+	url, log := server(t), filepath.Join(t.TempDir(), "job.log")
+	appendTo(t, log, "{\"n\":1}\n{\"n\":2}\n")
+	defer following(t, nil, url, "t", log)()
+	await(t, url, "1 2")
+	for _, c := range [][2]string{{"{\"n\":3}\n", "1 2 3"}, {"{\"n\":1}\n{\"n\":2}\n", "1 1 2 2 3"}} {
+		if err := os.WriteFile(log, []byte(c[0]), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		await(t, url, c[1])
+	}
+}
+
 func TestFollowStandardInput(t *testing.T) {
 	t.Parallel()
 	url := server(t)
@@ -161,6 +175,7 @@ func TestResumeAFolderOfFilesThatStartAlike(t *testing.T) {
 	run(t, append(load, "--resume")...).says(0, "more were stored already")
 	run(t, "sql", url, "--format=csv", "SELECT count(*), sum(n) FROM t").prints("count,sum\n12,15\n")
 	run(t, "load", url, "--resume", "--batch-size=1", "t", dir).says(1, "has changed")
+	run(t, "load", url, "--resume", "t", file(t, "other", `{"n":9}`)).says(0, "nothing to resume")
 }
 
 func TestLoadWarnsOnlyOfTheSameFile(t *testing.T) {

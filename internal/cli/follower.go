@@ -42,6 +42,9 @@ type follower struct {
 	offset  int64     // up to which the text is stored
 	pending []byte    // what has been read after that
 
+	// rewritten says that the file has been seen to begin again, so that its text is new even if it is the same.
+	rewritten bool
+
 	grew  time.Time       // when pending last did
 	heard intake.Activity // what the feed was last told of the writer
 	fresh bool            // whether the feed is yet to see the end of pending
@@ -120,7 +123,7 @@ func (f *follower) read(ctx context.Context, file *os.File, mark *[]byte) (n int
 			return 0, err
 		}
 		f.restart()
-		at = 0
+		at, f.rewritten = 0, true
 	}
 	more, err := readAt(file, at, int64(f.BatchSize))
 	if f.add(more); err == nil && f.fingerprint == "" && bytes.Contains(f.pending, []byte("\n")) {
@@ -147,7 +150,7 @@ func (f *follower) resume(ctx context.Context, file *os.File) error {
 	})
 	var stored int64
 	f.number = loads.Runs + 1
-	if _, none := fmt.Sscanf(loads.Last, "%d:", &stored); none != nil || err != nil {
+	if _, none := fmt.Sscanf(loads.Last, "%d:", &stored); none != nil || err != nil || f.rewritten {
 		return err
 	}
 	const headSize = 256 << 10 // enough to show the format

@@ -79,13 +79,16 @@ func (c *loadCommand) Run(ctx context.Context, streams Streams) error {
 		}
 		var stored int64
 		files := newEarlier()
-		for _, in := range inputs {
+		for i, in := range inputs {
 			l := c.Reading.newLoad(c.Table, c.Format, in.path, server, streams)
 			l.resume, l.earlier = c.Resume, files
 			err := l.runAndReport(ctx, in)
 			if stored += l.stored + l.skipped; err != nil {
 				if stored > 0 && !fault.Is(err, fault.Mismatch) {
 					streams.say("At least %s events are stored. To go on without repeating them, run the same command with --resume.", humanize.Comma(stored))
+					if files.reloaded && i+1 < len(inputs) {
+						streams.say("That also skips any file that an earlier command has loaded. To load those again, name the files from %s on in a command without --resume.", inputs[i+1].path)
+					}
 				}
 				return errReported
 			}

@@ -190,6 +190,9 @@ func (l *load) begin(ctx context.Context, first intake.Part) (err error) {
 	l.atOnce = max(min(loads.AtOnce, maxInFlight, int(inFlightSize/l.BatchSize)), inFlight)
 	if l.number = loads.Runs; l.number > 0 && !l.fleeting && !l.resume {
 		l.progress.say("warning: %s: a file that starts the same way has been loaded into %s before; --resume would skip what it stored", l.path, l.table)
+		l.earlier.reloaded = true
+	} else if l.number == 0 && l.resume && len(l.earlier.heads) == 1 {
+		l.progress.say("warning: %s: there is nothing to resume, since no file that starts the same way has been loaded into %s; all of it is stored", l.path, l.table)
 	}
 	if l.number == 0 || !l.resume {
 		l.number++
@@ -205,9 +208,11 @@ func (l *load) begin(ctx context.Context, first intake.Part) (err error) {
 type earlier struct {
 	alike map[string]int    // how many have each start
 	heads map[string]string // the path of the first with each head
+	// reloaded says that one had been loaded by another command.
+	reloaded bool
 }
 
-func newEarlier() *earlier { return &earlier{map[string]int{}, map[string]string{}} }
+func newEarlier() *earlier { return &earlier{alike: map[string]int{}, heads: map[string]string{}} }
 
 // identify gives the file its fingerprint. Those of one command that start alike are told apart by their order.
 func (l *load) identify(parts *intake.Splitter) {

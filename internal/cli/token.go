@@ -48,7 +48,7 @@ func (f tokenFlags) settings() access.TokenSettings {
 }
 
 type tokenCreate struct {
-	Tenant     string        `placeholder:"NAME" help:"Whose it is (default: the tenant of --token, or default)."`
+	Tenant     string        `env:"-" placeholder:"NAME" help:"Whose it is (default: the tenant of --token, or default)."`
 	Scopes     access.Scopes `required:"" aliases:"scope" env:"-" placeholder:"SCOPE" help:"What it may do: read, write or admin; or, over all tenants, monitor or operator."`
 	Format     string        `default:"text" enum:"text,json" env:"-" help:"text is the secret alone; json has all of the token."`
 	tokenFlags `embed:""`
