@@ -104,8 +104,8 @@ func (e *eventRows) cell(text column.Value, t column.Type) column.Value {
 	case column.Text, column.Time, column.Date:
 		return text
 	case column.Int, column.Float:
-		if kind, word, size := event.Number(text.Bytes); size == len(text.Bytes) { // which keeps digits that a cast would round
-			return column.Value{Type: kind, Word: word, Bytes: text.Bytes}
+		if kind, word, size := event.Number(text.Bytes); size == len(text.Bytes) && kind.IsWord() { // a cast would round a long integer
+			return column.Value{Type: kind, Word: word}
 		}
 		fallthrough
 	case column.Bool, column.JSON, column.Sketch:

@@ -134,8 +134,8 @@ func (p *Plan) Derive(ctx context.Context, events *column.Events) (Rows, error) 
 	return rows, err
 }
 
-// sentKinds are those by which what is done with a mixed field is decided.
-const sentKinds column.Kinds = 1<<column.Bool | 1<<column.Int | 1<<column.Float | 1<<column.JSON
+// numberKinds are those that decide how an expression of a mixed field is bound.
+const numberKinds column.Kinds = 1<<column.Int | 1<<column.Float
 
 // Observe returns the fields of some rows of a materialized view, and the types under which they were made of its source's.
 func (p *Plan) Observe(events *column.Events) *schema.Sighting {
@@ -144,7 +144,7 @@ func (p *Plan) Observe(events *column.Events) *schema.Sighting {
 		switch listed := p.fields.Find(c.Name); {
 		case listed != nil:
 			if seen.Note(schema.SourceTypeName(c.Name), c.Type.Kind()); c.Type == column.Mixed {
-				seen.Note(schema.LackedName(c.Name), sentKinds&^listed.Kinds)
+				seen.Note(schema.LackedName(c.Name), numberKinds&^listed.Kinds)
 			}
 		case c.Type == column.Mixed:
 			seen.Note(schema.LackedName(c.Name), column.Unknown.Kind())

@@ -1,10 +1,10 @@
 package sql
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/sqlc-dev/oliphant/ast"
@@ -176,9 +176,8 @@ func (b *binder) insertedValues(t *target, listed bool, lists []*ast.Node, s *sc
 
 // asField gives a quoted literal or a parameter the type that its field has, if it can be read as that, so that the field stays of one type.
 func (b *binder) asField(e *Expr, field *schema.Column) *Expr {
-	const exactDigits = 15
-	if digits := bytes.TrimPrefix(e.Value.Bytes, []byte("-")); e.Type == column.Unknown && field.Type == column.Float && len(digits) > exactDigits && len(bytes.Trim(digits, "0123456789")) == 0 {
-		return b.convert(e, column.Numeric) // a field of floats also takes integers, and this one would be rounded
+	if n, err := strconv.ParseInt(column.View(e.Value.Bytes), 10, 64); err == nil && e.Type == column.Unknown && field.Type == column.Float && (n > 1<<53 || n < -1<<53) {
+		return b.convert(e, column.Int) // a field of floats also takes integers, and this one would be rounded
 	} else if e.Type == column.Unknown && field.Type != column.Mixed && (field.Type != column.Numeric || e.Value.IsNull()) {
 		_ = attempt(func() { e = b.convert(e, field.Type) }) // or else it is text
 	}

@@ -70,6 +70,9 @@ func withoutNegation(operator string) (_ string, negated bool) {
 }
 
 func (b *binder) isDistinct(left, right *Expr, at int) *Expr {
+	if otherSpellings(left, right) != nil || otherSpellings(right, left) != nil {
+		return coalesce(column.Bool, []*Expr{b.compare("<>", left, right, at), literal(column.BoolValue(true))})
+	}
 	t := b.comparedAs("=", left, right, at)
 	return b.call(function.IsDistinct(), b.operand(left, t), b.operand(right, t))
 }

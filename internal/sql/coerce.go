@@ -70,8 +70,10 @@ func cost(e *Expr, to column.Type) int {
 		return 5
 	case isLoose(e) && to == column.Float, from == column.Mixed && to == column.Bool, isLoose(e) && to == column.Sketch:
 		return 10
-	case to == column.Int && (isLoose(e) || from == column.Float && e.field != nil && e.field.Kinds.Has(column.Int)):
+	case isLoose(e) && to == column.Int:
 		return 11
+	case from == column.Float && to == column.Int && e.field != nil && e.field.Kinds.Has(column.Int): // where nothing else fits
+		return 30
 	case isLoose(e) && to == column.Numeric:
 		return 12
 	case to == column.Text:

@@ -187,7 +187,9 @@ func (b *binder) finishStates(a *Aggregate, states []*Expr) (e *Expr) {
 	if e.Type != a.Type {
 		e = b.call(function.Cast(e.Type, a.Type, function.GiveNull), e)
 	}
-	return e
+	finished := *e
+	finished.fractional = (&Expr{aggregate: a}).hasFractionalParts()
+	return &finished
 }
 
 func isTimeType(t column.Type) bool { return delta.IsTime(t) }

@@ -2,6 +2,7 @@ package sql
 
 import (
 	"bytes"
+	"encoding/json"
 	"slices"
 
 	"github.com/varve-db/varve/internal/column"
@@ -49,10 +50,11 @@ func otherSpellings(subject, literal *Expr) (values []column.Value) {
 			values = append(values, value)
 		}
 	}
-	if isNumeral(literal) {
-		try(hasHeldNumbers(subject.field), function.Number)
+	// Only the usual spellings count, since the field may be one of text with a stray false or 7, which is not 'no' or '007'.
+	if text := literal.Value.Bytes; isNumeral(literal) {
+		try(hasHeldNumbers(subject.field) && json.Valid(text), function.Number)
 	} else {
-		try(subject.field.Kinds.Has(column.Bool), column.Bool)
+		try(subject.field.Kinds.Has(column.Bool) && slices.Contains([]string{"t", "f", "true", "false"}, string(bytes.ToLower(text))), column.Bool)
 		try(subject.field.Kinds.Has(column.JSON), column.JSON)
 	}
 	return values

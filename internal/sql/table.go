@@ -116,7 +116,7 @@ func (t *table) pinned(name string, listed *schema.Field, to column.Type) *Expr 
 	}
 	if from == to || from == column.Int && to == column.Float {
 		return t.column(name, to, nil)
-	} else if from == column.Float && listed.Kinds.Has(column.Int) { // as a float, a long integer would be rounded
+	} else if from == column.Float && (to == column.Int || to == column.Numeric) { // as a float, a long integer would be rounded
 		from = column.Mixed
 	}
 	return t.b.call(function.Pinned(from, to), t.column(name, from, nil))

@@ -30,30 +30,48 @@ func (m *substitution) checkTypes(e *Expr, mayWiden bool) {
 		if part.mayFail() {
 			m.reject("it has NULL where %s fails", part.describe())
 		} else if part.Op == Column && !mayWiden {
-			c := m.view.Scan.Columns[part.Index]
-			if m.readAs(schema.SourceTypeName(c.Name))&^c.Type.Kind() != 0 || part.field != nil && m.readAs(schema.LackedName(c.Name))&part.field.Kinds != 0 {
+			if c := m.view.Scan.Columns[part.Index]; m.readAs(schema.SourceTypeName(c.Name))&^c.Type.Kind() != 0 || m.hasGained(part, e) {
 				m.reject("%s has changed its type since it was filled", part.describe())
 			}
-		} else if part.Op == Case || part.Op == Coalesce || part.Op == Call && part.Func.TakesNulls && !part.Calls(function.IsNullName) {
-			m.checkAbsent(part, part == e)
+		} else if part != e && (part.Op == Case || part.Op == Coalesce || part.Calls("greatest") || part.Calls("least")) {
+			m.checkChoice(part, e)
 		}
 	})
 }
 
-// checkAbsent vets a part that may have a value where an argument is NULL. A field that was absent then made it mixed, which
-// matters unless it is the whole expression and all its other values are constants.
-func (m *substitution) checkAbsent(e *Expr, isWhole bool) {
-	values := slices.DeleteFunc(slices.Clone(e.Args), func(arg *Expr) bool { return arg.Type == column.Bool || arg.Op == Constant })
-	if isWhole && len(values) == 1 {
-		return
+func (m *substitution) lacked(field *Expr) column.Kinds {
+	return m.readAs(schema.LackedName(m.view.Scan.Columns[field.Index].Name))
+}
+
+// hasGained reports whether a mixed field now has a kind that changes how an expression is bound: its first number, or its first float if it is divided.
+func (m *substitution) hasGained(field, whole *Expr) bool {
+	lacked := m.lacked(field)
+	return field.field != nil && lacked.Has(column.Float) &&
+		(lacked.Has(column.Int) && hasHeldNumbers(field.field) || field.field.Kinds.Has(column.Float) && anyPart(whole, divides))
+}
+
+// checkChoice vets a choice among values inside an expression. A field that was absent made it mixed, and so changed how the others were
+// treated. If those are constants, that shows only in a division or in the order of texts.
+func (m *substitution) checkChoice(choice, whole *Expr) {
+	values := slices.DeleteFunc(slices.Clone(choice.Args), func(arg *Expr) bool { return arg.Type == column.Bool || arg.Op == Constant && arg.Value.IsNull() })
+	wasAbsent := func(e *Expr) bool {
+		return e.Op == Column && m.lacked(e).Has(column.Unknown) && (e.field == nil || e.field.Kinds != 0)
 	}
-	for _, value := range values {
-		value.each(func(part *Expr) {
-			if part.Op == Column && m.readAs(schema.LackedName(m.view.Scan.Columns[part.Index].Name)).Has(column.Unknown) && (part.field == nil || part.field.Kinds != 0) {
-				m.reject("%s was absent when some of it was filled", part.describe())
-			}
-		})
+	ordersTexts := func(e *Expr) bool {
+		return slices.ContainsFunc([]string{"<", "<=", ">", ">="}, e.Calls) && e.Args[0].Type == column.Text
 	}
+	fields := slices.DeleteFunc(slices.Clone(values), func(arg *Expr) bool { return arg.Op == Constant })
+	if (len(fields) > 1 || len(values) > 1 && (anyPart(whole, divides) || anyPart(whole, ordersTexts))) &&
+		slices.ContainsFunc(fields, func(e *Expr) bool { return anyPart(e, wasAbsent) }) {
+		m.reject("a field of %s was absent when some of it was filled", choice.describe())
+	}
+}
+
+func divides(e *Expr) bool { return e.Calls("/") }
+
+func anyPart(e *Expr, wanted func(*Expr) bool) (found bool) {
+	e.each(func(part *Expr) { found = found || wanted(part) })
+	return found
 }
 
 // mayFail reports whether e is a call that ordinary values make fail, as a query then must. The view has NULL there.

@@ -2,10 +2,12 @@ package rules
 
 import (
 	"bytes"
+	"encoding/json"
 	"maps"
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/intake/event"
@@ -160,6 +162,7 @@ func (p *pass) afterKey(k key, text []byte) (out []byte, found bool) {
 			return nil, false
 		}
 	}
+	jsonFrom, closing := sync.OnceValue(func() int { return startOfJSON(text) }), 0
 	for from := nestedFrom; len(out) <= len(text)+p.room; {
 		at := simd.IndexFold(text[from:], k.last)
 		if at < 0 {
@@ -172,7 +175,16 @@ func (p *pass) afterKey(k key, text []byte) (out []byte, found bool) {
 		} else if len(sign[1]) == 0 && (from < len(k.Name) || !k.Is(column.View(text[from-len(k.Name):from]))) {
 			continue
 		}
-		start, end, quote := valueAt(text, from+len(sign[0]), sign[1])
+		within, valueFrom := text, from+len(sign[0])
+		if len(sign[1]) == 0 && at > jsonFrom() { // the name is inside a string, and its value ends with that at the latest
+			if closing < valueFrom {
+				closing = stringEnd(text, valueFrom)
+			}
+			if within = text[:closing]; closing == valueFrom {
+				continue
+			}
+		}
+		start, end, quote := valueAt(within, valueFrom, sign[1])
 		after, changed := p.with, end > start
 		if from = end; p.replacer != nil {
 			after, changed = p.replacer.Replace(nil, text[start:end], end-start+p.room)
@@ -182,6 +194,24 @@ func (p *pass) afterKey(k key, text []byte) (out []byte, found bool) {
 		}
 	}
 	return append(out, text[done:]...), found
+}
+
+// startOfJSON returns where the JSON begins that is the rest of a line, or the line's length.
+func startOfJSON(text []byte) int {
+	for _, opening := range []byte("[{") {
+		if at := bytes.IndexByte(text, opening); at >= 0 && json.Valid(text[at:]) {
+			return at
+		}
+	}
+	return len(text)
+}
+
+// stringEnd returns the offset of the quote that closes the string of JSON in which an offset lies.
+func stringEnd(text []byte, at int) int {
+	for at < len(text) && text[at] != '"' {
+		at += 1 + int(column.Bit(text[at] == '\\'))
+	}
+	return min(at, len(text))
 }
 
 // valueAt finds the value that starts at an offset, less its quotes. A name in quotes means
@@ -205,15 +235,6 @@ func valueAt(text []byte, at int, nameQuote []byte) (start, end int, quote []byt
 		return at + 1, at + end, nil
 	case len(nameQuote) > 0:
 		ends += ",]}"
-	case text[0] == '{' && rest[0] != '{' && rest[0] != '[': // it is inside a string of JSON, and ends with that at the latest
-		size := valueSize(rest, ends)
-		for end < size && rest[end] != '"' {
-			end += 1 + int(column.Bit(rest[end] == '\\'))
-		}
-		if end+1 < size && !strings.ContainsRune(",]}", rune(rest[end+1])) { // or the line is no JSON after all
-			end = size
-		}
-		return at, at + min(end, size), nil
 	}
 	return at, at + valueSize(rest, ends), nameQuote
 }

@@ -22,7 +22,8 @@ func TestRedaction(t *testing.T) {
 		{`REDACT user.id`, `{"message":"id=1 {\"user\": {\"id\": 5}} id=2 user.id=3"}`, `{"message":"id=1 {\"user\": {\"id\": \"X\"}} id=2 user.id=X"}`},
 		{`REDACT user`, `{"message":"{\"user\":{\"a\":\"}\"},\"log\":\"{\\\"user\\\":\\\"b\\\"}\"} user.name=c"}`, `{"message":"{\"user\":\"X\",\"log\":\"{\\\"user\\\":\\\"X\\\"}\"} user.name=X"}`},
 		{`REDACT pw`, `{"message":"{\"a\":\"pw=x\\\"y\",\"b\":1}"}`, `{"message":"{\"a\":\"pw=X\",\"b\":1}"}`},
-		{`REDACT pw`, `{"message":"{1} pw=x\"y z"}`, `{"message":"{1} pw=X z"}`},
+		{`REDACT pw`, `{"message":"{1} pw=x\",y z"}`, `{"message":"{1} pw=X z"}`},
+		{`REDACT pw`, `{"message":"[I] pw=a\"b {\"a\":\"pw=\",\"b\":\"pw=x\"}"}`, `{"message":"[I] pw=X {\"a\":\"pw=\",\"b\":\"pw=X\"}"}`},
 		{`REDACT pw`, `{"pw":"hunter`, `"message":"{\"pw\":\"X"`}, // one field of a malformed event
 	} {
 		table := fmt.Sprint("t", i)

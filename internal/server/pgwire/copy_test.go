@@ -118,6 +118,9 @@ func TestCopyKeepsTheTypesOfFields(t *testing.T) {
 	check(t, err)
 	s.Query("INSERT INTO ids (id) VALUES ('9007199254740995')")
 	equal(t, "names and digits", s.Query(`SELECT _event - 'timestamp' FROM ids WHERE id > 2 ORDER BY _version`).Lines(), `[{"ID":1,"id":9007199254740993,"userId":2}]`+"\n"+`[{"id":9007199254740995}]`)
+	_, err = conn.CopyFrom(t.Context(), strings.NewReader("0.3333333333333333333\n"), "COPY ids (id) FROM STDIN")
+	check(t, err)
+	equal(t, "a long decimal", s.Query("SELECT pg_typeof(id) FROM ids LIMIT 1").Lines(), `["double precision"]`)
 	_, err = conn.CopyFrom(t.Context(), strings.NewReader(""), "COPY ids (fresh) FROM STDIN BINARY")
 	equal(t, "a new field in binary", state(err), "42703")
 }
