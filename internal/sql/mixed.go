@@ -19,11 +19,12 @@ func (e *Expr) isFractional() bool {
 
 // hasFractionalParts is isFractional for a mixed expression that is being made.
 func (e *Expr) hasFractionalParts() bool {
+	if e.Op == Subquery { // whose arguments are its parameters
+		return false
+	}
 	a, parts := e.aggregate, e.Args
 	if e.Op == windowCall {
 		a, parts = e.window.Aggregate, e.window.Args
-	} else if e.Op == Subquery {
-		return false
 	}
 	if a != nil {
 		parts = a.Args
