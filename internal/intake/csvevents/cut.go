@@ -1,6 +1,9 @@
 package csvevents
 
-import "encoding/hex"
+import (
+	"bytes"
+	"encoding/hex"
+)
 
 // longestCell is how far a closing quote is looked for, before the opening one is taken for a stray.
 const longestCell = 16 << 20
@@ -10,6 +13,7 @@ type Cutter struct {
 	options Options
 	given   settings
 	layout  layout // of the next part
+	header  []byte // with which each later part begins
 	head    int
 	begun   bool
 }
@@ -23,12 +27,26 @@ func NewCutter(head []byte, options Options) *Cutter {
 	} else {
 		c.options.Separator = string(c.layout.separator)
 	}
+	c.header = closed(head[c.layout.start:c.layout.end], c.layout.separator)
 	if len(head) >= sampleSize { // it may end within a cell
 		at, _ := c.rowsEnd(head)
 		head = head[:at]
 	}
 	c.learn(head)
 	return c
+}
+
+// closed returns a copy of a header, with its cells in quotes if one has a stray quote. That could pair with a quote in another part, and swallow the rows between.
+func closed(header []byte, separator byte) (text []byte) {
+	r := reader{text: header, separator: separator}
+	if r.next() != nil || !r.unclosed {
+		return bytes.Clone(header)
+	}
+	for _, c := range r.cells {
+		text = append(append(append(text, '"'), bytes.ReplaceAll(c.text, []byte(`"`), []byte(`""`))...), '"', separator)
+	}
+	text[len(text)-1] = '\n'
+	return text
 }
 
 // Cut returns the last place at which the start of the text can be cut between two rows, or 0, and what the rest must begin with.
@@ -38,7 +56,7 @@ func (c *Cutter) Cut(text []byte) (at int, opening []byte) {
 	if !rows || !c.begun && at < c.head && findLayout(text[:at], c.given).layout != c.layout {
 		return 0, nil
 	}
-	return at, text[c.layout.start:c.layout.end]
+	return at, c.header
 }
 
 func (c *Cutter) rowsEnd(text []byte) (at int, found bool) {
@@ -59,7 +77,7 @@ func (c *Cutter) Options(part []byte) Options {
 	c.learn(part)
 	options := c.options
 	if !c.begun { // a title is not carried
-		c.begun, c.layout.start, c.layout.end = true, 0, c.layout.end-c.layout.start
+		c.begun, c.layout.start, c.layout.end = true, 0, len(c.header)
 		if c.options.Header = "1"; c.layout.end == 0 {
 			c.options.Header = "none"
 		}
