@@ -141,7 +141,9 @@ func (r *reader) width() int {
 
 // blank reports whether the record says nothing. That includes the mark with which DOS ends a file, and Markdown's fences.
 func (r *reader) blank() bool {
-	if width := r.width(); width != 1 || len(r.cells) > 1 || r.cells[0].quoted {
+	if r.separator == noSeparator && r.cells[0].quoted { // in a table of one column, "" is a row
+		return false
+	} else if width := r.width(); width != 1 || len(r.cells) > 1 || r.cells[0].quoted {
 		return width == 0
 	}
 	switch string(r.cells[0].text) {

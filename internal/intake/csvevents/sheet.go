@@ -159,7 +159,7 @@ func (s *sheet) each(row func(*reader) error, bad func(*reader, error) error) (e
 	totals := false
 	for r := s.rows(); r.more() && err == nil; {
 		problem := r.next()
-		if problem == nil && (r.blank() && (s.separator != noSeparator || !r.cells[0].quoted) || s.isHeader(r)) {
+		if problem == nil && (r.blank() || s.isHeader(r)) {
 			continue
 		} else if problem == nil {
 			problem = s.misfit(r)
