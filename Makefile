@@ -50,12 +50,12 @@ test: $(NODE_MODULES)
 test-race:
 	$(RACE) -timeout 30m $(foreach name,access budget catalog cli cluster ingest maintain node query server spill store,./internal/$(name)/...)
 
-# Each fuzzer in turn. FUZZ, a regular expression, picks some by package and name.
+# Each fuzzer in turn. FUZZ, a regular expression, picks some by package and name. By default, shrinking inputs would take most of the time.
 FUZZ_TIME = 5m
 
 fuzz:
 	grep -r --include '*_test.go' '^func Fuzz' internal | sed 's|/[^/]*:func | |; s|(.*||' | sort | grep -E -e '$(FUZZ)' | \
-	while read -r package name; do go test -vet=off -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZ_TIME) ./$$package || exit; done
+	while read -r package name; do go test -vet=off -run '^$$' -fuzz "^$$name$$" -fuzztime $(FUZZ_TIME) -fuzzminimizetime 20x ./$$package || exit; done
 
 SEEDS = 10000
 
