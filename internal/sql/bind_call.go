@@ -48,14 +48,43 @@ func (b *binder) funcCall(s *scope, n *ast.FuncCall, at int) *Expr {
 		}
 	case name == "field" && len(args) == 1:
 		wanted := b.known(b.coerce(args[0], column.Text), "the name given to field")
-		return b.inTable(s, string(wanted.Bytes), "field()", at).field(string(wanted.Bytes))
+		t := inTable(s, string(wanted.Bytes))
+		if t == nil {
+			b.fail(at, "misplaced_function", "field() needs a table in its own FROM clause; a view, a subquery or an aggregate table has only the columns that it names")
+		}
+		return t.field(string(wanted.Bytes))
 	case name == function.SearchName && len(args) == 1:
 		if b.known(b.coerce(args[0], column.Text), "what search looks for in every field").IsNull() {
 			return null(column.Bool)
 		}
-		return b.inTable(s, AnyField, "search of every field", at).searchAll(b.coerce(args[0], column.Text), at)
+		return b.searchAll(s, b.coerce(args[0], column.Text), at)
 	}
 	return b.scalar(name, args, at)
+}
+
+// searchAll looks for words in every field of a scope's table, or if it has none, in every column of its FROM clause.
+func (b *binder) searchAll(s *scope, words *Expr, at int) *Expr {
+	var columns []output
+	switch t := inTable(s, AnyField); {
+	case s.from == nil:
+		b.fail(at, "misplaced_function", "search of every field needs a table in its own FROM clause")
+	case t == nil:
+		columns = s.from.all()
+	case !t.isDeclared():
+		return b.scalar(function.SearchName, []*Expr{t.column(AnyField, column.Text, nil), words}, at)
+	default:
+		for _, name := range t.names() {
+			columns = append(columns, output{name, t.field(name)})
+		}
+	}
+	no := literal(column.BoolValue(false))
+	var searches []*Expr
+	for _, c := range columns {
+		if t := c.expr.Type; t != column.Sketch && t != column.HLL && (t != column.Time || c.name != column.TimeName) {
+			searches = append(searches, b.scalar(function.SearchName, []*Expr{b.convert(c.expr, column.Text), words}, at))
+		}
+	}
+	return coalesce(column.Bool, []*Expr{connect(Or, append(searches, no)...), no})
 }
 
 var longTypeNames = strings.NewReplacer("timestamptz", "timestamp with time zone", "timestamp", "timestamp without time zone")

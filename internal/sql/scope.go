@@ -214,8 +214,8 @@ func (b *binder) reference(s *scope, ref *ast.ColumnRef, at int) *Expr {
 	return found[0].expr
 }
 
-// inTable returns the first table of a scope's FROM clause that lists a field; or else its first event table, or any.
-func (b *binder) inTable(s *scope, field, what string, at int) *table {
+// inTable returns the first table of a scope's FROM clause that lists a field; or else its first event table, or any, or nil.
+func inTable(s *scope, field string) *table {
 	for _, wanted := range []func(*table) bool{
 		func(t *table) bool { return t.fixed[field] != nil || !t.isDeclared() && t.fields.Find(field) != nil },
 		func(t *table) bool { return !t.isDeclared() },
@@ -225,6 +225,5 @@ func (b *binder) inTable(s *scope, field, what string, at int) *table {
 			return r.table
 		}
 	}
-	b.fail(at, "misplaced_function", "%s needs a table in its own FROM clause", what)
 	return nil
 }

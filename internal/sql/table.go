@@ -122,21 +122,6 @@ func (t *table) pinned(name string, listed *schema.Field, to column.Type) *Expr 
 	return t.b.call(function.Pinned(from, to), t.column(name, from, nil))
 }
 
-// searchAll returns the search for some words in every field.
-func (t *table) searchAll(words *Expr, at int) *Expr {
-	if !t.isDeclared() {
-		return t.b.scalar(function.SearchName, []*Expr{t.column(AnyField, column.Text, nil), words}, at)
-	}
-	no := literal(column.BoolValue(false))
-	var searches []*Expr
-	for _, c := range t.scan.Table.Columns {
-		if !c.IsTime() && c.Type != column.Sketch && c.Type != column.HLL {
-			searches = append(searches, t.b.scalar(function.SearchName, []*Expr{t.b.convert(t.field(c.Name), column.Text), words}, at))
-		}
-	}
-	return coalesce(column.Bool, []*Expr{connect(Or, append(searches, no)...), no})
-}
-
 // names lists what * stands for.
 func (t *table) names() []string {
 	if t.isDeclared() {
