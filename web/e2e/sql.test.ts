@@ -6,7 +6,7 @@ import { conditionsOf } from "../src/query/condition";
 import { grouping, keysOf, parseMeasure } from "../src/query/measures";
 import { rowsOf } from "../src/query/scope";
 import { negate, termFor } from "../src/query/search";
-import { column, sourceOf, type Description } from "../src/query/source";
+import { groupColumn, sourceOf, type Description } from "../src/query/source";
 import { withServer } from "./harness";
 
 const server = withServer();
@@ -20,16 +20,16 @@ test("a click on any value of any field keeps just its rows, and excluding it th
     select: ["0", "-1", "9007199254740992", "9007199254740993", "-9223372036854775808"],
     "a.float": ["0.1", "1e21", "1e-7", "-2.5", "0.30000000000000004"],
     flag: ["true", "false"],
-    tags: ['["a"]', '["a","b"]', "[]", '[{"k":1}]'],
-    mixed: ["1", "2.5", '"n/a"', "true", '["a"]'],
+    tags: ['["a"]', '["a","b"]', "[]", '[{"k":1}]', '["b","a"]', "[1.0,2.50]", "[1e3]", String.raw`["\u00e9\/"]`, '[{"2":0,"1":0}]'],
+    mixed: ["1", '"1"', "2.5", '"n/a"', "true", '["a"]'],
   };
   const events = Object.entries(values).flatMap(([field, all]) => all.map((value) => `{${JSON.stringify(field)}: ${value}}`));
   await server.send("odd", events);
   const source = await describe("odd");
   const count = async (search: string) => (await server.rows(`SELECT count(*) ${rowsOf({ source, conditions: conditionsOf(source, search) })}`))[0]?.[0];
   for (const [field, all] of Object.entries(values)) {
-    const groups = await server.rows(`SELECT ${column(source, field)}, count(*) FROM odd GROUP BY 1`);
-    expect(groups).toHaveLength(all.length + 1);
+    const groups = await server.rows(`SELECT ${groupColumn(source, field)}, count(*) FROM odd GROUP BY 1`);
+    expect(groups).toHaveLength(field === "mixed" ? all.length : all.length + 1);
     for (const [value = null, rows] of groups) {
       const term = termFor(field, value, field === "message" || field === "tags");
       expect.soft([await count(term), await count(negate(term))], `${stringify(value)} by ${term}`).toEqual([rows, events.length - (numberOf(rows) ?? 0)]);

@@ -2,7 +2,7 @@ import { useEffect, useState } from "preact/hooks";
 import { caller, signOut, token } from "./api/request";
 import { pending } from "./api/useLoad";
 import logo from "./icon.svg";
-import { current, setZone, usePlace } from "./navigation";
+import { current, setZone, usePlace, zoneless } from "./navigation";
 import { rangeOf, spellRange } from "./query/time";
 import { encode } from "./state";
 import { useStore } from "./store";
@@ -37,6 +37,7 @@ export function Header() {
   const who = useStore(caller);
   const signedIn = useStore(token) !== null;
   const isDark = useStore(dark);
+  const asWritten = useStore(zoneless);
   const [help, setHelp] = useState(false);
   useKeys({ "?": () => setHelp(true) });
   return (
@@ -54,7 +55,7 @@ export function Header() {
       </nav>
       <span class="spacer" />
       <Copy text={permanentLink} label="Copy link" icon="link" title="Copy a link to this view, with its times fixed" />
-      <Segments label="Time zone" value={state.utc} onChange={setZone} options={[[false, "Local"], [true, "UTC"]]} />
+      {!asWritten && <Segments label="Time zone" value={state.utc} onChange={setZone} options={[[false, "Local"], [true, "UTC"]]} />}
       <IconButton icon={isDark ? "sun" : "moon"} label={isDark ? "Light theme" : "Dark theme"} onClick={toggleTheme} />
       <IconButton icon="keyboard" label="Keyboard shortcuts" onClick={() => setHelp(true)} />
       {signedIn && who && (

@@ -11,7 +11,8 @@ export function short(n: number): string {
 
 /** 1,234,567 or 12.35 */
 export function long(n: number): string {
-  return Math.abs(n) >= 1000 ? whole.format(n) : n !== 0 && Math.abs(n) < 1e-6 ? n.toExponential(2) : digits.format(n);
+  if (n !== 0 && (Math.abs(n) < 1e-6 || Math.abs(n) >= 1e21)) return n.toExponential(2);
+  return (Math.abs(n) >= 1000 ? whole : digits).format(n);
 }
 
 export function counted(n: number, noun: string): string {

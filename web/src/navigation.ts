@@ -7,8 +7,12 @@ export const current = new Store<State>(location.search ? decode(location.search
 
 addEventListener("popstate", () => current.set(decode(location.search)));
 
+/** Whether the times on the page are dates, or have no zone. They are then shown as written, which is to show them in UTC. */
+export const zoneless = new Store(false);
+
 export function usePlace(): State {
-  return useStore(current);
+  const [state, asWritten] = [useStore(current), useStore(zoneless)];
+  return asWritten ? { ...state, utc: true } : state;
 }
 
 export function linkTo(patch: Partial<State>): string {

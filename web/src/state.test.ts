@@ -11,6 +11,7 @@ const full: State = {
   groups: ["a,b", ""],
   measures: [{ fn: "count", field: "" }, { fn: "p99", field: "time (ms)" }],
   columns: ["host"],
+  untimed: true,
   oldestFirst: true,
   wrap: true,
   auto: true,

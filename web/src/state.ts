@@ -29,6 +29,8 @@ export interface State {
   measures: Measure[];
   /** The fields that the list of events shows, beside the usual ones. */
   columns: string[];
+  /** Whether the table is shown as one without times, so that rows that lack theirs count too. */
+  untimed: boolean;
   oldestFirst: boolean;
   /** Whether long messages take several lines. */
   wrap: boolean;
@@ -72,6 +74,7 @@ export function decode(query: string): State {
     groups: list("by", maxGroups),
     measures: measures.length > 0 ? measures : [count],
     columns: list("column", maxColumns),
+    untimed: given.get("time") === "off",
     oldestFirst: given.get("order") === "oldest",
     wrap: given.get("lines") === "wrap",
     auto: given.get("refresh") === "auto",
@@ -111,6 +114,7 @@ export function encode(state: State): string {
   for (const field of state.groups) out.append("by", field);
   for (const field of state.columns) out.append("column", field);
   if (state.measures.some((each) => each.fn !== "count")) for (const each of state.measures) put("measure", spellMeasure(each));
+  put("time", state.untimed && "off");
   put("order", state.oldestFirst && "oldest");
   put("lines", state.wrap && "wrap");
   put("refresh", state.auto && "auto");
@@ -132,7 +136,7 @@ export function change(state: State, patch: Partial<State>): State {
   const changes = (...names: (keyof State)[]) => names.some((name) => name in patch && patch[name] !== state[name]);
   let next = state;
   if (changes("table")) next = { ...decode(""), page: state.page, view: state.view, from: state.from, to: state.to, sql: state.sql, wrap: state.wrap, auto: state.auto, utc: state.utc };
-  if (changes("from", "to", "search", "view")) next = { ...next, selection: null, event: "", around: "" };
+  if (changes("from", "to", "untimed", "search", "view")) next = { ...next, selection: null, event: "", around: "" };
   if (changes("view")) next = { ...next, field: "", sort: 0 };
   if (changes("groups", "measures")) next = { ...next, sort: 0 };
   if (changes("event")) next = { ...next, around: "" };

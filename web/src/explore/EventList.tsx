@@ -7,7 +7,7 @@ import type { Source } from "../query/source";
 import { IconButton } from "../ui/controls";
 import { Icon } from "../ui/Icon";
 import { useKeys } from "../ui/keys";
-import { shorten, toggleColumn, Value } from "../ui/Value";
+import { Plain, shorten, toggleColumn, Value } from "../ui/Value";
 import type { Event } from "./event";
 
 /** The characters of a message and its fields that a wide screen has room for. */
@@ -101,7 +101,7 @@ function Row({ source, event, columns, highlight, onPick, own, utc, selected }: 
     const [weight, rule] = [numberOf(member(fields, "_weight")) ?? 1, textOf(member(fields, "_rule"))];
     const pick = () => (onPick ? onPick(event) : own && open(selected ? "" : event.key));
     const cell = (name: string, value: Json) => {
-      const text = <Highlighted text={shorten(textOf(value), 200)} pattern={highlight} />;
+      const text = value === "" ? <Plain value={value} /> : <Highlighted text={shorten(textOf(value), 200)} pattern={highlight} />;
       const style = name === source.level ? `level ${severity}` : "";
       return value === null ? null : own ? <Value source={source} field={name} value={value} class={style}>{text}</Value> : <span class={style}>{text}</span>;
     };

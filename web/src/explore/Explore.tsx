@@ -1,7 +1,7 @@
 import { useLayoutEffect, useMemo } from "preact/hooks";
 import { describe, type Table } from "../api/tables";
 import { asError, refreshes, useLoad } from "../api/useLoad";
-import { amend, go, usePlace } from "../navigation";
+import { amend, go, usePlace, zoneless } from "../navigation";
 import { conditionsOf } from "../query/condition";
 import type { Scope } from "../query/scope";
 import type { Source } from "../query/source";
@@ -13,6 +13,7 @@ import { Distribution } from "./Distribution";
 import { Events } from "./Events";
 import { Fields } from "./Fields";
 import { Groups } from "./Groups";
+import { MissingTimes } from "./MissingTimes";
 import { chooseTable, rangeWithRows } from "./opening";
 import { Patterns } from "./Patterns";
 import { takePrepared } from "./prepare";
@@ -34,9 +35,15 @@ export function Explore() {
 }
 
 function ExploreTable({ tables }: { tables: Table[] }) {
-  const { table, from, to, search, view } = usePlace();
+  const { table, from, to, untimed, search, view } = usePlace();
   const described = useLoad([table], (_, signal) => describe(table, signal), () => takePrepared("source"));
-  const source = described.data;
+  const whole = described.data;
+  const source = useMemo(() => (whole && untimed ? { ...whole, time: undefined } : whole), [whole, untimed]);
+  const asWritten = source?.time !== undefined && source.types.get(source.time) !== "timestamptz";
+  useLayoutEffect(() => {
+    zoneless.set(asWritten);
+    return () => zoneless.set(false);
+  }, [asWritten]);
   const unranged = from === "" && source?.time !== undefined;
   const found = useLoad([unranged], async (run) => (unranged ? ((await rangeWithRows(source, [], run)) ?? { from: "now-1h", to: "now" }) : undefined));
   const opening = found.loading ? undefined : found.data;
@@ -68,7 +75,10 @@ function ExploreTable({ tables }: { tables: Table[] }) {
       ) : (
         <div class="workspace">
           <Fields scope={scope} />
-          <main class="view">{problem ? <BadSearch problem={problem} /> : scope ? <View scope={scope} /> : <Loading />}</main>
+          <main class="view">
+            {scope && whole?.time !== undefined && whole.kind !== "events" && view !== "tail" && <MissingTimes scope={scope} time={whole.time} />}
+            {problem ? <BadSearch problem={problem} /> : scope ? <View scope={scope} /> : <Loading />}
+          </main>
         </div>
       )}
     </div>

@@ -1,11 +1,11 @@
 import { useEffect, useState } from "preact/hooks";
 import { numberOf, textOf } from "../api/json";
 import { pending, useLoad } from "../api/useLoad";
-import { long, percent, severityOf, short } from "../format";
+import { counted, long, percent, severityOf, short } from "../format";
 import { go, narrow, usePlace } from "../navigation";
 import { rowsOf, type Scope } from "../query/scope";
 import { negate } from "../query/search";
-import { column, countOf, isNumeric, isTime, type Field } from "../query/source";
+import { countOf, groupColumn, isNumeric, isTime, type Field } from "../query/source";
 import { IconButton, Meter } from "../ui/controls";
 import { Icon } from "../ui/Icon";
 import { More } from "../ui/More";
@@ -47,7 +47,7 @@ export function Fields({ scope }: { scope?: Scope }) {
     .sort((a, b) => Number(usual.includes(b.name)) - Number(usual.includes(a.name)) || a.name.localeCompare(b.name));
   return (
     <aside class="fields" aria-label="Fields">
-      <input aria-label="Find a field" placeholder={`Find among ${long(source.fields.length - Number(source.time !== undefined))} fields`} value={typed} onInput={(event) => setTyped(event.currentTarget.value)} />
+      <input aria-label="Find a field" placeholder={`Find among ${counted(source.fields.length - Number(source.time !== undefined), "field")}`} value={typed} onInput={(event) => setTyped(event.currentTarget.value)} />
       <ul>
         {matches.slice(0, shown).map((field) => {
           const { name, type } = field;
@@ -74,7 +74,7 @@ function TopValues({ scope, field: { name, type } }: { scope: Scope; field: Fiel
   const { source } = scope;
   const { columns, view } = usePlace();
   const summary = type === "sketch" || type === "hll";
-  const sql = `SELECT ${column(source, name)}, ${countOf(source)}\n${rowsOf(scope)}\nGROUP BY 1 ORDER BY 2 DESC, 1 LIMIT ${topCount}`;
+  const sql = `SELECT ${groupColumn(source, name)}, ${countOf(source)}\n${rowsOf(scope)}\nGROUP BY 1 ORDER BY 2 DESC, 1 LIMIT ${topCount}`;
   const { data, error, loading, results } = useLoad([sql], async (run) => {
     if (summary) return undefined;
     const { rows } = await run(sql);

@@ -1,6 +1,6 @@
 import type { Block } from "../chart/Brush";
 import { period } from "../format";
-import { current, go } from "../navigation";
+import { current, go, usePlace } from "../navigation";
 import { addTerm, spellField } from "../query/search";
 import { spellRange, type Range } from "../query/time";
 import type { Selection } from "../state";
@@ -33,12 +33,13 @@ export function zoomTo(selection: Selection, view = current.value.view): void {
 }
 
 export function SelectionMenu({ selection }: { selection: Selection }) {
+  const { utc, view } = usePlace();
   return (
     <>
-      <p class="subject muted">{spellSelection(selection, current.value.utc)}</p>
+      <p class="subject muted">{spellSelection(selection, utc)}</p>
       <Item icon="different" onClick={() => go({ selection, event: "" })}>What is different here?</Item>
       <Item icon="zoomIn" onClick={() => zoomTo(selection)}>Zoom in</Item>
-      {current.value.view !== "events" && <Item icon="list" onClick={() => zoomTo(selection, "events")}>Show these events</Item>}
+      {view !== "events" && <Item icon="list" onClick={() => zoomTo(selection, "events")}>Show these events</Item>}
     </>
   );
 }

@@ -36,9 +36,7 @@ function words(source: Source, { text, quoted }: Text): string {
     if (source.message === undefined) throw new SearchError(`${JSON.stringify(text)} has no letters or digits to search for.`);
     return wordsIn(column(source, source.message), text);
   }
-  if (source.stored) return `search(${literal(text.replaceAll("\0", " "))})`;
-  const texts = source.fields.filter((field) => ["text", "mixed", "jsonb", "bigint"].includes(field.type));
-  return `(${texts.map((field) => wordsIn(column(source, field.name), text)).join(" OR ") || "false"})`;
+  return `search(${literal(text.replaceAll("\0", " "))})`;
 }
 
 function wordsIn(sql: string, text: string): string {
@@ -91,8 +89,27 @@ function numeral(field: string, text: string): string {
 export function equals(source: Source, field: string, value: Json): string {
   const [sql, type, text] = [column(source, field), source.types.get(field), textOf(value)];
   if (value === null) return `${sql} IS NULL`;
-  if (type === "jsonb") return `${sql}::text = ${literal(text)}`;
+  if (type === "jsonb") return equalsJson(sql, text);
   return `${sql} = ${isNumeric(type) ? numeral(field, text) : literal(text)}`;
+}
+
+/** Finds what the page shows otherwise than it was sent: 1.0, 1e3, -0, an escape, and keys that are integers, which objects reorder. */
+const respelled = String.raw`\.\d*0\b|\.0{6}|\d[eE]|-0\b|\\[u/]|"\d+":`;
+
+/** The server compares JSON as text. Where that text cannot be had back, each value must contain the other, in whatever order. */
+function equalsJson(sql: string, text: string): string {
+  const given = literal(text);
+  if (!/^[[{]/.test(text) || !isJson(text)) return `(${sql} #>> '{}')::text = ${given}`;
+  return `(${sql}::text = ${given} OR ${sql}::text ~ ${literal(respelled)} AND ${sql} @> ${given} AND ${sql} <@ ${given})`;
+}
+
+function isJson(text: string): boolean {
+  try {
+    JSON.parse(text);
+    return true;
+  } catch {
+    return false;
+  }
 }
 
 /** What to highlight in the rows that a search has found. */

@@ -1,6 +1,6 @@
 import { identifier } from "./quote";
 import { numberColumn, positions, rowsOf, type Scope } from "./scope";
-import { column, type Source } from "./source";
+import { column, groupColumn, type Source } from "./source";
 
 export const functions = ["count", "distinct", "sum", "avg", "min", "max", "p50", "p90", "p95", "p99"] as const;
 
@@ -43,7 +43,7 @@ function aggregate(source: Source, measure: Measure, weighted: boolean): string 
   const x = column(source, measure.field);
   switch (measure.fn) {
     case "distinct":
-      return `approx_count_distinct(${x})`;
+      return source.types.get(measure.field) === "hll" ? `hll_count(hll_merge(${x}))` : `approx_count_distinct(${x})`;
     case "min":
     case "max":
       return `${measure.fn}(${x})`;
@@ -102,5 +102,5 @@ export function grouping(scope: Scope, keys: Key[], measures: Measure[], weighte
 }
 
 export function keysOf(source: Source, fields: string[]): Key[] {
-  return fields.map((name) => ({ sql: column(source, name), name }));
+  return fields.map((name) => ({ sql: groupColumn(source, name), name }));
 }

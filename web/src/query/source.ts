@@ -16,7 +16,7 @@ export interface Description {
 /** A table, with the fields that play the usual parts, where it has them. */
 export interface Source extends Description {
   types: Map<string, string>;
-  /** Whether its hidden columns, field() and a search of every field can be used. */
+  /** Whether it is a table, and not a view. */
   stored: boolean;
   time?: string;
   message?: string;
@@ -63,6 +63,11 @@ export function sourceOf(table: Description): Source {
 export function column(source: Source, name: string): string {
   const nameable = source.types.has(name) && name !== "" && !name.includes("\0");
   return nameable || !source.stored ? identifier(name) : `field(${literal(name)})`;
+}
+
+/** The SQL to group by a field. In a mixed one, 200 and "200" look the same and a filter takes both, so they are one group. */
+export function groupColumn(source: Source, name: string): string {
+  return column(source, name) + (source.types.get(name) === "mixed" ? "::text" : "");
 }
 
 export function timeColumn(source: Source): string {

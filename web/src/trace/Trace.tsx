@@ -7,8 +7,7 @@ import { EventList } from "../explore/EventList";
 import { FieldTable } from "../explore/FieldTable";
 import { counted, duration, long, severityOf, stamp } from "../format";
 import { amend, usePlace } from "../navigation";
-import { equals } from "../query/condition";
-import { eventColumns, rowsOf } from "../query/scope";
+import { amongGroups, eventColumns, rowsOf } from "../query/scope";
 import { termFor } from "../query/search";
 import { timeColumn, type Source } from "../query/source";
 import { between, millisOf, minute, spellRange } from "../query/time";
@@ -27,9 +26,11 @@ const maxLogs = 1000;
 async function loadTrace(id: string, run: Run, signal: AbortSignal) {
   const tables = (await listTables(signal)).filter((table) => table.kind === "events" && table.rows > 0);
   const sources = (await describeAll(tables, signal)).filter((source) => ["text", "mixed"].includes(source.types.get(source.trace ?? "") ?? "") || (source.trace !== undefined && /^\d+$/.test(id)));
+  // OTLP's ids are stored in lower case, and some tools show them in capitals.
+  const spellings = /^[\dA-F]+$/.test(id) ? [...new Set([id, id.toLowerCase()])] : [id];
   const found = await Promise.all(
     sources.map(async (source) => {
-      const rows = rowsOf({ source, conditions: [equals(source, source.trace ?? "", id)] });
+      const rows = rowsOf({ source, conditions: [amongGroups(source, [source.trace ?? ""], spellings.map((each) => [each]))] });
       return { source, result: await run(`SELECT ${eventColumns(source)}\n${rows}\nORDER BY ${timeColumn(source)} LIMIT ${source.hasSpans ? maxSpans : maxLogs}`) };
     }),
   );
