@@ -260,7 +260,7 @@ func (l *load) retry(ctx context.Context, call func() error) error {
 		err := call()
 		if !fault.Is(err, fault.Unavailable) || time.Since(started) > retryTime && !l.patient {
 			return err
-		} else if l.patient && wait == 800*time.Millisecond {
+		} else if wait == 800*time.Millisecond {
 			l.progress.say("warning: %s: %v; still trying", l.path, err)
 		}
 		sleep(ctx, wait)

@@ -46,8 +46,12 @@ func (regionList) Run(ctx context.Context, streams Streams, c *regionCommand) er
 		if err != nil {
 			return err
 		}
+		members, err := node.ProbeRegions(ctx, listed)
+		if err != nil {
+			return err
+		}
 		var sets []regions.Set
-		for _, m := range listed.Members {
+		for _, m := range members {
 			sets = append(sets, m.Set())
 		}
 		lacking, err := catalog.Lacking(ctx, log, "", sets...)
@@ -55,12 +59,11 @@ func (regionList) Run(ctx context.Context, streams Streams, c *regionCommand) er
 			return err
 		}
 		var rows [][]string
-		for i, m := range listed.Members {
-			state := "active"
-			if m.Draining {
-				state = "draining"
+		for i, m := range members {
+			if m.Problem != nil {
+				streams.say("warning: %s is away: %v", m.Name, m.Problem)
 			}
-			rows = append(rows, []string{m.Name, state, spellHolding(lacking[i]), lacking[i].Age.Round(time.Second).String(), m.Address})
+			rows = append(rows, []string{m.Name, m.State(), spellHolding(lacking[i]), lacking[i].Age.Round(time.Second).String(), m.Address})
 		}
 		return printList(streams, "table", rows, []string{"region", "state", "lacks", "lag", "store"}, func(row []string) []string { return row })
 	})
@@ -73,9 +76,9 @@ func spellHolding(h catalog.Holding) string {
 	return counted(h.Fragments, "fragment") + ", " + budget.Size(h.Size).String()
 }
 
-// aloneOutside totals the fragments that no active region has.
-func aloneOutside(ctx context.Context, log catalog.Catalog, listed *roster.Roster) (catalog.Holding, error) {
-	lacking, err := catalog.Lacking(ctx, log, "", listed.Active())
+// outside totals the fragments that none of some regions has.
+func outside(ctx context.Context, log catalog.Catalog, some regions.Set) (catalog.Holding, error) {
+	lacking, err := catalog.Lacking(ctx, log, "", some)
 	if err != nil {
 		return catalog.Holding{}, err
 	}
@@ -100,7 +103,7 @@ func (d regionDrain) Run(ctx context.Context, streams Streams, c *regionCommand)
 			listed, err := roster.Read(ctx, log)
 			if err != nil {
 				return err
-			} else if left, err := aloneOutside(ctx, log, listed); err != nil {
+			} else if left, err := outside(ctx, log, listed.Active()); err != nil {
 				return err
 			} else if left.Fragments == 0 {
 				streams.say("%s is drained. Stop its nodes, and run: varve region remove %[1]s", d.Name)
@@ -123,17 +126,39 @@ func (r regionResume) Run(ctx context.Context, c *regionCommand) error {
 
 type regionRemove struct {
 	Name  string `arg:"" help:"The region."`
-	Force bool   `env:"-" help:"Also if it has fragments that no other region has. Queries that need those then fail."`
+	Force bool   `env:"-" help:"Also if it has fragments that no other region within reach has. Queries that need those then fail."`
 }
 
 func (r regionRemove) Run(ctx context.Context, c *regionCommand) error {
 	return c.use(ctx, func(log catalog.Catalog) error {
 		return roster.Remove(ctx, log, r.Name, func(without *roster.Roster) error {
-			left, err := aloneOutside(ctx, log, without)
-			if err == nil && left.Fragments > 0 && !r.Force {
-				err = fmt.Errorf("no other active region has %s; run varve region drain %s first, or give --force if it is lost", spellHolding(left), r.Name)
+			if r.Force {
+				return nil
+			} else if left, err := outside(ctx, log, without.Active()); err != nil {
+				return err
+			} else if left.Fragments > 0 {
+				return fmt.Errorf("no other active region has %s; run varve region drain %s first, or give --force if it is lost", spellHolding(left), r.Name)
 			}
-			return err
+			return checkHolders(ctx, log, without)
 		})
 	})
+}
+
+// checkHolders refuses a roster that has some fragments only in regions that are away, and so may be lost.
+func checkHolders(ctx context.Context, log catalog.Catalog, listed *roster.Roster) error {
+	members, err := node.ProbeRegions(ctx, listed)
+	if err != nil {
+		return err
+	}
+	up, problems := listed.Active(), ""
+	for _, m := range members {
+		if m.Problem != nil {
+			up, problems = up&^m.Set(), fmt.Sprintf("%s; %s is away: %v", problems, m.Name, m.Problem)
+		}
+	}
+	left, err := outside(ctx, log, up)
+	if err == nil && left.Fragments > 0 {
+		err = fmt.Errorf("no other region that can be reached from here has %s%s. Give --force only if you know that those copies are sound", spellHolding(left), problems)
+	}
+	return err
 }

@@ -68,8 +68,10 @@ func (l Location) Validate() error {
 		return errors.New("--catalog takes a URL such as postgres://varve@db.internal/varve")
 	case !elsewhere && len(stores) > 0 && l.Region == "":
 		return errors.New("--region-store needs --region, which says which region is this node's")
-	case !elsewhere && (l.Catalog != "" || l.Region != "" || l.MinRegions > 1):
-		return errors.New("--catalog, --region and --min-regions need --store")
+	case !elsewhere && l.MinRegions > 1:
+		return errors.New("--min-regions needs --store")
+	case !elsewhere && (l.Catalog != "" || l.Region != ""):
+		return errors.New("--catalog and --region need --store")
 	case l.Catalog == "" && (!l.Has(WriterRole) || !l.Has(ReaderRole) || !l.Has(WorkerRole)):
 		return errors.New("--roles needs --catalog: a node on its own has all three")
 	case l.MinRegions < 0 || elsewhere && l.MinRegions == 0:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"sync"
@@ -17,6 +18,9 @@ import (
 
 // RegionPeriod is how often a node reads the list of regions, and probes their stores.
 const RegionPeriod = 2 * time.Second
+
+// pulsePeriod is how old a copy of a cluster's catalog must be for its stores to refuse it.
+const pulsePeriod = time.Minute
 
 // maxMissed is how many fragments can wait to be looked into. The next read, or the scrub, finds the others again.
 const maxMissed = 64
@@ -48,6 +52,10 @@ func withRegions(ctx context.Context, dir string, log catalog.Catalog, config Co
 	storage.Regions = watch.Store
 	watch.watching.Go(func() { watch.watch(ctx) })
 	watch.watching.Go(func() { watch.repair(ctx, storage) })
+	if config.Catalog != "" { // a single node's checkpoints tell when its catalog is an old copy
+		watch.pulse(ctx)
+		watch.watching.Go(func() { watch.keepPulsing(ctx) })
+	}
 	return storage, nil
 }
 
@@ -94,7 +102,20 @@ func openRegions(ctx context.Context, log catalog.Catalog, config Config) (*regi
 		return nil, err
 	}
 	w.Probe(ctx)
+	if up, away := w.Active(); (up | away).Len() < config.MinRegions {
+		config.Log.Warn("writes are refused until the catalog has as many regions as --min-regions", "regions", (up | away).Len())
+	}
 	return w, nil
+}
+
+// ProbeRegions tells which of a roster's regions can be reached from here, and are still the stores that they were.
+func ProbeRegions(ctx context.Context, listed *roster.Roster) (statuses []regions.Status, err error) {
+	s := regions.New(regions.Config{Cluster: listed.Cluster, Log: slog.New(slog.DiscardHandler), Open: OpenStore})
+	s.Update(listed.Members)
+	s.Probe(ctx)
+	statuses = s.Statuses()
+	slices.SortFunc(statuses, func(a, b regions.Status) int { return a.ID - b.ID })
+	return statuses, errors.Join(ctx.Err(), s.Close())
 }
 
 func (w *regionWatch) refresh(ctx context.Context) error {
@@ -129,6 +150,26 @@ func (w *regionWatch) watch(ctx context.Context) {
 				_ = w.refresh(ctx) // /readyz reports a catalog that fails
 			}
 		})
+	}
+}
+
+// pulse counts in the node's own region. Trouble with the store or the catalog is reported by the work that needs them.
+func (w *regionWatch) pulse(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, pulsePeriod/6)
+	defer cancel()
+	if nearest := w.Statuses()[0]; nearest.Problem == nil {
+		_ = roster.Pulse(ctx, w.registry, nearest.Store)
+	}
+}
+
+func (w *regionWatch) keepPulsing(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(pulsePeriod):
+			w.pulse(ctx)
+		}
 	}
 }
 

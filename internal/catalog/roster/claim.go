@@ -41,11 +41,18 @@ func (r *Roster) claim(ctx context.Context, log catalog.Catalog, region regions.
 	} else if marker != nil && marker.Cluster != r.Cluster {
 		return refuse("the store of the region %s belongs to another catalog; check --catalog, or give this one an empty bucket or prefix", region.Name)
 	} else if marker != nil {
+		if err := checkPulse(ctx, log, s); err != nil {
+			return err
+		}
 		region.ID = marker.Region
 		return r.admit(ctx, log, region)
-	} else if named(r.Members, region.Name) >= 0 {
-		return refuse("this is not the store that the catalog has for the region %s, which is %s; check --store. If that store is lost, run varve region remove %[1]s first",
-			region.Name, r.Members[named(r.Members, region.Name)].Address)
+	} else if i := named(r.Members, region.Name); i >= 0 {
+		ifLost := "run varve region remove " + region.Name + " first"
+		if len(r.Members) == 1 {
+			ifLost = "restore a backup into a new catalog and store"
+		}
+		return refuse("this is not the store that the catalog has for the region %s, or it has been emptied: it lacks %s. That store is %s; check --store. If it is lost, %s",
+			region.Name, regions.MarkerName, r.Members[i].Address, ifLost)
 	}
 	if i := named(r.Joining, region.Name); i >= 0 && r.Joining[i].Address == region.Address {
 		region = r.Joining[i]

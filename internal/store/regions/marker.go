@@ -29,18 +29,31 @@ func (m Marker) Write(ctx context.Context, s store.Store) error {
 
 // ReadMarker returns a store's marker, or nil if it has none.
 func ReadMarker(ctx context.Context, s store.Store) (*Marker, error) {
-	const largest = 1 << 10
-	size, err := s.Size(ctx, MarkerName)
-	if fault.Is(err, fault.Corrupt) {
-		return nil, nil
-	} else if err != nil {
+	m := new(Marker)
+	if found, err := ReadNote(ctx, s, MarkerName, m); !found {
 		return nil, err
-	}
-	data, m := make([]byte, min(size, largest)), new(Marker)
-	if err := s.ReadWhole(ctx, MarkerName, data); err != nil {
-		return nil, err
-	} else if json.Unmarshal(data, m) != nil || m.Cluster == "" {
-		return nil, fault.Corruption("the store's %s cannot be read", MarkerName)
+	} else if m.Cluster == "" {
+		return nil, unreadable(MarkerName)
 	}
 	return m, nil
 }
+
+// ReadNote decodes a small object of JSON, if the store has it.
+func ReadNote(ctx context.Context, s store.Store, name string, into any) (found bool, err error) {
+	const largest = 1 << 10
+	size, err := s.Size(ctx, name)
+	if fault.Is(err, fault.Corrupt) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	data := make([]byte, min(size, largest))
+	if err := s.ReadWhole(ctx, name, data); err != nil {
+		return false, err
+	} else if json.Unmarshal(data, into) != nil {
+		return false, unreadable(name)
+	}
+	return true, nil
+}
+
+func unreadable(name string) error { return fault.Corruption("the store's %s cannot be read", name) }
