@@ -108,7 +108,7 @@ func (v *view) tenant(name string) (*knownTenant, error) {
 	return nil, fault.NotFound.New("unknown_tenant", "no tenant %s; varve tenant list shows them", fault.Quote(name))
 }
 
-// CheckTenant refuses a name that is not a tenant's. A tenant that was restored from a backup has data and no record yet.
+// CheckTenant refuses a name that is not a tenant's. A tenant that was restored from a backup has tables and no record yet; one that was deleted has neither.
 func (d *Directory) CheckTenant(ctx context.Context, name string) error {
 	v, err := d.current(ctx)
 	if err != nil {
@@ -116,8 +116,7 @@ func (d *Directory) CheckTenant(ctx context.Context, name string) error {
 	} else if _, err = v.tenant(name); err == nil {
 		return nil
 	}
-	head, failed := d.catalog.Head(ctx, name)
-	if failed != nil || head.Incarnation != "" {
+	if tables, failed := d.catalog.Tables(ctx, name, math.MaxInt64); failed != nil || len(tables) > 0 {
 		return failed
 	}
 	return err

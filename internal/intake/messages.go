@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -44,14 +45,18 @@ func (o Options) CheckForMessages() error {
 	return err
 }
 
-// messageFormat returns nil for a protocol. The format is not guessed: one record is too little to go by.
+// messageFormat returns nil for a protocol. Neither the format nor the separator of CSV is guessed: one record is too little to go by.
 func (o Options) messageFormat() (*format, error) {
 	if messageProtocols[o.Format] != nil {
 		return nil, nil
 	} else if o.Format == Parquet {
 		o = o.ForParquetRows()
 	}
-	o.Format = cmp.Or(o.FormatName(), "json")
+	if o.Format = cmp.Or(o.FormatName(), "json"); strings.EqualFold(o.Format, "tsv") {
+		o.CSV.Separator = cmp.Or(o.CSV.Separator, "tab")
+	} else if strings.EqualFold(o.Format, "csv") {
+		o.CSV.Separator = cmp.Or(o.CSV.Separator, "comma")
+	}
 	return o.format(nil)
 }
 

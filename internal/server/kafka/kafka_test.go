@@ -171,6 +171,8 @@ func TestFormatsAndUnreadableRecords(t *testing.T) {
 		{values: []string{`{"n":1}`, `{"n":2,"time":"2026-01-01T00:00:00Z"}`},
 			sql: "SELECT timestamp FROM t ORDER BY n", want: `["2026-03-01T10:00:00Z"]` + "\n" + `["2026-01-01T00:00:00Z"]`},
 		{options: "?columns=a,b&header=none", values: []string{"1,x", "2,y\n3,z"}, sql: "SELECT sum(a), max(b) FROM t", want: `[6,"z"]`},
+		{options: "?columns=a,b", values: []string{"x,failed; retrying", "y,a|b"}, sql: "SELECT max(a), max(b) FROM t", want: `["y","failed; retrying"]`},
+		{options: "?format=tsv&columns=a,b", values: []string{"x,1\ty,2"}, sql: "SELECT a, b FROM t", want: `["x,1","y,2"]`},
 		{options: "?format=text", values: []string{"one", "two"}, sql: "SELECT max(message), count(*) FROM t", want: `["two",2]`},
 		{options: "?format=otlp_logs", values: []string{"\xff\xfe\xfd"}, sql: "SELECT message, _record FROM t", want: `["//79","topic/0/0"]`},
 		{values: []string{"\x1f\x8b\x08 cut short", `{"n":1}`}, sql: "SELECT count(_error), count(n) FROM t", want: "[1,1]"},
@@ -215,6 +217,23 @@ func TestATopicIsHeldToItsTenant(t *testing.T) {
 		t.Errorf("a record that is over the rate gives %v", err)
 	}
 	s.As("shop", access.Read).Expect("SELECT n FROM t", "[0]")
+}
+
+func TestRecordsOfADeletedTenantWait(t *testing.T) {
+	t.Parallel()
+	s := nodetest.Start(t, t.TempDir(), nodetest.Config(t))
+	shop := s.As("shop", access.Admin)
+	server, logs := consumer(t, s, "topic=t?tenant=shop"), logsOf(1, `{"n":0}`, `{"n":1}`)
+	read(t, server, [][]*kgo.Record{logs[0][:1]}, all)
+	shop.Query("DROP TABLE t")
+	if err := s.Access.DeleteTenant(s.Operator(), "shop"); err != nil {
+		t.Fatal(err)
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
+	defer cancel()
+	if err := server.Read(ctx, "topic", logs, all); !errors.Is(err, context.DeadlineExceeded) {
+		t.Errorf("a record of a tenant that is gone gives %v", err)
+	}
 }
 
 func TestSettings(t *testing.T) {

@@ -91,6 +91,10 @@ func (s *stream) delivery(ctx context.Context, runs []*run, at reading) (ingest.
 func (s *stream) deliver(ctx context.Context, d ingest.Delivery) error {
 	if len(d.Offsets) == 0 {
 		return nil
+	} else if !s.source.isBuffer() { // whose events have been acknowledged
+		if err := s.config.Access.CheckTenant(ctx, d.Tenant); err != nil {
+			return err
+		}
 	}
 	reply, err := s.config.Writer.Deliver(ctx, d)
 	if err == nil {
