@@ -49,7 +49,9 @@ func (r *Rates) Admit(ctx context.Context, c *Caller, bytes int64, patience time
 	if wait <= 0 {
 		return nil
 	} else if wait > patience {
-		return fault.Unavailable.New("busy", "the tenant may write %v a second to each node (its --ingest-rate); try again in %v", c.Limits.IngestRate, wait.Round(time.Second))
+		e := fault.Unavailable.New("busy", "the tenant may write %v a second to each node (its --ingest-rate); try again in %v", c.Limits.IngestRate, wait.Round(time.Second))
+		e.Wait = wait - patience
+		return e
 	}
 	select {
 	case <-time.After(wait):

@@ -69,7 +69,7 @@ func (s TokenSettings) apply(t *Token, tenant *knownTenant, by *Caller, now time
 		t.Expires = time.Time{}
 	} else if s.Expires != nil {
 		if t.Expires, err = time.Parse(time.RFC3339, *s.Expires); err != nil || !t.Expires.After(now) {
-			return fault.Invalid.New("invalid_option", "a token expires at a time to come, in RFC 3339, or never; not %s", fault.Quote(*s.Expires))
+			return fault.Invalid.New("invalid_option", "a token expires at a time to come, in RFC 3339, or never; not %s. The flag also takes a date, or a length such as 12h or 90d", fault.Quote(*s.Expires))
 		}
 		t.Expires = t.Expires.UTC()
 	}

@@ -64,7 +64,7 @@ func (a *Account) Resize(held *int, size int) error {
 		return fault.Exhausted.New("memory_limit", "the query needs more than the %v of memory that its tenant may hold; narrow it, or add a LIMIT", a.share)
 	case own > int64(a.limit):
 		return fault.Exhausted.New("memory_limit",
-			"the query needs more than its %v of memory (--max-query-memory); narrow it, or add a LIMIT", a.limit)
+			"the query needs more than its %v of memory (--max-query-memory, or its tenant's --memory); narrow it, or add a LIMIT", a.limit)
 	case all > int64(a.pool.limit):
 		return fault.Unavailable.New("busy", "running queries hold all %v of query memory (--memory); try again", a.pool.limit)
 	case part > a.most(int64(a.pool.limit)-(all-part)):

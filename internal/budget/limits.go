@@ -80,7 +80,7 @@ func (s Size) String() string {
 // UnmarshalText reads a size such as 512MiB or 4GB.
 func (s *Size) UnmarshalText(text []byte) error {
 	n, err := humanize.ParseBytes(string(text))
-	if err != nil || n > math.MaxInt64 {
+	if err != nil || n > math.MaxInt64 || n == 0 && strings.ContainsAny(string(text), "123456789") { // 0 often means no limit
 		return fmt.Errorf("%q is not a size such as 512MiB", text)
 	}
 	*s = Size(n)

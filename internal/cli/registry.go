@@ -60,6 +60,8 @@ func (r *registry) use(ctx context.Context, streams Streams, creates bool, work 
 		return work(ctx, c)
 	} else if err := checkFolder(r.Data); err != nil && r.Catalog == "" && !creates {
 		return err
+	} else if err != nil && r.Catalog == "" {
+		streams.say("making the new data folder %s; this has no effect on a server that uses another", r.Data)
 	}
 	log, err := node.OpenRegistry(ctx, r.Catalog, r.Data, quietLog(streams))
 	if err != nil {

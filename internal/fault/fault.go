@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"syscall"
+	"time"
 )
 
 // Kind says what the receiver of an error should do.
@@ -45,6 +46,8 @@ type Error struct {
 	// Position counts from 1 into the SQL text, and is 0 where there is none. It counts
 	// bytes until the statement package, which holds the text, turns it into characters.
 	Position int
+	// Wait is how long a retry will be in vain, if that is known.
+	Wait time.Duration
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -82,7 +85,7 @@ func At(err error, offset int) error {
 // The result is a copy, which the caller may change.
 func From(err error) *Error {
 	if e, ok := errors.AsType[*Error](err); ok {
-		return &Error{Kind: e.Kind, Code: e.Code, Message: err.Error(), Position: e.Position}
+		return &Error{Kind: e.Kind, Code: e.Code, Message: err.Error(), Position: e.Position, Wait: e.Wait}
 	}
 	if errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
 		return Canceled.New("canceled", "the request was canceled")

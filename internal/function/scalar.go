@@ -54,7 +54,7 @@ type Context struct {
 // Fits refuses a result of this many bytes if it is too large.
 func (c Context) Fits(size int) error {
 	if size > c.MaxSize || size < 0 {
-		return fault.Exhausted.New("memory_limit", "a function's result needs more memory than the query has (--max-query-memory)")
+		return fault.Exhausted.New("memory_limit", "a function's result needs more memory than the query has (--max-query-memory, or its tenant's --memory)")
 	}
 	return nil
 }

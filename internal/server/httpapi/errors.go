@@ -3,6 +3,7 @@ package httpapi
 import (
 	"errors"
 	"net/http"
+	"strconv"
 	"time"
 
 	"github.com/varve-db/varve/internal/access"
@@ -11,6 +12,9 @@ import (
 )
 
 const wrongMethod = "wrong_method"
+
+// maxRetryAfter, in seconds, lets senders learn soon that a limit has been raised.
+const maxRetryAfter = 60
 
 var statuses = map[fault.Kind]int{
 	fault.Invalid: http.StatusBadRequest, fault.Exhausted: http.StatusBadRequest, fault.NotFound: http.StatusNotFound,
@@ -50,7 +54,7 @@ func (a *API) fail(w http.ResponseWriter, r *http.Request, err error) string {
 		status = http.StatusUnauthorized
 		w.Header().Set("WWW-Authenticate", `Bearer realm="varve"`)
 	} else if status == http.StatusServiceUnavailable {
-		w.Header().Set("Retry-After", "1")
+		w.Header().Set("Retry-After", strconv.Itoa(int(min(e.Wait/time.Second+1, maxRetryAfter))))
 	}
 	contentType, body := jsonType, append(render.AppendProblem([]byte("{"), e), "}\n"...)
 	if spoken, ok := errors.AsType[spokenError](err); ok {

@@ -35,8 +35,8 @@ func TestALimitOnIngest(t *testing.T) {
 	body := pack(t, "gzip", strings.Repeat("{}\n", 100_000))
 	answered(t, cheap.Do("POST", events, body), 200)
 	reply := cheap.Do("POST", events, []byte("{}"))
-	if refused(t, reply, 503, "busy", "--ingest-rate"); reply.Header.Get("Retry-After") == "" {
-		t.Error("no Retry-After")
+	if refused(t, reply, 503, "busy", "--ingest-rate"); reply.Header.Get("Retry-After") != "60" {
+		t.Errorf("Retry-After is %q", reply.Header.Get("Retry-After"))
 	}
 	other.Send("t", "{}")
 	wantRows(t, cheap, 100_000)
