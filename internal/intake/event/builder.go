@@ -3,6 +3,7 @@ package event
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/varve-db/varve/internal/budget"
 	"github.com/varve-db/varve/internal/column"
@@ -205,9 +206,13 @@ func (b *Builder) column(f *Field, t column.Type) *column.Sparse {
 	return f.columns[t]
 }
 
+func isWeight(value column.Value) bool {
+	return value.Type.IsNumber() && value.Float() > 0 && !math.IsInf(value.Float(), 1)
+}
+
 // addUnusual deals with a value itself, or returns the field that is to take it as usual.
 func (b *Builder) addUnusual(f *Field, value column.Value) *Field {
-	if f.Name == column.WeightName && !value.Type.IsNumber() {
+	if f.Name == column.WeightName && !isWeight(value) {
 		f = b.Field([]byte("_" + f.Name))
 	}
 	_, isRepeat := b.looseNames[f.Name]

@@ -18,7 +18,7 @@ func (s *Stamp) clock(c *cursor) bool {
 	} else if s.Weak = true; digits < 2 {
 		return false
 	}
-	if half := c.peek(1) | 0x20; c.peek(0) == ' ' && (half == 'a' || half == 'p') && c.peek(2)|0x20 == 'm' && !isLetter(c.peek(3)) && s.hour <= 12 {
+	if half := c.peek(1) | 0x20; c.peek(0) == ' ' && (half == 'a' || half == 'p') && c.peek(2)|0x20 == 'm' && c.endsWord(3) && s.hour <= 12 {
 		if s.hour, s.Meridiem, c.at = s.hour%12, true, c.at+3; half == 'p' {
 			s.hour += 12
 		}
@@ -118,7 +118,7 @@ func (s *Stamp) TakeZone(text []byte) []byte {
 	}
 	offset, known := zones[string(name)]
 	switch {
-	case !known || isDigit(c.peek(0)) || c.peek(0) == '_' || c.peek(0) == '=':
+	case !known || !c.endsWord(0) && (offset != 0 || c.peek(0) != '-' || !isDigit(c.peek(1))):
 		return text
 	case s.HasOffset || s.Form == NoDate: // Go writes both
 	case offset == unclear:

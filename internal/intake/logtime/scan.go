@@ -59,6 +59,18 @@ func (c *cursor) skip(b byte) bool {
 func isDigit(b byte) bool  { return b-'0' <= 9 }
 func isLetter(b byte) bool { return b|0x20-'a' < 26 }
 
+// endsWord reports whether a word ends so far ahead, and does not go on as the name of a host, a program or a field might. An offset may follow.
+func (c *cursor) endsWord(ahead int) bool {
+	switch next, then := c.peek(ahead), c.peek(ahead+1); {
+	case next == '-' && isDigit(then):
+		return isDigit(c.peek(ahead+2)) && (c.peek(ahead+3) == ':' || isDigit(c.peek(ahead+3))) && isDigit(c.peek(ahead+4))
+	case next == '-' || next == '.':
+		return !isLetter(then) && !isDigit(then)
+	default:
+		return !isLetter(next) && !isDigit(next) && next != '_' && next != '='
+	}
+}
+
 func (c *cursor) number(most int) (value, digits int) {
 	for ; digits < most && isDigit(c.peek(0)); digits++ {
 		value = value*10 + int(c.text[c.at]-'0')
@@ -153,7 +165,10 @@ func (s *Stamp) worded(c *cursor) bool {
 func (s *Stamp) TakeYear(text []byte) []byte {
 	c := cursor{text: text}
 	if s.Form == NoYear && c.skip(' ') {
-		if year, _ := c.number(5); year >= 1970 && year < 2100 && bytes.IndexByte([]byte(" ]:\t\x00"), c.peek(0)) >= 0 {
+		year, _ := c.number(5)
+		first, _, _ := bytes.Cut(text[c.at:min(len(text), c.at+40)], []byte(" "))
+		isAddress := bytes.Count(first, []byte(":")) > 1 && len(bytes.Trim(first, "0123456789abcdefABCDEF:")) == 0 // as 2001:db8::1 is
+		if year >= 1970 && year < 2100 && bytes.IndexByte([]byte(" ]:\t\x00"), c.peek(0)) >= 0 && !isAddress {
 			s.Form, s.year = Named, year
 			return text[c.at:]
 		}

@@ -36,7 +36,9 @@ func word(text []byte) (word, rest []byte) {
 func (h *header) read(line []byte) bool {
 	*h = header{priority: noPriority}
 	rest := h.readPriority(line)
-	if after, ok := h.rfc5424(rest); ok {
+	if after, ok := h.meraki(rest); ok {
+		rest = after
+	} else if after, ok := h.rfc5424(rest); ok {
 		rest, h.structured = after, true
 	} else {
 		*h = header{priority: h.priority}
@@ -71,6 +73,36 @@ func (h *header) time(text []byte) (rest []byte, ok bool) {
 	return rest, true
 }
 
+// meraki reads 1 SECONDS.FRACTION HOST APP, which only begins like RFC 5424.
+func (h *header) meraki(text []byte) (rest []byte, ok bool) {
+	var stamp logtime.Stamp
+	if rest, ok = bytes.CutPrefix(text, []byte("1 ")); !ok || h.priority == noPriority {
+		return nil, false
+	} else if rest, ok = stamp.Scan(rest); !ok || stamp.Form != logtime.Epoch || stamp.Weak || !bytes.HasPrefix(rest, []byte(" ")) {
+		return nil, false
+	}
+	h.stamp = stamp
+	h.host, rest = word(rest[1:])
+	h.app, rest = word(rest)
+	return rest, true
+}
+
+// cisco reads up to the end of the time, before which may be a count, a host, and a mark on a clock that is not set.
+func (h *header) cisco(text []byte) (rest []byte, timed bool) {
+	const marks = "0123456789: *."
+	if rest, timed = h.time(bytes.TrimLeft(text, marks)); timed {
+		return rest, true
+	}
+	count, after, _ := bytes.Cut(text, []byte(": "))
+	host, after, _ := bytes.Cut(after, []byte(": "))
+	if len(bytes.TrimLeft(count, "0123456789")) > 0 || bytes.IndexByte(host, ' ') >= 0 {
+		return text, false
+	} else if rest, timed = h.time(bytes.TrimLeft(after, marks)); timed {
+		h.host = host
+	}
+	return rest, timed
+}
+
 // rfc5424 reads 1 TIME HOST APP PROCID MSGID, in which - is a part that is absent.
 func (h *header) rfc5424(text []byte) (rest []byte, ok bool) {
 	if rest, ok = bytes.CutPrefix(text, []byte("1 ")); !ok {
@@ -93,8 +125,8 @@ func (h *header) rfc5424(text []byte) (rest []byte, ok bool) {
 // rfc3164 reads TIME HOST TAG[PID]:, of which senders leave out any part. With no time, there is no telling a host from a first word.
 func (h *header) rfc3164(text []byte) []byte {
 	rest, timed := h.time(bytes.TrimPrefix(text, []byte(" ")))
-	if !timed && h.priority != noPriority { // Cisco may put a count first, and a mark on a clock that is not set
-		rest, timed = h.time(bytes.TrimLeft(text, "0123456789: *."))
+	if !timed && h.priority != noPriority {
+		rest, timed = h.cisco(text)
 	}
 	if !timed {
 		return h.tag(text)
@@ -106,8 +138,8 @@ func (h *header) rfc3164(text []byte) []byte {
 		}
 	}
 	rest = bytes.TrimLeft(bytes.TrimPrefix(rest, []byte(":")), " ")
-	if host, after := word(rest); !bytes.HasSuffix(host, []byte(":")) && bytes.IndexByte(host, '[') < 0 && bytes.IndexByte(host, '=') < 0 {
-		h.host, rest = host, after
+	if host, after := word(rest); h.host == nil && !bytes.HasSuffix(host, []byte(":")) && bytes.IndexByte(host, '[') < 0 && bytes.IndexByte(host, '=') < 0 {
+		h.host, rest = host, bytes.TrimPrefix(after, []byte(": "))
 	}
 	return h.tag(rest)
 }

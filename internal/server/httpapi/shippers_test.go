@@ -129,7 +129,7 @@ func TestSplunk(t *testing.T) {
 	answered(t, send(hecEvents+"?index=main", `{"event":"level=info n=1","time":1767323045.123456789,"host":"web-1","sourcetype":"app","fields":{"env":"prod"}}`+
 		`{"time":"1767323046","host":"web-2","index":"other","event":{"log":"from a file","host":"pod-1","timestamp":5}}`), 200, success)
 	answered(t, send(hecEvents+"/1.0", `{"event":{"line":"from a container","source":"stdout","tag":"f00"},"time":"1767323047.000000","host":"docker"}`), 200, success)
-	answered(t, send("/services/collector", "[{\n  \"time\": 1767323048,\n  \"event\":\n{\"message\": \"indented\"}\n}]"), 200, success)
+	answered(t, send("/services/collector", "[{\n  \"time\": 1.767323048E9,\n  \"event\":\n{\"message\": \"indented\"}\n}]"), 200, success)
 	answered(t, send("/services/collector/raw?host=raw-1&time=1767323049", "n=2 env=dev\n\n"), 200, success)
 	selects(t, s, "SELECT timestamp, message, level, host, host_extracted, index, env, n FROM logs ORDER BY 1",
 		`["2026-01-02T03:04:05.123456789Z","level=info n=1","info","web-1",null,"main","prod",1]`,
