@@ -50,6 +50,12 @@ test("a 64-bit integer keeps its digits, also as a filter", async () => {
   await expect.poll(() => events(region(page, "Events")).allInnerTexts()).toEqual([expect.stringContaining("9007199254740992")]);
 });
 
+test("a mixed field's groups are in the order of its numbers", async () => {
+  await server.send("codes", [9, 80, 200, "200"].map((code) => ({ timestamp: at(0), code })));
+  const page = await visit(`${server.url}/?table=codes&view=table&by=code&sort=1`);
+  await expect.poll(() => region(page, "Table").locator("tbody td").allInnerTexts()).toEqual(["9", "1", "80", "1", "200", "2"]);
+});
+
 test("a sampled row counts by its weight", async () => {
   await server.send("sampled", [{ timestamp: at(0), message: "common", ms: 10, _weight: 99 }, { timestamp: at(1), message: "rare", ms: 1010 }]);
   const page = await visit(`${server.url}/?table=sampled&measure=count&measure=avg(ms)`);

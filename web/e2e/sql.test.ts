@@ -20,7 +20,7 @@ test("a click on any value of any field keeps just its rows, and excluding it th
     select: ["0", "-1", "9007199254740992", "9007199254740993", "-9223372036854775808"],
     "a.float": ["0.1", "1e21", "1e-7", "-2.5", "0.30000000000000004"],
     flag: ["true", "false"],
-    tags: ['["a"]', '["a","b"]', "[]", '[{"k":1}]', '["b","a"]', "[1.0,2.50]", "[1e3]", String.raw`["\u00e9\/"]`, '[{"2":0,"1":0}]'],
+    tags: ['["a"]', '["a","b"]', "[]", '[{"k":1}]', '["b","a"]', "[1.0,2.50]", "[2.50,1.0]", "[2.50,1.0,1.0]", "[null,0.0]", "[1e3]", String.raw`["\u00e9\/"]`, '[{"2":0,"1":0}]'],
     mixed: ["1", '"1"', "2.5", '"n/a"', "true", '["a"]'],
   };
   const events = Object.entries(values).flatMap(([field, all]) => all.map((value) => `{${JSON.stringify(field)}: ${value}}`));

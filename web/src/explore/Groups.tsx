@@ -4,6 +4,7 @@ import { counted, long } from "../format";
 import { go, usePlace } from "../navigation";
 import { grouping, keysOf, spellMeasure } from "../query/measures";
 import { rowsOf, type Scope } from "../query/scope";
+import { column } from "../query/source";
 import { Meter } from "../ui/controls";
 import { Export } from "../ui/Export";
 import { Panel } from "../ui/Panel";
@@ -26,7 +27,10 @@ export function Groups({ scope }: { scope: Scope }) {
   const { groups, measures, sort } = usePlace();
   const order = sort !== 0 && Math.abs(sort) <= groups.length + measures.length ? sort : -(groups.length + 1);
   const load = useLoad([rowsOf(scope), groups, measures, order], async (run) => {
-    const all = `${grouping(scope, keysOf(source, groups), measures, await isWeighted(scope, run))}\nORDER BY ${Math.abs(order)}${order < 0 ? " DESC NULLS LAST" : ""}`;
+    const [weighted, key] = [await isWeighted(scope, run), groups[Math.abs(order) - 1]];
+    // A mixed field is grouped as text, which would put 80 before 9.
+    const by = key !== undefined && source.types.get(key) === "mixed" && !weighted ? `min(${column(source, key)})` : Math.abs(order);
+    const all = `${grouping(scope, keysOf(source, groups), measures, weighted)}\nORDER BY ${by}${order < 0 ? " DESC NULLS LAST" : ""}`;
     const { rows } = await run(`${all} LIMIT ${maxRows + 1}`);
     return { all, rows: rows.slice(0, maxRows), more: rows.length > maxRows, fields: groups, names: [...groups, ...measures.map(spellMeasure)] };
   });

@@ -1,4 +1,4 @@
-import { textOf, type Json } from "../api/json";
+import { parseJson, stringify, textOf, type Json } from "../api/json";
 import { escapeLike, isNumeral, literal } from "./quote";
 import { parseSearch, SearchError, spellField, type Sign, type Term, type Text } from "./search";
 import { column, isNumeric, type Source } from "./source";
@@ -96,19 +96,25 @@ export function equals(source: Source, field: string, value: Json): string {
 /** Finds what the page shows otherwise than it was sent: 1.0, 1e3, -0, an escape, and keys that are integers, which objects reorder. */
 const respelled = String.raw`\.\d*0\b|\.0{6}|\d[eE]|-0\b|\\[u/]|"\d+":`;
 
-/** The server compares JSON as text. Where that text cannot be had back, each value must contain the other, in whatever order. */
+/** So many of an array's elements are compared in their places. */
+const maxPlaces = 16;
+
+/** The server compares JSON as text. Where that text cannot be had back, each value must contain the other, which alone would ignore order. */
 function equalsJson(sql: string, text: string): string {
-  const given = literal(text);
-  if (!/^[[{]/.test(text) || !isJson(text)) return `(${sql} #>> '{}')::text = ${given}`;
-  return `(${sql}::text = ${given} OR ${sql}::text ~ ${literal(respelled)} AND ${sql} @> ${given} AND ${sql} <@ ${given})`;
+  const [given, value] = [literal(text), containerIn(text)];
+  if (value === undefined) return `(${sql} #>> '{}')::text = ${given}`;
+  const alike = [`${sql}::text ~ ${literal(respelled)}`, `${sql} @> ${given}`, `${sql} <@ ${given}`];
+  if (Array.isArray(value)) {
+    alike.push(`jsonb_array_length(${sql}) = ${value.length}`, ...value.slice(0, maxPlaces).map((each, i) => `${sql} -> ${i} @> ${literal(stringify(each))}`));
+  }
+  return `(${sql}::text = ${given} OR ${alike.join(" AND ")})`;
 }
 
-function isJson(text: string): boolean {
+function containerIn(text: string): Json | undefined {
   try {
-    JSON.parse(text);
-    return true;
+    return /^[[{]/.test(text) ? parseJson(text) : undefined;
   } catch {
-    return false;
+    return undefined;
   }
 }
 
