@@ -112,7 +112,7 @@ func (g grid) bucket(t int64) (start, from int64, length uint64) {
 	wall, length := g.wallBucket(t + offset)
 	// A bucket of less than a day keeps the offset of its rows, so a repeated hour is two buckets.
 	if start = wall - offset; g.months > 0 || g.width >= column.Day {
-		start = min(moment.InZone(time.Unix(0, wall), g.zone).UnixNano(), t)
+		start = moment.FirstInZone(time.Unix(0, wall), g.zone).UnixNano()
 	}
 	from, end := wall-offset, wall-offset+int64(length)
 	began, ends := moved.ZoneBounds()

@@ -99,6 +99,10 @@ func toDecimals(name string, rule apd.Rounder) []*Scalar {
 			if err != nil || d.Form != apd.Finite {
 				return args[0], nil //nolint:nilerr // NaN and the infinities round to themselves
 			}
+			// As through a cast to numeric, noise beyond 15 digits must not move a value off a half.
+			if sure := 15 - d.NumDigits() - int64(d.Exponent); args[1].Word < sure {
+				d = rounded(d, sure, apd.RoundHalfEven)
+			}
 			f, err := rounded(d, args[1].Word, rule).Float64()
 			if err != nil {
 				return column.Value{}, outOfRange(double)

@@ -131,6 +131,20 @@ func InZone(wall time.Time, zone *time.Location) time.Time {
 	return wall.Add(-before)
 }
 
+// FirstInZone is InZone for the start of a period: the first instant at which the clocks show that time, or have jumped past it.
+func FirstInZone(wall time.Time, zone *time.Location) time.Time {
+	t := InZone(wall, zone)
+	changed, _ := t.In(zone).ZoneBounds()
+	if !Wall(t, zone).Equal(wall) {
+		return changed
+	}
+	_, before := changed.Add(-time.Second).Zone()
+	if earlier := wall.Add(-time.Duration(before) * time.Second); earlier.Before(t) && Wall(earlier, zone).Equal(wall) {
+		return earlier
+	}
+	return t
+}
+
 // Wall is the reverse of InZone.
 func Wall(t time.Time, zone *time.Location) time.Time {
 	_, seconds := t.In(zone).Zone()
