@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -24,10 +25,12 @@ func TestACopyOfTheCatalogIsRefusedByTheLiveStore(t *testing.T) {
 	copied := []string{"--catalog", strings.Replace(postgres.URL(), "/default", "/staging", 1), "--store", store}
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, tool(t, "bin/varve"), append([]string{"serve", "--data", t.TempDir(), "--listen=127.0.0.1:0", "--pg-listen="}, copied...)...)
-	cmd.Env = cleanEnv()
-	if output, err := cmd.CombinedOutput(); err == nil || !strings.Contains(string(output), "an old copy") {
-		t.Fatalf("a node with the copy gave %v:\n%s", err, output)
+	for _, more := range [][]string{nil, {"--region", "stage", "--store", t.TempDir()}} { // a store of its own does not keep it from the others
+		cmd := exec.CommandContext(ctx, tool(t, "bin/varve"), slices.Concat([]string{"serve", "--data", t.TempDir(), "--listen=127.0.0.1:0", "--pg-listen="}, copied, more)...)
+		cmd.Env = cleanEnv()
+		if output, err := cmd.CombinedOutput(); err == nil || !strings.Contains(string(output), "a later copy of this catalog") {
+			t.Fatalf("a node with the copy gave %v:\n%s", err, output)
+		}
 	}
 
 	live.Stop()

@@ -122,6 +122,16 @@ func (d *Directory) CheckTenant(ctx context.Context, name string) error {
 	return err
 }
 
+// CheckStillTenant is for intake that names its tenant in a flag. It refuses one that has been deleted, and nothing else.
+func (d *Directory) CheckStillTenant(ctx context.Context, name string) error {
+	if v := d.view.Load(); v != nil && v.tenants[name] != nil {
+		return nil
+	} else if err := d.CheckTenant(ctx, name); fault.Is(err, fault.NotFound) {
+		return err
+	}
+	return nil // trouble with the catalog is for the write to meet
+}
+
 // Tenants lists them by name.
 func (d *Directory) Tenants(ctx context.Context) (list []Tenant, err error) {
 	v, err := d.manage(ctx, Operator, "listing tenants")

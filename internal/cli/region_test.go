@@ -19,7 +19,7 @@ func TestTheOnlyRegionThatIsWellIsNotRemoved(t *testing.T) {
 	}
 	data := "--data=" + dir
 	listed := run(t, "region", data, "list")
-	listed.says(0, "west is away: its store has been emptied")
+	listed.says(0, "west is away: this machine has no folder")
 	if got := strings.Join(strings.Fields(listed.out), " "); !strings.Contains(got, "east up") || !strings.Contains(got, "west away") {
 		t.Errorf("the list is\n%s", listed.out)
 	}

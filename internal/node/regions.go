@@ -7,12 +7,14 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/varve-db/varve/internal/catalog"
 	"github.com/varve-db/varve/internal/catalog/roster"
 	"github.com/varve-db/varve/internal/fault"
+	"github.com/varve-db/varve/internal/store"
 	"github.com/varve-db/varve/internal/store/regions"
 )
 
@@ -102,7 +104,9 @@ func openRegions(ctx context.Context, log catalog.Catalog, config Config) (*regi
 		return nil, err
 	}
 	w.Probe(ctx)
-	if up, away := w.Active(); (up | away).Len() < config.MinRegions {
+	if err := roster.CheckPulse(ctx, log, w.Statuses()); err != nil {
+		return nil, errors.Join(err, w.Store.Close())
+	} else if up, away := w.Active(); (up | away).Len() < config.MinRegions {
 		config.Log.Warn("writes are refused until the catalog has as many regions as --min-regions", "regions", (up | away).Len())
 	}
 	return w, nil
@@ -110,7 +114,13 @@ func openRegions(ctx context.Context, log catalog.Catalog, config Config) (*regi
 
 // ProbeRegions tells which of a roster's regions can be reached from here, and are still the stores that they were.
 func ProbeRegions(ctx context.Context, listed *roster.Roster) (statuses []regions.Status, err error) {
-	s := regions.New(regions.Config{Cluster: listed.Cluster, Log: slog.New(slog.DiscardHandler), Open: OpenStore})
+	open := func(ctx context.Context, address string) (store.Store, error) {
+		if !strings.Contains(address, "://") && !exists(address) { // which OpenStore would make
+			return nil, fmt.Errorf("this machine has no folder %s", address)
+		}
+		return OpenStore(ctx, address)
+	}
+	s := regions.New(regions.Config{Cluster: listed.Cluster, Log: slog.New(slog.DiscardHandler), Open: open})
 	s.Update(listed.Members)
 	s.Probe(ctx)
 	statuses = s.Statuses()
@@ -153,13 +163,11 @@ func (w *regionWatch) watch(ctx context.Context) {
 	}
 }
 
-// pulse counts in the node's own region. Trouble with the store or the catalog is reported by the work that needs them.
+// pulse leaves trouble with a store or the catalog to be reported by the work that needs them.
 func (w *regionWatch) pulse(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, pulsePeriod/6)
 	defer cancel()
-	if nearest := w.Statuses()[0]; nearest.Problem == nil {
-		_ = roster.Pulse(ctx, w.registry, nearest.Store)
-	}
+	_ = roster.Pulse(ctx, w.registry, w.Statuses())
 }
 
 func (w *regionWatch) keepPulsing(ctx context.Context) {

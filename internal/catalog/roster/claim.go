@@ -41,9 +41,6 @@ func (r *Roster) claim(ctx context.Context, log catalog.Catalog, region regions.
 	} else if marker != nil && marker.Cluster != r.Cluster {
 		return refuse("the store of the region %s belongs to another catalog; check --catalog, or give this one an empty bucket or prefix", region.Name)
 	} else if marker != nil {
-		if err := checkPulse(ctx, log, s); err != nil {
-			return err
-		}
 		region.ID = marker.Region
 		return r.admit(ctx, log, region)
 	} else if i := named(r.Members, region.Name); i >= 0 {

@@ -92,7 +92,7 @@ func (s *stream) deliver(ctx context.Context, d ingest.Delivery) error {
 	if len(d.Offsets) == 0 {
 		return nil
 	} else if !s.source.isBuffer() { // whose events have been acknowledged
-		if err := s.config.Access.CheckTenant(ctx, d.Tenant); err != nil {
+		if err := s.config.Access.CheckStillTenant(ctx, d.Tenant); err != nil {
 			return err
 		}
 	}

@@ -32,7 +32,7 @@ func (s *Server) queueOf(tenant string) *queue {
 
 func (s *Server) write(ctx context.Context, tenant string, b batch) {
 	for waited, wait := time.Duration(0), 50*time.Millisecond; ; wait = min(2*wait, 2*time.Second) {
-		err := s.access.CheckTenant(ctx, tenant)
+		err := s.access.CheckStillTenant(ctx, tenant)
 		if err == nil {
 			_, err = s.writer.Write(ctx, ingest.Request{
 				Tenant: tenant, Table: s.settings.SyslogTable, Body: bytes.NewReader(b), Size: int64(len(b)),
