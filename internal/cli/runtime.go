@@ -18,8 +18,8 @@ const (
 	// tenant's flood causes several a second, which is often enough to decide the 99th percentile of another's small queries.
 	spacedGC = 300
 	// Nor are they cheap with more than this many bytes that have pointers, such as Kafka's records or the state of many tenants.
-	muchToMark = 32 << 20
-	// calmTime is how long neither must hold before collections are frequent again.
+	muchToMark, markingGC = 32 << 20, 100
+	// calmTime is how long either counts after it last held.
 	calmTime = 10 * time.Second
 )
 
@@ -42,21 +42,28 @@ func spaceCollections(ctx context.Context, contended func() bool) {
 	ticker := time.NewTicker(time.Second / 4)
 	defer ticker.Stop()
 	scannable := []metrics.Sample{{Name: "/gc/scan/heap:bytes"}}
-	for last := (time.Time{}); os.Getenv("GOGC") == ""; {
+	var crowded, laden time.Time // when each last held
+	for percent := usualGC; os.Getenv("GOGC") == ""; {
 		select {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
 		}
-		// Setting the percentage stops all goroutines too, so it is done only for a change.
-		if metrics.Read(scannable); contended() || scannable[0].Value.Uint64() > muchToMark {
-			if last.IsZero() {
-				debug.SetGCPercent(spacedGC)
-			}
-			last = time.Now()
-		} else if !last.IsZero() && time.Since(last) >= calmTime {
-			debug.SetGCPercent(usualGC)
-			last = time.Time{}
+		if contended() {
+			crowded = time.Now()
+		}
+		if metrics.Read(scannable); scannable[0].Value.Uint64() > muchToMark {
+			laden = time.Now()
+		}
+		wanted := usualGC
+		if time.Since(crowded) < calmTime {
+			wanted = spacedGC
+		} else if time.Since(laden) < calmTime {
+			wanted = markingGC
+		}
+		if wanted != percent { // setting it stops all goroutines too
+			percent = wanted
+			debug.SetGCPercent(percent)
 		}
 	}
 }
