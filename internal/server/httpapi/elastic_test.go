@@ -205,7 +205,7 @@ func BenchmarkBulk(b *testing.B) {
 			var body []byte
 			for i := range uint64(count) {
 				random := i * 0x9e3779b97f4a7c15
-				body = fmt.Appendf(append(body, strings.Replace(c.action+"{"+c.id, "ID", fmt.Sprintf("%020x", random), 1)...),
+				body = fmt.Appendf(append(body, strings.Replace(c.action+"{"+c.id, "ID", fmt.Sprintf("ROUND%016x", random), 1)...),
 					`"@timestamp":"2026-01-02T03:%02d:%02d.%03dZ","level":"info","service":"api-%d","host":"web-%d","trace_id":"%016x%016x",`+
 						`"http":{"method":"GET","status":%d},"duration_ms":%d.5,"message":"served /orders/%d to user %d from the cache"}`+"\n",
 					i/6000, i/100%60, i%100*10, random>>61, random>>58, random, random*31, 200+random>>62, random>>55, random>>44, random>>50)
@@ -213,8 +213,14 @@ func BenchmarkBulk(b *testing.B) {
 			config := nodetest.Config(b)
 			config.MaxBacklog = 1 << 30
 			s := nodetest.Start(b, b.TempDir(), config)
-			for b.Loop() {
-				if err := post(s.URL+c.path, body); err != nil {
+			if c.id != "" { // as _bulk does by itself
+				s.Query("CREATE TABLE t () WITH (dedupe_key = '_id')")
+			}
+			for round := 0; b.Loop(); round++ {
+				b.StopTimer()
+				unseen := bytes.ReplaceAll(body, []byte("ROUND"), fmt.Appendf(nil, "%05x", round))
+				b.StartTimer()
+				if err := post(s.URL+c.path, unseen); err != nil {
 					b.Fatal(err)
 				}
 			}
