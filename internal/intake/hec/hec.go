@@ -3,9 +3,9 @@ package hec
 
 import (
 	"bytes"
-	"strconv"
 	"cmp"
 	"net/url"
+	"strconv"
 
 	"github.com/varve-db/varve/internal/column"
 	"github.com/varve-db/varve/internal/fault"
@@ -114,7 +114,7 @@ func (d *decoder) envelope(text []byte) (flaw *fault.Error, limit error) {
 			fields = value
 		case string(name) == "time":
 			time = column.Value{Type: column.Text, Bytes: bytes.Trim(value, `"`)} // a float would round its digits
-			if bytes.ContainsAny(time.Bytes, "eE") { // as Java writes a double
+			if bytes.ContainsAny(time.Bytes, "eE") {                              // as Java writes a double
 				if seconds, err := strconv.ParseFloat(string(time.Bytes), 64); err == nil {
 					time.Bytes = strconv.AppendFloat(nil, seconds, 'f', -1, 64)
 				}
