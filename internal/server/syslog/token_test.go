@@ -1,12 +1,15 @@
 package syslog_test
 
 import (
+	"context"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/varve-db/varve/internal/access"
+	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/node"
+	"github.com/varve-db/varve/internal/node/nodetest"
 	"github.com/varve-db/varve/internal/server/syslog"
 )
 
@@ -43,4 +46,18 @@ func TestMessagesWithoutATokenCanBeGivenATenant(t *testing.T) {
 	r.stop()
 	shop.Expect("SELECT message FROM logs", `["a"]`)
 	bank.Expect("SELECT message FROM logs", `["b"]`)
+}
+
+func TestOnlyADeletedTenantIsRefused(t *testing.T) {
+	s := nodetest.Start(t, t.TempDir(), nodetest.Config(t))
+	if err := s.Access.CheckStillTenant(t.Context(), "gone"); !fault.Is(err, fault.NotFound) {
+		t.Errorf("a tenant that does not exist gives %v", err)
+	}
+	late, cancel := context.WithTimeout(t.Context(), 0)
+	defer cancel()
+	for _, tenant := range []string{"default", "gone"} {
+		if err := s.Access.CheckStillTenant(late, tenant); err != nil {
+			t.Errorf("a catalog that does not answer gives %v, for which the messages of %s would be dropped", err, tenant)
+		}
+	}
 }
