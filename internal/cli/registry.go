@@ -58,9 +58,10 @@ func (r *registry) use(ctx context.Context, streams Streams, creates bool, work 
 		}
 		defer transport.CloseIdleConnections()
 		return work(ctx, c)
-	} else if err := checkFolder(r.Data); err != nil && r.Catalog == "" && !creates {
-		return err
-	} else if err != nil && r.Catalog == "" {
+	} else if err := checkFolder(r.Data); err != nil && r.Catalog == "" {
+		if !creates {
+			return err
+		}
 		streams.say("making the new data folder %s; this has no effect on a server that uses another", r.Data)
 	}
 	log, err := node.OpenRegistry(ctx, r.Catalog, r.Data, quietLog(streams))

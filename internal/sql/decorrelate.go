@@ -111,11 +111,10 @@ func (b *binder) semiJoin(s *scope, condition *Expr) bool {
 	return true
 }
 
-func readsAnyField(e *Expr) (found bool) {
-	e.each(func(part *Expr) {
-		found = found || part.Op == Column && strings.HasSuffix(part.name, quoted(AnyField)) && part.Type == column.Text
+func readsAnyField(e *Expr) bool {
+	return e.anyPart(func(part *Expr) bool {
+		return part.Op == Column && strings.HasSuffix(part.name, quoted(AnyField)) && part.Type == column.Text
 	})
-	return found
 }
 
 // inlineRows returns the rows of a subquery that only computes them from the scope's row, such as

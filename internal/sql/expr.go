@@ -192,6 +192,11 @@ func (e *Expr) each(visit func(*Expr)) {
 	}
 }
 
+// anyPart reports whether e, or any of its parts, is wanted.
+func (e *Expr) anyPart(wanted func(*Expr) bool) bool {
+	return wanted(e) || slices.ContainsFunc(e.Args, func(arg *Expr) bool { return arg.anyPart(wanted) })
+}
+
 // conjuncts returns the conditions that e is the AND of.
 func conjuncts(e *Expr) (all []*Expr) {
 	if e.Op != And {

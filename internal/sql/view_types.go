@@ -47,7 +47,7 @@ func (m *substitution) lacked(field *Expr) column.Kinds {
 func (m *substitution) hasGained(field, whole *Expr) bool {
 	lacked := m.lacked(field)
 	return field.field != nil && lacked.Has(column.Float) &&
-		(lacked.Has(column.Int) && hasHeldNumbers(field.field) || field.field.Kinds.Has(column.Float) && anyPart(whole, divides))
+		(lacked.Has(column.Int) && hasHeldNumbers(field.field) || field.field.Kinds.Has(column.Float) && whole.anyPart(divides))
 }
 
 // checkChoice vets a choice among values inside an expression. A field that was absent made it mixed, and so changed how the others were
@@ -61,18 +61,13 @@ func (m *substitution) checkChoice(choice, whole *Expr) {
 		return slices.ContainsFunc([]string{"<", "<=", ">", ">="}, e.Calls) && e.Args[0].Type == column.Text
 	}
 	fields := slices.DeleteFunc(slices.Clone(values), func(arg *Expr) bool { return arg.Op == Constant })
-	if (len(fields) > 1 || len(values) > 1 && (anyPart(whole, divides) || anyPart(whole, ordersTexts))) &&
-		slices.ContainsFunc(fields, func(e *Expr) bool { return anyPart(e, wasAbsent) }) {
+	if (len(fields) > 1 || len(values) > 1 && (whole.anyPart(divides) || whole.anyPart(ordersTexts))) &&
+		slices.ContainsFunc(fields, func(e *Expr) bool { return e.anyPart(wasAbsent) }) {
 		m.reject("a field of %s was absent when some of it was filled", choice.describe())
 	}
 }
 
 func divides(e *Expr) bool { return e.Calls("/") }
-
-func anyPart(e *Expr, wanted func(*Expr) bool) (found bool) {
-	e.each(func(part *Expr) { found = found || wanted(part) })
-	return found
-}
 
 // mayFail reports whether e is a call that ordinary values make fail, as a query then must. The view has NULL there.
 func (e *Expr) mayFail() bool {

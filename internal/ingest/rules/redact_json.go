@@ -80,19 +80,22 @@ func unquote(quoted []byte) []byte {
 	return []byte(text)
 }
 
+// closingQuote returns the offset of the quote that closes the string in which an offset lies, or the text's length.
+func closingQuote(text []byte, at int, quote byte) int {
+	for ; at < len(text) && text[at] != quote; at++ {
+		if text[at] == '\\' {
+			at++
+		}
+	}
+	return min(at, len(text))
+}
+
 // valueSize measures the value that a text starts with: one in quotes, one in brackets, or a bare one that ends
 // before any of some bytes. One that is cut off takes all the text.
 func valueSize(text []byte, ends string) int {
 	switch text[0] {
 	case '"', '\'':
-		for i := 1; i < len(text); i++ {
-			switch text[i] {
-			case '\\':
-				i++
-			case text[0]:
-				return i + 1
-			}
-		}
+		return min(closingQuote(text, 1, text[0])+1, len(text))
 	case '[', '{':
 		for i, depth := 0, 0; i < len(text); i++ {
 			switch text[i] {

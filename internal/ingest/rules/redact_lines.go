@@ -178,7 +178,7 @@ func (p *pass) afterKey(k key, text []byte) (out []byte, found bool) {
 		within, valueFrom := text, from+len(sign[0])
 		if len(sign[1]) == 0 && at > jsonFrom() { // the name is inside a string, and its value ends with that at the latest
 			if closing < valueFrom {
-				closing = stringEnd(text, valueFrom)
+				closing = closingQuote(text, valueFrom, '"')
 			}
 			if within = text[:closing]; closing == valueFrom {
 				continue
@@ -204,14 +204,6 @@ func startOfJSON(text []byte) int {
 		}
 	}
 	return len(text)
-}
-
-// stringEnd returns the offset of the quote that closes the string of JSON in which an offset lies.
-func stringEnd(text []byte, at int) int {
-	for at < len(text) && text[at] != '"' {
-		at += 1 + int(column.Bit(text[at] == '\\'))
-	}
-	return min(at, len(text))
 }
 
 // valueAt finds the value that starts at an offset, less its quotes. A name in quotes means
