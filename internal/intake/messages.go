@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -52,9 +51,10 @@ func (o Options) messageFormat() (*format, error) {
 	} else if o.Format == Parquet {
 		o = o.ForParquetRows()
 	}
-	if o.Format = cmp.Or(o.FormatName(), "json"); strings.EqualFold(o.Format, "tsv") {
+	switch o.Format = cmp.Or(o.FormatName(), "json"); o.Format {
+	case "tsv":
 		o.CSV.Separator = cmp.Or(o.CSV.Separator, "tab")
-	} else if strings.EqualFold(o.Format, "csv") {
+	case "csv":
 		o.CSV.Separator = cmp.Or(o.CSV.Separator, "comma")
 	}
 	return o.format(nil)

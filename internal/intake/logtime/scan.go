@@ -165,15 +165,18 @@ func (s *Stamp) worded(c *cursor) bool {
 func (s *Stamp) TakeYear(text []byte) []byte {
 	c := cursor{text: text}
 	if s.Form == NoYear && c.skip(' ') {
-		year, _ := c.number(5)
-		first, _, _ := bytes.Cut(text[c.at:min(len(text), c.at+40)], []byte(" "))
-		isAddress := bytes.Count(first, []byte(":")) > 1 && len(bytes.Trim(first, "0123456789abcdefABCDEF:")) == 0 // as 2001:db8::1 is
-		if year >= 1970 && year < 2100 && bytes.IndexByte([]byte(" ]:\t\x00"), c.peek(0)) >= 0 && !isAddress {
+		if year, _ := c.number(5); year >= 1970 && year < 2100 && bytes.IndexByte([]byte(" ]:\t\x00"), c.peek(0)) >= 0 && !endsAddress(text[c.at:]) {
 			s.Form, s.year = Named, year
 			return text[c.at:]
 		}
 	}
 	return text
+}
+
+// endsAddress reports whether a text starts with the rest of an IPv6 address, as after the 2001 of 2001:db8::1.
+func endsAddress(text []byte) bool {
+	first, _, _ := bytes.Cut(text[:min(len(text), 40)], []byte(" "))
+	return bytes.Count(first, []byte(":")) > 1 && len(bytes.Trim(first, "0123456789abcdefABCDEF:")) == 0
 }
 
 // numeric reads a time that starts with a digit.

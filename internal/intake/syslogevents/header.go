@@ -76,9 +76,9 @@ func (h *header) time(text []byte) (rest []byte, ok bool) {
 // meraki reads 1 SECONDS.FRACTION HOST APP, which only begins like RFC 5424.
 func (h *header) meraki(text []byte) (rest []byte, ok bool) {
 	var stamp logtime.Stamp
-	if rest, ok = bytes.CutPrefix(text, []byte("1 ")); !ok || h.priority == noPriority {
+	if !bytes.HasPrefix(text, []byte("1 1")) || h.priority == noPriority { // the seconds start with 1, so a date is not scanned twice
 		return nil, false
-	} else if rest, ok = stamp.Scan(rest); !ok || stamp.Form != logtime.Epoch || stamp.Weak || !bytes.HasPrefix(rest, []byte(" ")) {
+	} else if rest, ok = stamp.Scan(text[len("1 "):]); !ok || stamp.Form != logtime.Epoch || stamp.Weak || !bytes.HasPrefix(rest, []byte(" ")) {
 		return nil, false
 	}
 	h.stamp = stamp
