@@ -2,12 +2,10 @@ package roster
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 
 	"github.com/varve-db/varve/internal/catalog"
-	"github.com/varve-db/varve/internal/fault"
 	"github.com/varve-db/varve/internal/store/regions"
 )
 
@@ -24,19 +22,10 @@ type pulse struct {
 	Count int64 `json:"count"`
 }
 
-func readPulse(ctx context.Context, registry catalog.Registry) (p pulse, revision int64, err error) {
-	records, err := registry.Registered(ctx, pulseKind, name)
-	if err != nil || len(records) == 0 {
-		return p, 0, err
-	} else if err := json.Unmarshal(records[0].Value, &p); err != nil {
-		return p, 0, fault.Corruption("the catalog's pulse cannot be read: %v", err)
-	}
-	return p, records[0].Revision, nil
-}
-
 // Pulse puts the stores that are up ahead of every copy of the catalog that was made before now.
 func Pulse(ctx context.Context, registry catalog.Registry, stores []regions.Status) error {
-	p, revision, err := readPulse(ctx, registry)
+	var p pulse
+	revision, err := readRecord(ctx, registry, pulseKind, "pulse", &p)
 	if err != nil {
 		return err
 	}
@@ -55,19 +44,23 @@ func Pulse(ctx context.Context, registry catalog.Registry, stores []regions.Stat
 
 // CheckPulse refuses a catalog that is behind one of the stores that are up.
 func CheckPulse(ctx context.Context, registry catalog.Registry, stores []regions.Status) error {
+	var latest, own pulse
+	var region string
 	for _, s := range stores {
 		if s.Problem != nil {
 			continue
 		}
+		// One that cannot be read is passed over: it is only a guard, and the next pulse mends it.
 		var stored pulse
-		if _, err := regions.ReadNote(ctx, s.Store, pulseName, &stored); err != nil {
-			continue // it is only a guard, and the next pulse mends it
-		} else if own, _, err := readPulse(ctx, registry); err != nil {
-			return err
-		} else if own.Count < stored.Count {
-			return refuse("the store of the region %s has been used with a later copy of this catalog, whose fragments this one would delete; make a second cluster with varve backup and varve restore. "+
-				"If this is the catalog to keep, as after a failover that lost commits, stop any node of the other, delete %s in each store, and start again", s.Name, pulseName)
+		if _, err := regions.ReadNote(ctx, s.Store, pulseName, &stored); err == nil && stored.Count > latest.Count {
+			latest, region = stored, s.Name
 		}
 	}
-	return nil
+	if latest.Count == 0 {
+		return nil
+	} else if _, err := readRecord(ctx, registry, pulseKind, "pulse", &own); err != nil || own.Count >= latest.Count { // after the stores, as it is written before them
+		return err
+	}
+	return refuse("the store of the region %s has been used with a later copy of this catalog, whose fragments this one would delete; make a second cluster with varve backup and varve restore. "+
+		"If this is the catalog to keep, as after a failover that lost commits, stop any node of the other, delete %s in each store, and start again", region, pulseName)
 }

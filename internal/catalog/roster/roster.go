@@ -42,16 +42,21 @@ func CheckName(region string) error {
 }
 
 // Read returns the roster as it is now.
-func Read(ctx context.Context, registry catalog.Registry) (*Roster, error) {
+func Read(ctx context.Context, registry catalog.Registry) (r *Roster, err error) {
+	r = new(Roster)
+	r.revision, err = readRecord(ctx, registry, kind, "list of regions", r)
+	return r, err
+}
+
+// readRecord decodes the one record of a kind, and returns its revision, or 0 if there is none.
+func readRecord(ctx context.Context, registry catalog.Registry, kind, what string, into any) (revision int64, err error) {
 	records, err := registry.Registered(ctx, kind, name)
-	r := new(Roster)
 	if err != nil || len(records) == 0 {
-		return r, err
-	} else if err := json.Unmarshal(records[0].Value, r); err != nil {
-		return nil, fault.Corruption("the catalog's list of regions cannot be read: %v", err)
+		return 0, err
+	} else if err := json.Unmarshal(records[0].Value, into); err != nil {
+		return 0, fault.Corruption("the catalog's %s cannot be read: %v", what, err)
 	}
-	r.revision = records[0].Revision
-	return r, nil
+	return records[0].Revision, nil
 }
 
 // save gives a Conflict if the roster has changed since it was read.
